@@ -1,0 +1,3 @@
+from alticheck.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""Ways to reach a server, each showing the wire as it is."""

@@ -1,0 +1,1 @@
+"""The result format, its renderers, baselines and diffs."""

@@ -1,0 +1,127 @@
+"""The format of `report.json`. Every other output is rendered from it."""
+
+from typing import Any, Literal
+
+from msgspec import Struct
+
+FORMAT = 1
+
+Verdict = Literal["pass", "fail", "blocked", "untested"]
+
+
+class Record(Struct, rename="camel", kw_only=True):
+    """Base of the stored types: camel-case keys, and unknown keys are ignored."""
+
+
+class Step(Record, kw_only=True):
+    """One call or fault of a transcript, shortened and with secrets removed."""
+
+    kind: Literal["call", "fault", "control"] = "call"
+    tool: str
+    caller: str = ""
+    sent: str = ""
+    got: str = ""
+    at: float = 0.0
+    """Seconds since the check began."""
+
+
+class Check(Record, kw_only=True):
+    id: str
+    tool: str
+    clauses: list[str]
+    verdict: Verdict
+    message: str = ""
+    """Failed: what was wrong. Blocked: the root cause. Untested: why."""
+    sent: str = ""
+    expected: str = ""
+    got: str = ""
+    remedy: str = ""
+    """The flag, fixture or settings line that would let a blocked or untested check run."""
+    blocked_by: str | None = None
+    """The id of the failed check that is this one's root cause."""
+    verified: bool = False
+    """The check passed, and judged a successful call of its tool."""
+    withheld_permission: str | None = None
+    """The `--allow` value for want of which the check is untested."""
+    reproduced: bool | None = None
+    """Whether a generated failure showed again when replayed; null if it was not replayed."""
+    advice: list[str] = []
+    rerun: str = ""
+    transcript: list[Step] = []
+    calls: int = 0
+    seconds: float = 0.0
+    excuse: str | None = None
+    """The reason that the baseline gives for this result."""
+
+
+class Latency(Record, kw_only=True):
+    calls: int
+    median_ms: float
+    p95_ms: float
+    max_ms: float
+
+
+class Tool(Record, kw_only=True):
+    verdict: Verdict = "untested"
+    topic: str = ""
+    offered: bool = True
+    selected: bool = True
+    clauses: list[str] = []
+    """The clauses that bind the tool."""
+    clauses_tested: list[str] = []
+    message: str = ""
+    input_schema: dict[str, Any] | None = None
+    output_schema: dict[str, Any] | None = None
+    latency: Latency | None = None
+
+
+class Run(Record, kw_only=True):
+    subject: Literal["server", "client"] = "server"
+    id: str = ""
+    started: str = ""
+    """ISO 8601, in UTC."""
+    target: str = ""
+    transport: str = ""
+    server_name: str = ""
+    server_version: str = ""
+    label: str = ""
+    """The user's name for what was tested, such as a commit."""
+    harness_version: str = ""
+    contract_version: str = ""
+    revision: str = ""
+    seed: int = 0
+    depth: str = ""
+    permissions: list[str] | None = None
+    """What `--allow` gave; null when the option was left out on an outside endpoint."""
+    controls: list[str] = []
+    selection: list[str] = []
+    """The options that narrowed the run, such as `--tool=…`."""
+    shard: tuple[int, int] | None = None
+    strict: bool = False
+    known_checks: list[str] = []
+    """The ids of checks that exist but that this selection, depth or shard did not run."""
+    problems: list[str] = []
+    """What kept the run from a full verdict: a lost server, an interrupt, projects left behind."""
+
+
+class Summary(Record, kw_only=True):
+    calls: int = 0
+    seconds: float = 0.0
+    billable_calls: int = 0
+    tools: dict[Verdict, int] = {}
+    checks: dict[Verdict, int] = {}
+    exit_code: int = 2
+    reasons: list[str] = []
+    """Why the exit code is not 0, a line each."""
+
+
+class Report(Record, kw_only=True):
+    format: int = FORMAT
+    run: Run
+    summary: Summary
+    tools: dict[str, Tool]
+    checks: list[Check]
+    clauses: dict[str, str] = {}
+    """Clause texts by id."""
+    dialect: dict[str, str] = {}
+    """Where each open field was found."""

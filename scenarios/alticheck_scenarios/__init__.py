@@ -1,0 +1,1 @@
+"""The scenario suites: `server` judges servers, `client` judges clients."""

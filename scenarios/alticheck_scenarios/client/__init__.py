@@ -1,0 +1,1 @@
+"""Scenarios for a client, a file per topic of the contract."""

@@ -1,0 +1,1 @@
+"""Checks of a server, a file per topic of the contract."""
