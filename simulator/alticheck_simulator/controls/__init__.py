@@ -1,0 +1,1 @@
+"""The routes of the control API. Every module here is imported on the first control request."""

@@ -1,0 +1,62 @@
+"""What every transport does with the bytes of a request and a reply."""
+
+import re
+from typing import Any
+
+import msgspec
+
+from alticheck_contract import limits
+from alticheck_simulator.fitting import depth_exceeds
+from alticheck_simulator.presentation import Reply, protocol_error
+
+SERVER_INFO = {"name": "alticheck-simulator", "version": "1.1.1"}
+NESTING_LEVELS = 100
+ID_CHARACTERS = 256
+
+PARSE_ERROR = -32700
+INVALID_REQUEST = -32600
+
+_ID = rb'"id"\s*:\s*(-?(?:0|[1-9]\d{0,18})(?![\d.eE])|"[ !#-\[\]-~]{0,256}")'
+_LEADING_ID = re.compile(rb"\s*\{[^{\[]*?" + _ID)
+_TRAILING_ID = re.compile(_ID + rb"[^{}\[\]]*\}\s*$")
+_ID_WINDOW_BYTES = 1024
+
+
+class Unreadable(Exception):
+    """A request that cannot be served. `reply` says why."""
+
+    def __init__(self, message: str, code: int = INVALID_REQUEST, status: int = 400) -> None:
+        super().__init__(message)
+        self.reply = protocol_error(code, message, status)
+
+
+def decode(body: bytes) -> Any:
+    """Parse a request, within the limits of size and nesting."""
+    if len(body) > limits.REQUEST_BYTES:
+        raise Unreadable(f"The request is too large: the limit is {limits.REQUEST_BYTES} bytes.", status=413)
+    try:
+        message = msgspec.json.decode(body)
+    except RecursionError:
+        raise _too_deep() from None
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise Unreadable(f"The request is not JSON in UTF-8 with whole surrogate pairs: {error}", PARSE_ERROR) from None
+    if body.count(b"{") + body.count(b"[") > NESTING_LEVELS and depth_exceeds(message, NESTING_LEVELS):
+        raise _too_deep()
+    if isinstance(message, dict) and len(str(message.get("id"))) > ID_CHARACTERS:
+        raise Unreadable(f"A request id has at most {ID_CHARACTERS} characters.")
+    return message
+
+
+def _too_deep() -> Unreadable:
+    return Unreadable(f"The request nests more than {NESTING_LEVELS} levels deep.")
+
+
+def salvage_id(body: bytes) -> int | str | None:
+    """The id of a request that was not parsed, if it stands before or after the parameters."""
+    found = _LEADING_ID.match(body[:_ID_WINDOW_BYTES]) or _TRAILING_ID.search(body[-_ID_WINDOW_BYTES:])
+    return msgspec.json.decode(found[1], type=int | str) if found else None
+
+
+def encode(request_id: int | str | None, reply: Reply) -> bytes:
+    outcome = {"error": reply.error} if reply.error else {"result": reply.result}
+    return msgspec.json.encode({"jsonrpc": "2.0", "id": request_id, **outcome})
