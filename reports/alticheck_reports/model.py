@@ -7,6 +7,10 @@ from msgspec import Struct
 FORMAT = 1
 
 Verdict = Literal["pass", "fail", "blocked", "untested"]
+WORST_FIRST: tuple[Verdict, ...] = ("fail", "blocked", "pass", "untested")
+
+EVERY_REPLY = "replies/"
+"""Starts the ids of checks that judge every reply of a run, and so occur in every shard."""
 
 
 class Record(Struct, rename="camel", kw_only=True):
@@ -39,6 +43,8 @@ class Check(Record, kw_only=True):
     """The flag, fixture or settings line that would let a blocked or untested check run."""
     blocked_by: str | None = None
     """The id of the failed check that is this one's root cause."""
+    needs: str = ""
+    """The tool whose set-up call failed, for a blocked check."""
     verified: bool = False
     """The check passed, and judged a successful call of its tool."""
     withheld_permission: str | None = None
@@ -52,6 +58,7 @@ class Check(Record, kw_only=True):
     seconds: float = 0.0
     excuse: str | None = None
     """The reason that the baseline gives for this result."""
+    excuse_link: str = ""
 
 
 class Latency(Record, kw_only=True):
@@ -69,6 +76,8 @@ class Tool(Record, kw_only=True):
     clauses: list[str] = []
     """The clauses that bind the tool."""
     clauses_tested: list[str] = []
+    clauses_partial: list[str] = []
+    """The tested clauses that also have an untested or blocked check."""
     message: str = ""
     input_schema: dict[str, Any] | None = None
     output_schema: dict[str, Any] | None = None
@@ -110,6 +119,8 @@ class Summary(Record, kw_only=True):
     billable_calls: int = 0
     tools: dict[Verdict, int] = {}
     checks: dict[Verdict, int] = {}
+    excused: int = 0
+    """How many checks the baseline excuses."""
     exit_code: int = 2
     reasons: list[str] = []
     """Why the exit code is not 0, a line each."""

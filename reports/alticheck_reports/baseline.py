@@ -1,0 +1,126 @@
+"""Baselines: the failures and untested checks that a team knows of, each with its reason."""
+
+import re
+import tomllib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import date
+from pathlib import Path
+from typing import Any, Literal
+
+import msgspec
+
+from alticheck_reports import disk
+from alticheck_reports.errors import BadFile
+from alticheck_reports.model import EVERY_REPLY, Check, Report
+from alticheck_reports.text import clip, printable
+
+FORMAT = 1
+LIMIT_MIB = 8
+_EMPTY = f"""\
+# Known results that do not fail the gate. Each entry takes a reason, and optionally a link and
+# `expires = YYYY-MM-DD`. An entry whose check passes again fails the gate until it is removed.
+format = {FORMAT}
+"""
+
+
+class Entry(msgspec.Struct, forbid_unknown_fields=True, kw_only=True):
+    reason: str
+    verdict: Literal["fail", "untested"] = "fail"
+    link: str = ""
+    expires: date | None = None
+    """The last day on which the entry holds."""
+
+    def covers(self, check: Check) -> bool:
+        """An entry for an untested check must not hide a failure of it."""
+        return check.verdict in (self.verdict, "untested")
+
+    def expired(self, today: date) -> bool:
+        return self.expires is not None and self.expires < today
+
+
+@dataclass(frozen=True)
+class Baseline:
+    path: Path
+    entries: dict[str, Entry]
+
+    def obsolete(self, report: Report) -> Iterator[tuple[str, str]]:
+        """The ids of entries that this run shows to be stale or unknown, each with the cause."""
+        run = report.run
+        verdicts = {check.id: check.verdict for check in report.checks}
+        known = verdicts.keys() | set(run.known_checks)
+        partial = bool(run.selection or run.shard or run.problems or run.depth == "smoke")
+        for check_id in self.entries:
+            if partial and check_id.startswith(EVERY_REPLY):
+                continue  # the reply that breaks it may be one that this run never asked for
+            if check_id not in known:
+                yield check_id, "names no check"
+            elif verdicts.get(check_id) == "pass":
+                yield check_id, "is stale, as the check now passes"
+
+
+def load(path: Path | str) -> Baseline:
+    path = Path(path)
+    return _parse(path, disk.read_text(path, LIMIT_MIB))
+
+
+def record(report: Report, path: Path | str) -> None:
+    """Bring the file in line with this run. What people wrote in it, comments included, stays."""
+    import tomlkit
+
+    path = Path(path)
+    text = disk.read_text(path, LIMIT_MIB).replace("\r\n", "\n") if path.exists() else ""
+    text = text if text.strip() else _EMPTY
+    old = _parse(path, text)
+    document = tomlkit.parse(text)
+    entries = document.setdefault("checks", tomlkit.table(is_super_table=True))
+    for check_id, _ in old.obsolete(report):
+        del entries[check_id]
+    wanted = ("fail", "untested") if report.run.strict else ("fail",)
+    for check in sorted(report.checks, key=lambda each: each.id):
+        if check.verdict not in wanted:
+            continue
+        if check.id not in old.entries:
+            reason = clip(printable(check.message or check.got), 200).strip() or "No reason given yet."
+            entries[printable(check.id)] = {"verdict": check.verdict, "reason": reason}
+        elif not old.entries[check.id].covers(check):
+            entries[check.id]["verdict"] = check.verdict
+    disk.write_text(path, tomlkit.dumps(document))
+
+
+def _parse(path: Path, text: str) -> Baseline:
+    try:
+        document = tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        line = re.search(r"at line (\d+)", str(error))
+        raise BadFile(f"{path}{f':{line[1]}' if line else ''}: is not valid TOML: {error}") from None
+    except (RecursionError, ValueError):
+        raise BadFile(f"{path}: is not a baseline: a value is too long or nested too deeply") from None
+    version = document.pop("format", None)
+    if type(version) is int and version > FORMAT:
+        raise BadFile(f"{path}: has baseline format {version}, and this alticheck reads {FORMAT}; upgrade alticheck")
+    if type(version) is not int or version != FORMAT:
+        raise BadFile(f"{path}: is not a baseline: it must start with `format = {FORMAT}`")
+    entries = document.pop("checks", {})
+    if document or not isinstance(entries, dict):
+        key = next(iter(document), "checks")
+        raise BadFile(f'{_place(path, text, key)}: unexpected `{printable(key)}`; an entry starts with [checks."ID"]')
+    return Baseline(path, {check_id: _entry(path, text, check_id, fields) for check_id, fields in entries.items()})
+
+
+def _entry(path: Path, text: str, check_id: str, fields: Any) -> Entry:
+    try:
+        entry = msgspec.convert(fields, Entry)
+    except msgspec.ValidationError as error:
+        cause = f"{error} (an entry takes reason, verdict, link and expires = YYYY-MM-DD)".replace("`$.", "`")
+    else:
+        if entry.reason.strip():
+            return entry
+        cause = "the reason is empty"
+    raise BadFile(printable(f'{_place(path, text, check_id)}: entry "{check_id}": {cause}'))
+
+
+def _place(path: Path, text: str, key: str) -> str:
+    found = re.search(rf"""^[^#\n]*?(?<![\w/-]){re.escape(key)}["']?\s*[]=.]""", text, re.MULTILINE)
+    line = text.count("\n", 0, found.start()) + 1 if found else None
+    return f"{path}:{line}" if line else str(path)

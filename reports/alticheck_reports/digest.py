@@ -1,0 +1,153 @@
+"""What every renderer says about a report, grouped and worded once."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from alticheck_reports import causes, verdicts
+from alticheck_reports.model import Check, Report, Tool, Verdict
+from alticheck_reports.text import count, short, some
+
+FOLD_FROM = 4
+"""From this many failures of one kind on, one stands for the rest."""
+
+
+@dataclass
+class Finding:
+    check: Check
+    alike: list[Check] = field(default_factory=list)
+    blocked: list[Check] = field(default_factory=list)
+
+
+@dataclass
+class Gap:
+    """Checks that did not run, for one reason."""
+
+    verdict: Verdict
+    reason: str
+    remedy: str
+    checks: list[Check] = field(default_factory=list)
+
+    @property
+    def size(self) -> str:
+        excused = sum(check.excuse is not None for check in self.checks)
+        return count(len(self.checks), "check") + (f" ({excused:,} in the baseline)" if excused else "")
+
+
+def findings(report: Report) -> list[Finding]:
+    """The failures: new ones before excused ones, and among those the causes that blocked most first."""
+    roots = causes.roots(report.checks)
+    kinds: dict[tuple[object, ...], list[Check]] = {}
+    for check in report.checks:
+        if check.verdict == "fail":
+            kinds.setdefault((check.id.partition("[")[0], check.excuse is None, *check.clauses), []).append(check)
+    found: list[Finding] = []
+    for kind in kinds.values():
+        found += [Finding(kind[0], kind[1:])] if len(kind) >= FOLD_FROM else map(Finding, kind)
+    holder = {check.id: finding for finding in found for check in (finding.check, *finding.alike)}
+    for check in report.checks:
+        if check.id in roots:
+            holder[roots[check.id].id].blocked.append(check)
+    return sorted(found, key=lambda each: (each.check.excuse is not None, -len(each.blocked), bool(each.check.tool)))
+
+
+def gaps(report: Report) -> list[Gap]:
+    """Blocked checks that no failure explains, then untested ones; the largest groups first."""
+    roots = causes.roots(report.checks)
+    groups: dict[tuple[Verdict, str, str], Gap] = {}
+    for check in report.checks:
+        if not verdicts.ran(check) and check.id not in roots:
+            # A reason that names its own tool would make a group for each tool.
+            reason = check.message.replace(check.tool, "the tool") if check.tool else check.message
+            key = (check.verdict, reason or "no reason was recorded", check.remedy)
+            groups.setdefault(key, Gap(*key)).checks.append(check)
+    return sorted(groups.values(), key=lambda gap: (gap.verdict != "blocked", -len(gap.checks)))
+
+
+def advice(report: Report) -> dict[str, list[Check]]:
+    given: dict[str, list[Check]] = {}
+    for check in report.checks:
+        for text in dict.fromkeys(check.advice):
+            given.setdefault(text, []).append(check)
+    return given
+
+
+def evidence(check: Check) -> list[tuple[str, str]]:
+    """The labelled lines of a failure."""
+    rows = [
+        ("problem", "" if check.message == check.got else check.message),
+        ("sent", check.sent),
+        ("expected", check.expected),
+        ("got", check.got),
+        ("replay", "it did not fail again when replayed" if check.reproduced is False else ""),
+        ("baseline", f"{check.excuse} {check.excuse_link}".strip() if check.excuse is not None else ""),
+    ]
+    return [row for row in rows if row[1]] + [("rerun", check.rerun) if check.rerun else ("check", check.id)]
+
+
+def tools_of(checks: Iterable[Check], most: int = 3) -> str:
+    return some(list(dict.fromkeys(short(check.tool) for check in checks)), most)
+
+
+def by_topic(report: Report) -> dict[str, dict[str, Tool]]:
+    topics: dict[str, dict[str, Tool]] = {}
+    for name, tool in report.tools.items():
+        topics.setdefault(tool.topic or "other", {})[name] = tool
+    return topics
+
+
+def coverage(tool: Tool) -> str:
+    partial = f", {len(tool.clauses_partial)} in part" if tool.clauses_partial else ""
+    return f"{len(tool.clauses_tested)} of {len(tool.clauses)} clauses tested{partial}"
+
+
+def clause_coverage(checks: list[Check]) -> str:
+    if not checks:
+        return "no check ran"
+    return breakdown(verdicts.tally(check.verdict for check in checks))
+
+
+def breakdown(counts: dict[Verdict, int]) -> str:
+    words = {"pass": "passed", "fail": "failed"}
+    return ", ".join(f"{n:,} {words.get(verdict, verdict)}" for verdict, n in counts.items() if n) or "none"
+
+
+def totals(report: Report) -> dict[str, dict[Verdict, int]]:
+    """Verdict counts of what the run is about (tools, or a client's clauses), and of its checks."""
+    if report.run.subject == "client":
+        clauses = verdicts.tally(map(verdicts.worst, verdicts.client_clauses(report).values()))
+        return {"Clauses": clauses, "Checks": report.summary.checks}
+    return {"Tools": report.summary.tools, "Checks": report.summary.checks}
+
+
+def headline(report: Report) -> str:
+    return {0: "Passed", 1: "Failed"}.get(report.summary.exit_code, "No verdict")
+
+
+def caveats(report: Report) -> list[str]:
+    """What a reader of the headline alone would miss."""
+    run, summary = report.run, report.summary
+    unit, counts = next(iter(totals(report).items()))
+    notes = []
+    if untested := counts.get("untested"):
+        notes.append(f"{untested} of {sum(counts.values())} {unit.lower()} untested")
+    elif untested := summary.checks.get("untested"):
+        notes.append(f"{count(untested, 'check')} untested")
+    if summary.excused:
+        notes.append(f"{count(summary.excused, 'check')} excused by the baseline")
+    if run.shard:
+        notes.append(f"shard {run.shard[0]} of {run.shard[1]}")
+    if run.selection:
+        notes.append(f"only {' '.join(run.selection)}")
+    return notes
+
+
+def subject(report: Report) -> str:
+    run = report.run
+    server = f"{run.server_name} {run.server_version}".strip()
+    return " · ".join(dict.fromkeys(filter(None, (run.label, server, run.target))))
+
+
+def effort(report: Report) -> str:
+    summary = report.summary
+    billable = f" ({summary.billable_calls:,} billable)" if summary.billable_calls else ""
+    return f"{count(summary.calls, 'call')}{billable} in {summary.seconds:.1f} s, seed {report.run.seed}"
