@@ -58,7 +58,7 @@ class Cloud:
 
     def _start(self) -> None:
         self.choices = self._first_choices
-        self.clock = Clock(real_time=self._real_time)
+        self.clock: Clock = Clock(real_time=self._real_time)
         self.world = World(self.seed, self.clock)
         self.faults = Faults()
         self.tools = {name: DECLARED_TOOLS[name] for name in TOOLS if name in DECLARED_TOOLS}

@@ -66,7 +66,7 @@ def read_cursor(listing: str, cursor: str | None, start: Position) -> Position:
     try:
         seal, position = msgspec.json.decode(urlsafe_b64decode(cursor), type=tuple[int, int | str])
     except (ValueError, msgspec.DecodeError):
-        seal = position = None
+        seal, position = -1, ""
     if not isinstance(position, type(start)) or seal != _seal(listing, position):
         raise Refusal("INVALID_CURSOR", "That cursor does not belong to this listing.")
     return position

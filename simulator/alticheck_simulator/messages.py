@@ -47,6 +47,15 @@ def decode(body: bytes) -> Any:
     return message
 
 
+def screen(body: bytes) -> Reply | None:
+    """The refusal of a request that cannot be parsed, or None."""
+    try:
+        decode(body)
+    except Unreadable as error:
+        return error.reply
+    return None
+
+
 def _too_deep() -> Unreadable:
     return Unreadable(f"The request nests more than {NESTING_LEVELS} levels deep.")
 

@@ -1,0 +1,1 @@
+"""The simulator on the `mcp` SDK, over HTTP and stdio. Nothing else in the package imports the SDK."""
