@@ -17,10 +17,12 @@ _WORST_ESCAPE_BYTES = len(r"\u007f")
 
 def fits(result: Json, room: int, *, twice: bool = True) -> bool:
     """Whether a result fits, however its text is escaped. It goes out twice: as structured content and as text."""
-    if len(msgspec.json.encode(result)) * _WORST_ESCAPE_BYTES * 2 <= room:
+    escaped = msgspec.json.encode(result)
+    if len(escaped) * _WORST_ESCAPE_BYTES * 2 <= room:
         return True
-    escaped = json.dumps(result, separators=(",", ":"))
-    size = 2 * len(escaped) + escaped.count('"') + escaped.count("\\") if twice else len(escaped)
+    if not escaped.isascii() or b"\x7f" in escaped:  # the SDK escapes these, and msgspec does not
+        escaped = json.dumps(result, separators=(",", ":")).encode()
+    size = 2 * len(escaped) + escaped.count(b'"') + escaped.count(b"\\") if twice else len(escaped)
     return size <= room
 
 
