@@ -68,6 +68,15 @@ class Channel(Protocol):
     def close(self) -> None: ...
 
 
+class TokenSource(Protocol):
+    """An access token that can be renewed. `HttpTarget.connect` takes one in place of a fixed token."""
+
+    def current(self) -> str: ...
+
+    def refresh(self, rejected: str) -> str | None:
+        """Give a token to use in place of one that got HTTP 401, or None if there is none."""
+
+
 class Target(Protocol):
     transport: Transport
     label: str

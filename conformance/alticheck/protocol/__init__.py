@@ -1,0 +1,1 @@
+"""What MCP itself requires of a reply, whatever the tool."""

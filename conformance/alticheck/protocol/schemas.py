@@ -1,0 +1,180 @@
+"""Validation against a JSON Schema that a server sent, and that is therefore not trusted."""
+
+import json
+import re
+from collections.abc import Sequence
+from functools import cached_property, lru_cache
+from typing import Any, NoReturn
+
+import jsonschema_rs
+from jsonschema_rs import ValidationError, ValidationErrorKind
+
+from alticheck.protocol.references import Runaway, objects, require_bounded
+from alticheck.targets.jsonrpc import encode
+
+MAX_FLAWS = 3
+
+_EXPLAIN_FULLY_BELOW = 64 * 1024
+_PATTERNS = jsonschema_rs.FancyRegexOptions(backtrack_limit=20_000)
+_DRAFT_7 = "http://json-schema.org/draft-07/schema#"
+_FIELD_NAME = re.compile(r"[a-z_][A-Za-z_]{0,31}")
+_NO_VERDICT = (
+    ValidationErrorKind.BacktrackLimitExceeded,
+    ValidationErrorKind.RegexEngineFailure,
+    ValidationErrorKind.ContentEncoding,
+    ValidationErrorKind.ContentMediaType,
+)
+# Private-use stand-ins keep each string's length, and keep different strings different.
+_STAND_INS = {surrogate: 0xF0000 + surrogate for surrogate in range(0xD800, 0xE000)}
+_RESPELLINGS = {r"\0": r"\x00", "[^]": r"[\s\S]", r"\w-": r"\w\-", r"\d-": r"\d\-", r"\s-": r"\s\-"}
+_RESPELLABLE = re.compile(r"\\[wds]-|\[\^\]|\\.")
+
+
+class Schema:
+    """A compiled schema. Nothing is ever fetched, and `format` is only an annotation."""
+
+    def __init__(self, document: Any, revision: str | None = None) -> None:
+        self.problem: str | None = None
+        """Why the schema is invalid or unusable. Such a schema finds no flaws."""
+        self.invalid = False
+        """The problem breaks JSON Schema itself. Other problems only keep the harness from using the schema."""
+        self.remote = False
+        """The problem is a `$ref` to another document."""
+        self._document = document
+        self._validator: jsonschema_rs.Validator | None = None
+        self._compile(document)
+        if self.invalid and revision == "2025-06-18" and isinstance(document, dict):
+            # That revision names no default dialect, and its SDKs wrote draft 7.
+            older = Schema({"$schema": _DRAFT_7, **document})
+            if not older.invalid:
+                vars(self).update(vars(older))
+
+    def flaws(self, value: Any) -> list[str]:
+        """Where the value breaks the schema, by path and keyword. The value is never quoted."""
+        try:
+            errors = self._errors(value)
+        except UnicodeEncodeError:
+            errors = self._errors(_without_surrogates(value))
+        described = (self._describe(error) for error in errors if not isinstance(error.kind, _NO_VERDICT))
+        return list(dict.fromkeys(described))[:MAX_FLAWS]
+
+    def _errors(self, value: Any) -> list[ValidationError]:
+        if self._validator is None or self._validator.is_valid(value):
+            return []
+        if len(encode(value)) < _EXPLAIN_FULLY_BELOW:
+            return list(self._validator.iter_errors(value))
+        try:
+            self._validator.validate(value)
+        except ValidationError as first:
+            return [first]
+        return []
+
+    def _compile(self, document: Any) -> None:
+        if not isinstance(document, dict | bool):
+            self.problem, self.invalid = "it is not a JSON Schema object", True
+            return
+        try:
+            require_bounded(document)
+            self._validator = _tolerant_validator(_without_surrogates(document))
+        except ValidationError as error:
+            self._explain(error)
+        except (Runaway, ValueError, RecursionError, jsonschema_rs.ReferencingError) as error:
+            self.problem = f"it cannot be used: {_first_line(str(error))}"
+
+    def _explain(self, error: ValidationError) -> None:
+        message = _first_line(error.message)
+        if "is not present in a registry" in message:
+            self.remote = True
+            address = message.split("'")[1].partition("?")[0]
+            self.problem = f"it has a remote $ref, which is never fetched: {address}"
+        elif message.startswith("Unknown meta-schema"):
+            self.problem = f"its dialect is not supported: {message.partition('. ')[0]}"
+        elif _is_regex_error(error):
+            self.problem = f"it has a regular expression that cannot be used: {message}"
+        else:
+            self.invalid = True
+            where = "/".join(map(str, error.instance_path))
+            self.problem = f"it is not valid JSON Schema at #/{where}: {message}"
+
+    @cached_property
+    def _declared_names(self) -> set[str]:
+        return {name for node in objects(self._document) for name in node}
+
+    def _path(self, steps: Sequence[str | int]) -> str:
+        """A key that the schema does not name may be a user's data, such as a file name."""
+        return "$" + "".join(
+            f"[{step}]" if isinstance(step, int) else f".{step}" if step in self._declared_names else ".*"
+            for step in steps
+        )
+
+    def _describe(self, error: ValidationError) -> str:
+        return f"{self._path(error.instance_path)} breaks `{_keyword(error)}`{_detail(error)}"
+
+
+def _keyword(error: ValidationError) -> str:
+    return "pattern" if isinstance(error.kind, ValidationErrorKind.Custom) else error.kind.name
+
+
+def _detail(error: ValidationError) -> str:
+    facts = error.kind.as_dict()
+    if "types" in facts:
+        return f": expected {' or '.join(facts['types'])}"
+    if "property" in facts:
+        return f": {facts['property']} is missing"
+    if isinstance(error.kind, ValidationErrorKind.AdditionalProperties):
+        names = [name if _FIELD_NAME.fullmatch(name) else "*" for name in error.kind.unexpected[:MAX_FLAWS]]
+        return f": {', '.join(names)} not declared"
+    for fact in ("limit", "expected_value", "options"):
+        if fact in facts:
+            return f": the schema says {json.dumps(facts[fact], default=str)[:80]}"
+    return ""
+
+
+def _refuse_to_fetch(uri: str) -> NoReturn:
+    raise LookupError(uri)
+
+
+def _validator(document: Any, keywords: dict[str, Any] | None = None) -> jsonschema_rs.Validator:
+    return jsonschema_rs.validator_for(
+        document, retriever=_refuse_to_fetch, validate_formats=False, pattern_options=_PATTERNS, keywords=keywords
+    )
+
+
+def _tolerant_validator(document: Any) -> jsonschema_rs.Validator:
+    try:
+        return _validator(document)
+    except ValidationError as error:
+        if not _is_regex_error(error):
+            raise
+        return _validator(document, {"pattern": _EcmaPattern})
+
+
+def _is_regex_error(error: ValidationError) -> bool:
+    return isinstance(error.kind, ValidationErrorKind.Format) and error.kind.format == "regex"
+
+
+class _EcmaPattern:
+    """`pattern` for legal expressions that the engine refuses. They are respelt, or else not judged."""
+
+    def __init__(self, parent_schema: dict[str, Any], value: str, schema_path: list[str | int]) -> None:
+        self._validator = _pattern_validator(value)
+
+    def validate(self, instance: Any) -> None:
+        if self._validator and any(not isinstance(e.kind, _NO_VERDICT) for e in self._validator.iter_errors(instance)):
+            raise ValueError("no match")
+
+
+@lru_cache(maxsize=256)
+def _pattern_validator(pattern: str) -> jsonschema_rs.Validator | None:
+    try:
+        return _validator({"pattern": _RESPELLABLE.sub(lambda found: _RESPELLINGS.get(found[0], found[0]), pattern)})
+    except ValidationError:
+        return None
+
+
+def _without_surrogates(value: Any) -> Any:
+    return json.loads(json.dumps(value, ensure_ascii=False).translate(_STAND_INS))
+
+
+def _first_line(text: str) -> str:
+    return text.partition("\n")[0][:300]
