@@ -116,6 +116,7 @@ class Project(Stateful):
     generation: int = 1
     nda: NdaState = "open"
     deletion_id: str | None = None
+    has_workspace: bool = True
 
     @cached_property
     def details(self) -> Details:

@@ -95,6 +95,12 @@ def check_deletion(call: Call) -> None:
         raise Refusal("PROJECT_DELETING", "The project is being deleted.")
 
 
+def check_workspace(call: Call) -> None:
+    contract = call.tool.contract
+    if contract.guarded and not call.project.has_workspace and contract.topic not in ("runtime", "terminals"):
+        raise Refusal("WORKSPACE_NOT_PROVISIONED", "The project has no workspace yet. Provision its runtime.")
+
+
 def check_generation(call: Call) -> None:
     if call.tool.contract.takes_generation and call.arguments.get("generation") != call.project.generation:
         raise _stale_generation()
@@ -151,6 +157,7 @@ STAGES: dict[str, Stage] = {
     "nda": check_nda,
     "role": check_role,
     "deletion": check_deletion,
+    "workspace": check_workspace,
     "generation": check_generation,
     "fault:before": _fault_point("before"),
     "handler": run_handler,

@@ -106,6 +106,8 @@ class Hook(Generic[Parameters, Answer]):
 seeds: "Hook[[Cloud], None]" = Hook()
 """Adds a topic's part to the default world."""
 on_generation_rise: "Hook[[Cloud, Project], None]" = Hook()
+on_deletion: "Hook[[Cloud, Project], None]" = Hook()
+"""Runs when a project's deletion is accepted."""
 describes_token: "Hook[[Cloud, str], Json]" = Hook()
 """Adds fields to the reply of the `connections` control."""
 

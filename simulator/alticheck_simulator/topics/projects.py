@@ -9,7 +9,7 @@ from alticheck_simulator.call import Call, Result
 from alticheck_simulator.model import Authority, Project
 from alticheck_simulator.paths import require_branch
 from alticheck_simulator.refusals import Json, Refusal, invalid
-from alticheck_simulator.registry import tool
+from alticheck_simulator.registry import on_deletion, tool
 
 DELETION_SECONDS = 0.2
 REMOTE_URL_CHARACTERS = 2048
@@ -25,7 +25,7 @@ PROJECT = a.record(
         "createdAt": a.text(),
     }
 )
-WORKSPACE = a.record({"state": a.one_of("ready", "deleting"), "generation": a.integer(1)})
+WORKSPACE = a.record({"state": a.one_of("unprovisioned", "ready", "deleting"), "generation": a.integer(1)})
 SOURCE = a.record({"provider": a.GIT_PROVIDER, "executionMode": a.NAME, "remoteUrl": a.NAME, "defaultBranch": a.NAME})
 
 _SEGMENT = r"/(?!\.\.?(?:/|$))[A-Za-z0-9_.-]+"
@@ -54,12 +54,14 @@ def describe_project(project: Project) -> Json:
 
 
 def describe_workspace(project: Project) -> Json:
-    return {"state": "deleting" if project.deletion_id else "ready", "generation": project.generation}
+    state = "ready" if project.has_workspace else "unprovisioned"
+    return {"state": "deleting" if project.deletion_id else state, "generation": project.generation}
 
 
 @tool("projects.create", returns={"project": PROJECT})
 def create(call: Call, name: str, slug: str | None = None, description: str | None = None) -> Result:
     call.project = call.cloud.world.add_project(call.user)
+    call.project.has_workspace = not call.cloud.choices.provision_first
     details = call.project.details
     details.name, details.slug, details.description = name, _slug(name) if slug is None else slug, description
     return {"project": describe_project(call.project)}
@@ -91,6 +93,7 @@ def delete(call: Call) -> Result:
         call.applied = False
     else:
         project.deletion_id = world.new_id()
+        on_deletion.run(call.cloud, project)
         call.cloud.transition(DELETION_SECONDS, lambda: world.remove_project(project))
     return {"projectId": project.id, "accepted": True, "operationId": project.deletion_id, "state": "deleting"}
 
