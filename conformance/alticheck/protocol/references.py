@@ -78,7 +78,7 @@ class _Expansion:
         base, _, fragment = reference.partition("#")
         if fragment and not fragment.startswith("/"):
             return self._named.get(f"#{fragment}")
-        node = self._named.get(base) if base else self._document
+        node: Any = self._named.get(base) if base else self._document
         for step in unquote(fragment).split("/")[1:]:
             try:
                 node = node[int(step) if isinstance(node, list) else step.replace("~1", "/").replace("~0", "~")]

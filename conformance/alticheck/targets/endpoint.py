@@ -73,7 +73,7 @@ class Endpoint:
         self.keeps_alive: bool | None = None
         """Whether a connection stays open after a reply that does not say otherwise."""
         self.streams_left_open = 0
-        """How many event streams in a row did not end after their response."""
+        """How many event streams in a row did not end promptly after their response."""
 
 
 def proxy_for(address: Address) -> Address | None:

@@ -22,6 +22,7 @@ _DEFAULT_RETRY = 0.1
 _MAX_IDLE_RESUMPTIONS = 2
 _LINGER = 0.1
 _BRIEF_LINGER = 0.001
+_PROMPT_END = 0.03
 _GOODBYE_TIMEOUT = 2.0
 
 
@@ -217,7 +218,7 @@ class HttpChannel:
 
         A server that leaves its streams open gets that moment only now and then.
         """
-        left_open = self._endpoint.streams_left_open
+        left_open, started = self._endpoint.streams_left_open, time.monotonic()
         reply.wait_at_most(_LINGER if left_open < 2 or left_open % 64 == 0 else _BRIEF_LINGER)
         with suppress(Broken):
             for data in rest:
@@ -225,7 +226,8 @@ class HttpChannel:
                 if isinstance(message, dict) and ("result" in message or "error" in message):
                     exchange.flaws.append(("protocol.replies", "the event stream carried a second response"))
                     return
-        self._endpoint.streams_left_open = 0 if reply.complete else left_open + 1
+        ended_promptly = reply.complete and time.monotonic() - started < _PROMPT_END
+        self._endpoint.streams_left_open = 0 if ended_promptly else left_open + 1
 
     def _answer(self, request: dict[str, Any], deadline: Deadline) -> None:
         # The modern revision forbids a client to post responses.

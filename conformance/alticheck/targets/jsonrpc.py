@@ -140,7 +140,7 @@ def _marks(text: bytes) -> int:
 
 
 def _nests_too_deeply(value: Any) -> bool:
-    level = [[value]]
+    level: list[Any] = [[value]]
     for _ in range(MAX_DEPTH + 1):
         level = [
             child

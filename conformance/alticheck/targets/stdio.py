@@ -140,9 +140,8 @@ class StdioChannel:
             exchange = self._call("server/discover", {}, timeout)
         else:
             exchange = self._call("initialize", negotiation.initialize_params(revision), timeout)
-        for clause, what in exchange.flaws:
-            if clause == "protocol.stdout":
-                raise ConnectFailed(what, exchange)
+        if stray := _stray_output(exchange):
+            raise ConnectFailed(stray, exchange)
         agreement = (
             negotiation.discovered(exchange) if revision == MODERN else negotiation.initialized(exchange, pinned)
         )
@@ -191,7 +190,7 @@ class StdioChannel:
         while True:
             while process.lines:
                 self._take(process.lines.popleft(), exchange)
-            if exchange.response is not None or (self._starting and exchange.flaws):
+            if exchange.response is not None or (self._starting and _stray_output(exchange)):
                 break
             if abandon and not process.is_sending:
                 deadline = min(deadline, time.monotonic() + negotiation.ABANDON_AFTER)
@@ -258,6 +257,10 @@ class StdioChannel:
 
     def _without_token(self, text: str) -> str:
         return text.replace(self._token, "[token]") if self._token else text
+
+
+def _stray_output(exchange: Exchange) -> str | None:
+    return next((what for clause, what in exchange.flaws if clause == "protocol.stdout"), None)
 
 
 def _note(exchange: Exchange, clause: str, what: str) -> None:

@@ -1,0 +1,102 @@
+import pytest
+
+from alticheck.protocol.schemas import MAX_FLAWS, Schema
+from support.raw_http import RawServer
+
+DRAFT_7 = "http://json-schema.org/draft-07/schema#"
+
+
+def test_flaws_name_path_and_keyword_but_no_content():
+    files = {"additionalProperties": {"items": {"enum": ["a"]}}}
+    schema = Schema({"properties": {"files": files}, "required": ["id"], "additionalProperties": False})
+
+    flaws = schema.flaws({"files": {"secret": ["secret"]}, "extraField": "secret", "secret.sv": 1})
+
+    assert sorted(flaws) == [
+        "$ breaks `additionalProperties`: extraField, * not declared",
+        "$ breaks `required`: id is missing",
+        '$.files.*[0] breaks `enum`: the schema says ["a"]',
+    ]
+
+
+@pytest.mark.parametrize("count", [10, 100_000])
+def test_flaws_are_few(count):
+    assert 1 <= len(Schema({"items": {"type": "string"}}).flaws([0] * count)) <= MAX_FLAWS
+
+
+def test_lone_surrogates_keep_their_length_and_identity():
+    schema = Schema({"items": {"maxLength": 1, "not": {"const": "\ud801"}}, "uniqueItems": True})
+
+    assert schema.flaws(["\ud800", "\udc00"]) == []
+    assert schema.flaws(["\ud800a"])
+    assert schema.flaws(["\ud801"])
+    assert Schema({"type": "array"}).flaws({"\ud800": 1})
+
+
+@pytest.mark.parametrize("dialect", [{}, {"$schema": DRAFT_7}])
+def test_format_and_content_are_only_annotations(dialect):
+    assert Schema({"format": "uuid", "contentEncoding": "base64", **dialect}).flaws("!") == []
+
+
+def test_no_reference_is_fetched(tmp_path):
+    server = RawServer(lambda request: request.send(200, {}))
+    (tmp_path / "schema.json").write_text("{}")
+    try:
+        schemas = [Schema({"$ref": uri}) for uri in (server.url, (tmp_path / "schema.json").as_uri(), "other.json")]
+        dialect = Schema({"$schema": server.url})
+    finally:
+        server.stop()
+
+    assert all(schema.remote and "remote $ref" in schema.problem and not schema.invalid for schema in schemas)
+    assert "dialect" in dialect.problem
+    assert not dialect.invalid
+    assert not server.requests
+
+
+@pytest.mark.parametrize("document", [None, "{}", {"type": "text"}, {"items": [{}]}, {"$ref": "#/$defs/none"}])
+def test_an_invalid_schema_is_a_problem(document):
+    schema = Schema(document)
+
+    assert schema.problem
+    assert schema.invalid
+    assert not schema.remote
+
+
+def test_draft_7_is_read_when_declared_or_when_the_revision_has_no_default():
+    pair = {"items": [{"type": "string"}]}
+
+    assert Schema({"$schema": DRAFT_7, **pair}).flaws([1])
+    assert Schema(pair, "2025-06-18").flaws([1])
+
+
+def test_recursion_is_usable_unless_it_runs_away():
+    doubling = {f"d{n}": {"allOf": [{"$ref": f"#/$defs/d{n + 1}"}] * 2} for n in range(60)} | {"d60": {}}
+
+    assert Schema({"type": "array", "items": {"$ref": "#"}}).flaws([[[1]]]) == [
+        "$[0][0][0] breaks `type`: expected array"
+    ]
+    assert "cycle" in Schema({"$anchor": "a", "anyOf": [{"$ref": "#a"}]}).problem
+    assert "subschemas" in Schema({"$defs": doubling, "$ref": "#/$defs/d0"}).problem
+
+
+@pytest.mark.parametrize("pattern", ["^(a+)+$", r"^(a|aa)+\1$", "^(?=(a+)+$)"])
+def test_a_catastrophic_pattern_ends(pattern):
+    schema = Schema({"pattern": pattern})
+
+    assert schema.flaws("a" * 4) == []
+    assert len(schema.flaws("a" * 5000 + "!")) <= 1
+
+
+@pytest.mark.parametrize(("pattern", "bad"), [(r"^[^\0]+$", "\0"), ("^[^]$", "ab"), (r"^[\w-.]+$", "/")])
+def test_javascript_patterns_are_judged(pattern, bad):
+    schema = Schema({"pattern": pattern})
+
+    assert schema.flaws("a") == []
+    assert schema.flaws(bad) == ["$ breaks `pattern`"]
+
+
+def test_a_pattern_that_the_engine_cannot_run_leaves_the_rest_judged():
+    schema = Schema({"pattern": r"^[^\ud800-\udfff]+$", "maxLength": 1})
+
+    assert (schema.problem, schema.flaws("a")) == (None, [])
+    assert schema.flaws("ab")
