@@ -1,0 +1,87 @@
+"""What may appear in output. A broken server can echo a token or leak another project's content in any reply."""
+
+import json
+import re
+from collections.abc import Iterable
+from typing import Any
+
+from alticheck.dialect import kinds
+from alticheck.dialect.fields import leaves
+
+_SHORTEST_SECRET = 4
+_SHOWN_CHARACTERS = 120
+_SHOWN_ITEMS = 6
+_SHOWN_LEVELS = 5
+_WORD = re.compile(r"\w{3,}")
+_PLAIN_VALUE = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}|utf-8|base64|[a-z]{1,12}(?:_[a-z]{1,12})?")
+
+
+class Secrets:
+    def __init__(self) -> None:
+        self._values: set[str] = set()
+
+    def add(self, secret: str) -> str:
+        for part in (secret, *secret.split()[1:]):  # also the credential of "Basic …"
+            if len(part) >= _SHORTEST_SECRET:
+                self._values.update({part, json.dumps(part)[1:-1]})
+        return secret
+
+    def redact(self, text: str) -> str:
+        for secret in sorted((each for each in self._values if each in text), key=len, reverse=True):
+            text = text.replace(secret, "[secret]")
+        return text
+
+
+class Disclosure:
+    """Renders values for one check. Of a server's text it shows only the words that the check itself sent."""
+
+    def __init__(self, secrets: Secrets, own_arguments: Iterable[object]) -> None:
+        self._secrets = secrets
+        self._own = "\n".join(_ends(each) for each in leaves(list(own_arguments)) if isinstance(each, str))
+
+    def line(self, text: str, limit: int = 400) -> str:
+        return _cut(self._secrets.redact(text), limit)
+
+    def ours(self, value: object) -> str:
+        return self._render(value, masked=False)
+
+    def theirs(self, value: object) -> str:
+        return self._render(value, masked=True)
+
+    def _render(self, value: object, masked: bool) -> str:
+        return self.line(json.dumps(self._shorten(value, masked, 0), ensure_ascii=False), 900)
+
+    def _shorten(self, value: object, masked: bool, level: int) -> Any:
+        if isinstance(value, bytes):
+            value = value[:4096].decode("utf-8", "backslashreplace")
+        if isinstance(value, str):
+            return self._text(value, masked)
+        if value is None or isinstance(value, int | float):
+            return value
+        if level >= _SHOWN_LEVELS:
+            return "…"
+        if isinstance(value, dict):
+            pairs = list(value.items())[: 4 * _SHOWN_ITEMS]
+            return {self._key(key, masked): self._shorten(each, masked, level + 1) for key, each in pairs}
+        if isinstance(value, list | tuple | set | frozenset):
+            items = list(value)
+            shown = [self._shorten(each, masked, level + 1) for each in items[:_SHOWN_ITEMS]]
+            return shown + ([f"… {len(items)} in all"] if len(items) > _SHOWN_ITEMS else [])
+        return self._text(repr(value), masked)
+
+    def _key(self, key: object, masked: bool) -> str:
+        return self._text(str(key), masked and not re.fullmatch(r"[A-Za-z_]{1,30}\d{0,3}", str(key)))
+
+    def _text(self, text: str, masked: bool) -> str:
+        shown = self._secrets.redact(text[:8192])[:_SHOWN_CHARACTERS]
+        if masked and not (kinds.uuid(shown) or kinds.timestamp(shown) or _PLAIN_VALUE.fullmatch(shown)):
+            shown = _WORD.sub(lambda word: word[0] if word[0] == "secret" or word[0] in self._own else "▒", shown)
+        return shown + (f"… ({len(text):,} characters)" if len(text) > _SHOWN_CHARACTERS else "")
+
+
+def _ends(text: str) -> str:
+    return text if len(text) <= 65_536 else text[:32_768] + text[-32_768:]
+
+
+def _cut(text: str, limit: int) -> str:
+    return text if len(text) <= limit else text[:limit] + "…"

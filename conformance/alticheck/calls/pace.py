@@ -1,0 +1,49 @@
+"""Waiting: for a server's transitions, and out of its request limit."""
+
+import time
+from collections.abc import Callable
+from typing import TypeVar
+
+from alticheck.outcomes import Blocked
+from alticheck_contract import Tool, limits
+
+T = TypeVar("T")
+
+_FIRST_PAUSE = 0.02
+_LONGEST_PAUSE = 2.0
+_SECOND_CHANCE_SECONDS = 3.0
+
+
+class Pace:
+    def __init__(self, sleep: Callable[[float], None], transition_seconds: float) -> None:
+        self.sleep = sleep
+        self._transition_seconds = transition_seconds
+        self._never_came: set[str] = set()
+        self._usual_seconds: dict[str, float] = {}
+
+    def poll(self, probe: Callable[[], T | None], what: str, seconds: float | None = None) -> T | None:
+        """Ask until `probe` gives something true, or None at the deadline. `what` names the kind of wait."""
+        deadline = seconds or self._transition_seconds
+        if what in self._never_came:
+            deadline = min(deadline, max(_SECOND_CHANCE_SECONDS, 3 * self._usual_seconds.get(what, 0)))
+        started, slept = time.monotonic(), 0.0
+        while not (found := probe()):
+            if max(slept, time.monotonic() - started) >= deadline:
+                self._never_came.add(what)
+                return None
+            # Going straight to the time that this wait took before saves calls; short of it, so that it can shrink.
+            pause = min(max(_FIRST_PAUSE, slept / 2, 0.9 * self._usual_seconds.get(what, 0) - slept), _LONGEST_PAUSE)
+            self.sleep(pause)
+            slept += pause
+        if slept:
+            self._usual_seconds[what] = min(slept, self._usual_seconds.get(what, slept))
+        return found
+
+    def wait(self, probe: Callable[[], T | None], what: str, *, needs: Tool) -> T:
+        """Like `poll`, but the check is blocked on `needs` at the deadline."""
+        if found := self.poll(probe, what):
+            return found
+        raise Blocked(f"gave up waiting for {what}", needs=needs, remedy="raise `transition_seconds` in alticheck.toml")
+
+    def sit_out_rate_limit(self) -> None:
+        self.sleep(limits.RATE_LIMIT_WAIT_SECONDS)

@@ -1,0 +1,39 @@
+"""What happened during one check."""
+
+import time
+from dataclasses import dataclass, field
+
+from alticheck.calls.reply import Reply
+from alticheck_contract import Tool
+
+
+@dataclass(slots=True)
+class Event:
+    at: float
+    caller: str
+    reply: Reply | None = None
+    control: str = ""
+    """A control request, in place of a reply."""
+
+
+@dataclass
+class Record:
+    check_id: str = ""
+    alone: bool = False
+    started: float = field(default_factory=time.monotonic)
+    events: list[Event] = field(default_factory=list)
+    advice: list[str] = field(default_factory=list)
+    comparison: tuple[str, object, object] | None = None
+    """The operator and operands of the assertion that failed."""
+    outcomes: dict[str, BaseException] = field(default_factory=dict)
+    """For a check of several tools: how it ended for each that did not pass, by full name."""
+
+    def add(self, caller: str, reply: Reply | None = None, control: str = "") -> None:
+        self.events.append(Event(time.monotonic() - self.started, caller, reply, control))
+
+    @property
+    def replies(self) -> list[Reply]:
+        return [event.reply for event in self.events if event.reply]
+
+    def last_reply(self, tool: Tool) -> Reply | None:
+        return next((reply for reply in reversed(self.replies) if reply.tool is tool), None)

@@ -1,0 +1,105 @@
+"""A tool's answer, as checks see it."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any, Self
+
+from alticheck.dialect import Dialect, Node
+from alticheck.dialect.errors import error_in, parse_text, text_blocks
+from alticheck.outcomes import Blocked, Crashed, Untested
+from alticheck.targets.base import Exchange
+from alticheck_contract import Tool
+from alticheck_contract.codes import STORAGE_LIMIT
+
+
+class Reply(Node):
+    def __init__(self, tool: Tool, sent: Mapping[str, Any], exchange: Exchange, dialect: Dialect) -> None:
+        super().__init__(None, tool, dialect, sent)
+        self.exchange = exchange
+        self.error = None if exchange.broken else error_in(exchange)
+        self.succeeded = exchange.broken is None and self.error is None
+        """Like `ok`, but it never ends the check."""
+        self.proven = True
+        """False while the tool may be one that is listed, yet unavailable to this connection."""
+        self.generation_is_current = False
+        """Whether the `generation` that was sent is known to be the project's."""
+        self.private = False
+        """Whether it may describe things that the run did not create."""
+
+    @property
+    def ok(self) -> bool:
+        """The call succeeded."""
+        if self.error and not self.proven and self.error.says_unavailable:
+            raise Untested(
+                f"{self.tool.short} is listed, but not available to this connection",
+                remedy="use a token whose organization and consent allow the tool",
+            )
+        if self.has_code(*STORAGE_LIMIT):
+            raise Untested("the account is out of storage", remedy="free space, or use an account with more")
+        return self.succeeded
+
+    @property
+    def refused(self) -> bool:
+        """The server turned the call down on purpose: it did not crash, hang, or reject the token."""
+        return self.error is not None and self.error.kind == "refusal"
+
+    @property
+    def uncertain(self) -> bool:
+        """No reply came, so the call may or may not have applied."""
+        return self.exchange.broken is not None
+
+    @property
+    def status(self) -> int | None:
+        return self.exchange.status
+
+    def has_code(self, *named: str) -> bool:
+        """Whether the error carries one of these codes, which the contract must name."""
+        return self.error is not None and not self.error.named_codes.isdisjoint(named)
+
+    def reveals(self, text: str) -> bool:
+        """Whether the text is anywhere in the message, be it a result or an error."""
+        return text in self.exchange.body or Node(self.exchange.response, self.tool, self.dialect, {}).mentions(text)
+
+    def require(self) -> Self:
+        """Go on only if this set-up call succeeded."""
+        if self.ok:
+            return self
+        stop = Crashed if self.uncertain or (self.error and self.error.kind == "crash") else Blocked
+        raise stop(f"a valid call of {self.tool.short} got {self.describe()}", needs=self.tool)
+
+    @property
+    def result(self) -> Any:
+        return (self.exchange.response or {}).get("result")
+
+    @cached_property
+    def payload(self) -> Any:
+        """One copy of the result: the structured one, else the JSON in a text block, else the prose."""
+        if not isinstance(self.result, dict):
+            return None
+        if (structured := self.result.get("structuredContent")) is not None:
+            return structured
+        parsed = [parse_text(block) for block in text_blocks(self.result)]
+        return next((each for each in parsed if not isinstance(each, str)), parsed[0] if parsed else None)
+
+    @property
+    def data(self) -> Any:
+        return self.require().payload
+
+    def describe(self) -> str:
+        """The outcome in a line, without the result's content."""
+        if broken := self.exchange.broken:
+            return f"no usable reply ({broken.cause})"
+        if self.error is None:
+            return "a successful result"
+        noun = {"refusal": "a refusal", "crash": "an internal error"}.get(
+            self.error.kind, f"an unrelated {self.error.kind} error"
+        )
+        status = f"HTTP {self.status}" if (self.status or 0) >= 400 else ""
+        said = (
+            " ".join(self.error.named_codes) if self.private else " ".join(dict.fromkeys(self.error.text.split("\n")))
+        )
+        detail = " ".join(filter(None, [status, said[:2000]]))
+        return f"{noun}: {detail}" if detail else noun
+
+    def __repr__(self) -> str:
+        return f"<reply {id(self):x}>"

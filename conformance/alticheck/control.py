@@ -1,0 +1,145 @@
+"""The harness's side of the optional control API."""
+
+import base64
+import json
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from alticheck.calls.guard import OutOfBounds
+from alticheck.errors import NoVerdict
+from alticheck.outcomes import Blocked, Untested
+from alticheck.targets.base import ConnectFailed
+from alticheck_contract import Tool, tool_named
+
+if TYPE_CHECKING:
+    from alticheck.session import Session
+
+_HARMLESS_STEP_SECONDS = 5
+_LENIENT = {"deniedTools": [], "storage": "free"}
+
+
+@dataclass(frozen=True)
+class Fault:
+    control: "Control"
+    id: str
+
+    def require_fired(self) -> None:
+        if not self.control.request("faults", "GET", f"/faults/{self.id}").get("fired"):
+            raise Blocked("the planted fault did not fire")
+
+
+class Control:
+    def __init__(self, session: "Session") -> None:
+        self._session = session
+        status, body = session.target.control("GET", "/capabilities") or (200, {})
+        if status != 200 or not isinstance(body, dict):
+            hint = "; check its token" if status in (401, 403) else ""
+            raise NoVerdict(f"the control API answered GET /capabilities with HTTP {status}{hint}")
+        self.offered = frozenset(body.get("controls", ())) | {f"fault:{each}" for each in body.get("faultActions", ())}
+        self.nda_settings_key: str | None = (
+            body.get("ndaSettingsKey") or session.plan.settings.fixtures.nda_settings_key
+        )
+
+    def has(self, *controls: str) -> bool:
+        """A fault's action counts as the control `fault:ACTION`."""
+        return self.offered.issuperset(controls)
+
+    def need(self, *controls: str) -> None:
+        if missing := [each for each in controls if each not in self.offered]:
+            names = ", ".join(f"`{each}`" for each in missing)
+            how = "add it to the control API" if self.offered else "give --control-url, for a test build that has it"
+            raise Untested(f"it needs the control {names}", remedy=how)
+
+    def request(self, control: str, method: str, path: str, body: Mapping[str, Any] | None = None) -> dict[str, Any]:
+        self.need(control)
+        if method != "GET":
+            self._admit(path, body or {})
+        try:
+            status, answer = self._session.target.control(method, path, body) or (404, None)
+        except ConnectFailed as error:
+            raise Blocked(f"the control API is unreachable: {error}") from error
+        if path != "/clock":
+            self._session.record.add("control", control=f"{method} {path} {json.dumps(_outline(body))}")
+        if not 200 <= status < 300:
+            raise Blocked(f"the control `{control}` answered {method} with HTTP {status}: {str(answer)[:200]}")
+        return answer if isinstance(answer, dict) else {}
+
+    def _admit(self, path: str, body: Mapping[str, Any]) -> None:
+        guard = self._session.guard
+        guard.need("write")
+        _, kind, subject, *_ = f"{path}/".split("/")
+        if kind == "projects":
+            guard.admit_project(subject)
+            self._session.changes[subject.lower()].append("control")
+        elif kind in ("users", "organizations", "repositories") and subject and subject not in guard.made:
+            raise OutOfBounds(f"one of the {kind} that the run did not make")
+        elif path == "/faults" and not (guard.owns(body.get("projectId")) or body.get("userId") in guard.made):
+            raise OutOfBounds("other people's calls with a fault")
+        elif not self._session.record.alone and (kind == "tools" or body.get("seconds", 0) > _HARMLESS_STEP_SECONDS):
+            raise OutOfBounds("the whole server, from a check that does not run alone")
+
+    def advance(self, seconds: float) -> None:
+        self.request("clock", "POST", "/clock", {"seconds": seconds})
+
+    def raise_generation(self, project_id: str) -> None:
+        self.request("generation", "POST", f"/projects/{project_id}/generation")
+
+    def seed_files(self, project_id: str, files: Mapping[str, bytes]) -> None:
+        self.request("files", "POST", f"/projects/{project_id}/files", {"files": encode_files(files)})
+
+    def usage(self, project_id: str) -> dict[str, Any]:
+        return self.request("usage", "GET", f"/projects/{project_id}/usage")
+
+    def jobs_started(self, project_id: str) -> int:
+        return int(self.usage(project_id)["jobs"])
+
+    def set_nda(self, project_id: str, state: str) -> None:
+        self.request("nda", "PUT", f"/projects/{project_id}/nda", {"state": state})
+
+    @contextmanager
+    def nda(self, project_id: str, state: str = "protected") -> Iterator[None]:
+        self.set_nda(project_id, state)
+        try:
+            yield
+        finally:
+            self.set_nda(project_id, "open")
+
+    @contextmanager
+    def policy(self, organization_id: str, **policy: object) -> Iterator[None]:
+        path = f"/organizations/{organization_id}/policy"
+        self.request("policy", "PUT", path, policy)
+        try:
+            yield
+        finally:
+            self.request("policy", "PUT", path, {name: _LENIENT[name] for name in policy})
+
+    @contextmanager
+    def catalogue(self, tool: Tool, **state: bool) -> Iterator[None]:
+        self.request("catalogue", "PUT", f"/tools/{tool.name}", state)
+        try:
+            yield
+        finally:
+            self.request("catalogue", "PUT", f"/tools/{tool.name}", {name: not value for name, value in state.items()})
+
+    @contextmanager
+    def fault(self, tool: Tool | str, point: str, action: str, **fields: object) -> Iterator[Fault]:
+        """Plant a fault for a while. It names a scratch `projectId`, or the `userId` of a user that the run made."""
+        self.need(f"fault:{action}")
+        name = (tool_named(tool) if isinstance(tool, str) else tool).name
+        planted = self.request("faults", "POST", "/faults", {"tool": name, "point": point, "action": action, **fields})
+        fault = Fault(self, str(planted.get("id")))
+        try:
+            yield fault
+        finally:
+            self._session.changes[str(fields.get("projectId")).lower()].append("control")
+            self.request("faults", "DELETE", f"/faults/{fault.id}")
+
+
+def encode_files(files: Mapping[str, bytes]) -> dict[str, str]:
+    return {path: base64.b64encode(content).decode() for path, content in files.items()}
+
+
+def _outline(body: Mapping[str, Any] | None) -> dict[str, Any]:
+    return {key: value if len(str(value)[:81]) <= 80 else "…" for key, value in (body or {}).items()}

@@ -1,0 +1,40 @@
+"""The ways in which a check ends other than by passing. A plain `assert` fails it too."""
+
+from alticheck_contract import Tool
+
+
+class Violation(AssertionError):
+    """A tool broke a clause. This fails a check of that tool, and blocks a check that only used it."""
+
+    def __init__(self, tool: Tool, clause: str, *, expected: str, got: str) -> None:
+        super().__init__(f"expected {expected}, got {got}")
+        self.tool = tool
+        self.clause = clause
+        self.expected = expected
+        self.got = got
+
+
+class Blocked(Exception):
+    """The check should have run, but its set-up failed or a field was not found."""
+
+    def __init__(self, cause: str, *, needs: Tool | None = None, remedy: str = "") -> None:
+        super().__init__(cause)
+        self.needs = needs
+        self.remedy = remedy
+
+
+class Crashed(Blocked):
+    """A tool crashed, hung or sent no reply. This fails a check of that tool."""
+
+
+class Untested(Exception):
+    """A tool, permission, fixture or control that the check needs was not given."""
+
+    def __init__(self, why: str, *, remedy: str = "", permission: str | None = None) -> None:
+        super().__init__(why)
+        self.remedy = remedy
+        self.permission = permission
+
+
+class StartOver(Exception):
+    """A change may or may not have applied, through no fault of the server's. The check reruns on new state."""

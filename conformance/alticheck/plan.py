@@ -1,0 +1,60 @@
+"""Everything that was asked of one run. Workers get it as JSON, so it holds no secret."""
+
+import secrets
+from fnmatch import fnmatchcase
+from typing import Literal
+
+import msgspec
+
+from alticheck.settings import Settings
+from alticheck_contract import Tool
+
+Depth = Literal["smoke", "standard", "deep"]
+DEPTHS: tuple[Depth, ...] = ("smoke", "standard", "deep")
+PERMISSIONS = ("write", "execute", "ai", "credentials", "push")
+
+
+def matches_tool(glob: str, tool: Tool) -> bool:
+    return fnmatchcase(tool.name, glob) or fnmatchcase(tool.short, glob)
+
+
+class Selection(msgspec.Struct, kw_only=True):
+    tools: list[str] = []
+    clauses: list[str] = []
+    checks: list[str] = []
+    shard: tuple[int, int] | None = None
+
+
+class Plan(msgspec.Struct, kw_only=True):
+    run_id: str = msgspec.field(default_factory=lambda: secrets.token_hex(4))
+    settings: Settings = msgspec.field(default_factory=Settings)
+    selection: Selection = msgspec.field(default_factory=Selection)
+    allow: list[str] | None = None
+    depth: Depth = "standard"
+    seed: int = 0
+    workers: int = 1
+    gateways: list[str] = []
+    """pytest-xdist gateways of remote workers, in place of local ones."""
+    timeout: float = 30.0
+    revision: str | None = None
+    strict: bool = False
+    label: str = ""
+    extra_checks: list[str] = []
+    target_options: list[str] = []
+    """The options that a rerun needs to reach the same target in the same way."""
+    state_dir: str = ".alticheck"
+    simulator: dict[str, list[str]] = {}
+    """Options of the embedded simulator, such as the defects to plant."""
+
+    @property
+    def embedded(self) -> bool:
+        return self.settings.url is None and self.settings.stdio is None
+
+    @property
+    def permissions(self) -> list[str] | None:
+        return list(PERMISSIONS) if self.allow is None and self.embedded else self.allow
+
+    @property
+    def marker(self) -> str:
+        """Marks whatever this run creates."""
+        return f"alticheck-{self.run_id}"

@@ -1,0 +1,1 @@
+"""Property suites: generated arguments, state machines and races."""

@@ -1,0 +1,1 @@
+"""Runs the checks on pytest and turns what they raise into verdicts."""

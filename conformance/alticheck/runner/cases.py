@@ -1,0 +1,82 @@
+"""A collected test as a case: its check ids, and whether the plan selects it."""
+
+import zlib
+from dataclasses import dataclass
+
+import pytest
+
+from alticheck.plan import DEPTHS, Plan, matches_tool
+from alticheck.runner.marks import ATTRIBUTE, Spec
+from alticheck_contract import TOOLS, Tool
+
+AUDIT_PREFIX = "replies/"
+
+
+@dataclass(frozen=True)
+class Subject:
+    id: str
+    tool: Tool
+    clauses: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Case:
+    id: str
+    spec: Spec
+    subjects: tuple[Subject, ...]
+    title: str
+
+
+def case_of(item: pytest.Item) -> Case | None:
+    if not isinstance(item, pytest.Function) or not hasattr(item.function, ATTRIBUTE):
+        return None
+    spec: Spec = getattr(item.function, ATTRIBUTE)
+    name = item.originalname.removeprefix("test_")
+    case_id = f"{item.path.stem.removeprefix('test_')}/{name}".replace("_", "-") + item.name[len(item.originalname) :]
+    if spec.each:
+        tool = item.callspec.params["tool"]
+        assert isinstance(tool, Tool)
+        subjects = [Subject(case_id, tool, spec.subjects[tool.name])]
+    else:
+        several = len(spec.subjects) > 1
+        subjects = [
+            Subject(f"{case_id}[{TOOLS[tool].short}]" if several else case_id, TOOLS[tool], clauses)
+            for tool, clauses in spec.subjects.items()
+        ]
+    return Case(case_id, spec, tuple(subjects), name.replace("_", " "))
+
+
+def tool_selected(plan: Plan, tool: Tool) -> bool:
+    globs = plan.selection.tools
+    return not globs or any(matches_tool(glob, tool) for glob in globs)
+
+
+def id_selected(asked: list[str], check_id: str) -> bool:
+    """A check is named by its id, or with all its parameters by the id's stem, or by its topic."""
+    return any(each in (check_id, check_id.partition("[")[0], check_id.partition("/")[0]) for each in asked)
+
+
+def subject_selected(plan: Plan, subject: Subject) -> bool:
+    selection = plan.selection
+    return (
+        tool_selected(plan, subject.tool)
+        and (not selection.clauses or any(each in selection.clauses for each in subject.clauses))
+        and (not selection.checks or id_selected(selection.checks, subject.id))
+    )
+
+
+def case_selected(plan: Plan, case: Case, audited: frozenset[str]) -> bool:
+    """`audited` are the clauses that every reply is judged on: selecting one runs the checks that bring replies."""
+    selection = plan.selection
+    if selection.shard and zlib.crc32(case.id.encode()) % selection.shard[1] != selection.shard[0] - 1:
+        return False
+    deep_enough = DEPTHS.index(case.spec.depth) <= DEPTHS.index(plan.depth)
+    if any(subject_selected(plan, each) for each in case.subjects):
+        return deep_enough or any(each.id in selection.checks for each in case.subjects)
+    return deep_enough and any(_brings_replies(plan, each.tool, audited) for each in case.subjects)
+
+
+def _brings_replies(plan: Plan, tool: Tool, audited: frozenset[str]) -> bool:
+    by_id = [each for each in plan.selection.checks if f"{each}/".startswith(AUDIT_PREFIX)]
+    asked = any("[" not in each or each.endswith(f"[{tool.short}]") for each in by_id)
+    return tool_selected(plan, tool) and (asked or not audited.isdisjoint(plan.selection.clauses))

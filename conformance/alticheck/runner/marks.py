@@ -1,0 +1,77 @@
+"""The decorators that make a function a check."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from alticheck.plan import Depth
+from alticheck_contract import CLAUSES, Tool, tool_named
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+ATTRIBUTE = "alticheck_spec"
+
+
+@dataclass(frozen=True)
+class Spec:
+    subjects: Mapping[str, tuple[str, ...]]
+    """The clauses, by full tool name."""
+    each: bool
+    """Run once per tool, which the `tool` argument gives; otherwise one run judges them all."""
+    depth: Depth
+    needs: tuple[str, ...]
+    alone: bool
+    verifies: bool
+    calls_its_tool: bool = True
+
+
+def checks(
+    *clauses: str,
+    tool: str | Iterable[Tool | str],
+    depth: Depth = "standard",
+    needs: Iterable[str] = (),
+    alone: bool = False,
+    verifies: bool = True,
+    calls_its_tool: bool = True,
+) -> Callable[[F], F]:
+    """Declare what a check judges.
+
+    tool: a short name, or several tools, for each of which the check runs with that `tool` as an argument.
+    depth: the shallowest depth that runs it. A `smoke` check shows the tool's plainest use, so when one fails, failed
+        checks of other tools that leaned on this tool count as blocked by it.
+    needs: controls without which the check is untested. A fault's action is `fault:ACTION`.
+    alone: it disturbs the whole server or the whole account, so no other check runs beside it.
+    verifies: False if a success in it is only a control, and so cannot make the tool pass.
+    calls_its_tool: False if it only looks at the tool's definition, and so needs no permission.
+    """
+    tools = [tool] if isinstance(tool, str) else tool
+    subjects = {each.name if isinstance(each, Tool) else tool_named(each).name: clauses for each in tools}
+    return _mark(Spec(subjects, not isinstance(tool, str), depth, tuple(needs), alone, verifies, calls_its_tool))
+
+
+def checks_each(clause_by_tool: Mapping[str, str], *, needs: Iterable[str] = ()) -> Callable[[F], F]:
+    """A rule that cuts across tools, where each tool has a clause of its own."""
+    subjects = {tool_named(tool).name: (clause,) for tool, clause in clause_by_tool.items()}
+    return _mark(Spec(subjects, True, "standard", tuple(needs), False, False))
+
+
+def checks_together(
+    subjects: Mapping[str, Iterable[str]], *, depth: Depth = "standard", needs: Iterable[str] = (), alone: bool = False
+) -> Callable[[F], F]:
+    """One run that gives a result for each of several tools, as a state machine does.
+
+    It puts what went wrong for a tool into `session.record.outcomes`. A tool that it never called is untested.
+    """
+    named = {tool_named(tool).name: tuple(clauses) for tool, clauses in subjects.items()}
+    return _mark(Spec(named, False, depth, tuple(needs), alone, True))
+
+
+def _mark(spec: Spec) -> Callable[[F], F]:
+    if unknown := {clause for clauses in spec.subjects.values() for clause in clauses} - CLAUSES.keys():
+        raise ValueError(f"no such clause: {', '.join(sorted(unknown))}")
+
+    def mark(function: F) -> F:
+        setattr(function, ATTRIBUTE, spec)
+        return function
+
+    return mark

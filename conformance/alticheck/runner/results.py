@@ -1,0 +1,166 @@
+"""From how a check ended to its result."""
+
+import re
+import shlex
+import time
+import traceback
+from pathlib import Path
+
+import msgspec
+
+from alticheck.calls.audit import RULES
+from alticheck.calls.disclosure import Disclosure
+from alticheck.calls.record import Event, Record
+from alticheck.calls.reply import Reply
+from alticheck.outcomes import Blocked, Crashed, StartOver, Untested, Violation
+from alticheck.runner.cases import AUDIT_PREFIX, Case, Subject
+from alticheck.session import Session
+from alticheck_contract import CLAUSES, TOOLS
+from alticheck_reports.model import Check, Step
+
+_TRANSCRIPT_STEPS = 12
+_OPERATORS = {"==": "", "is": "", "!=": "not ", "is not": "not ", "<=": "at most ", ">=": "at least ", "in": "one of "}
+_PROPERTIES = {".refused": "a refusal", ".ok": "a successful result"}
+
+
+class Result(msgspec.Struct):
+    """A check's result, with what is needed to trace root causes across workers."""
+
+    check: Check
+    leaned_on: list[str] = []
+    plainest: bool = False
+
+
+def result_of(session: Session, case: Case, subject: Subject, error: BaseException | None) -> Result:
+    record, tool = session.record, subject.tool
+    own = [reply for reply in record.replies if reply.tool is tool]
+    error = record.outcomes.get(tool.name, error)
+    if error is None and len(case.subjects) > 1 and not own:
+        error = Untested(f"this run made no call of {tool.short}", remedy="offer the tool, and give its permission")
+    check = Check(id=subject.id, tool=tool.name, clauses=list(subject.clauses), verdict="pass")
+    if subject is case.subjects[0]:
+        check.calls, check.seconds = len(record.replies), round(time.monotonic() - record.started, 4)
+        check.advice = [session.secrets.redact(each) for each in dict.fromkeys(record.advice)]
+    if error is None:
+        check.verified = case.spec.verifies and any(reply.succeeded for reply in own)
+        return Result(check)
+    if isinstance(error, Untested):
+        check.verdict, check.message, check.remedy = "untested", str(error), error.remedy
+        check.withheld_permission = error.permission
+        return Result(check)
+    _explain(session, check, case, subject, error)
+    leaned_on = {reply.tool.name for reply in record.replies} - {tool.name} if len(case.subjects) == 1 else set()
+    return Result(check, sorted(leaned_on), case.spec.depth == "smoke")
+
+
+def _explain(session: Session, check: Check, case: Case, subject: Subject, error: BaseException) -> None:
+    record = session.record
+    show = Disclosure(session.secrets, (dict(reply.sent) for reply in record.replies if not reply.private))
+    culprit = error.tool if isinstance(error, Violation) else getattr(error, "needs", None)
+    check.rerun = rerun_line(session, subject.id)
+    check.transcript = [_step(event, show) for event in record.events[-_TRANSCRIPT_STEPS:]]
+    check.reproduced = getattr(error, "reproduced", None)
+    if isinstance(error, AssertionError | Crashed) and culprit in (None, subject.tool):
+        check.verdict, check.message = "fail", f"{case.title[:1].upper()}{case.title[1:]}: this did not hold."
+        if isinstance(error, Violation):
+            check.clauses = [error.clause, *(each for each in subject.clauses if each != error.clause)]
+            check.clauses = [error.clause] if len(case.subjects) > 1 else check.clauses
+        last = record.last_reply(subject.tool)
+        check.sent = _sent(last, show) if last else ""
+        check.expected, check.got = _expected_and_got(error, record, last, show)
+        return
+    check.verdict = "blocked"
+    check.needs = culprit.name if culprit else ""
+    if isinstance(error, Violation):
+        check.message = show.line(f"{error.tool.short} broke {error.clause}: {error}")
+    elif isinstance(error, Blocked | StartOver):
+        check.message, check.remedy = show.line(str(error)), getattr(error, "remedy", "")
+    else:
+        frame = traceback.extract_tb(error.__traceback__)[-1]
+        place = f"{Path(frame.filename).name}:{frame.lineno}"
+        check.message = f"a fault in the harness, not the server: {type(error).__name__} at {place}"
+
+
+def _expected_and_got(error: BaseException, record: Record, last: Reply | None, show: Disclosure) -> tuple[str, str]:
+    if isinstance(error, Violation):
+        return show.line(error.expected), show.line(error.got)
+    if isinstance(error, Crashed):
+        return "a result or a refusal", _got(last, show) if last else show.line(str(error))
+    stated, source = re.split(r"(?:^|\n)assert ", f"{error}\nassert ", maxsplit=1)
+    private = any(reply.private and reply.succeeded and reply.tool.guarded for reply in record.replies)
+    private = private or (last is not None and last.private)
+    if record.comparison:
+        operator, left, right = record.comparison
+        got, wanted = _operands(left, right, private, show)
+        return show.line(stated) or f"{_OPERATORS.get(operator, f'{operator} ')}{wanted}", got
+    implied = next((words for name, words in _PROPERTIES.items() if f">{name}" in source), "what the clause says")
+    subject = _reply_named_in(source, record) or last
+    return show.line(stated) or implied, _got(subject, show) if subject else "something else"
+
+
+def _reply_named_in(source: str, record: Record) -> Reply | None:
+    return next((reply for reply in reversed(record.replies) if repr(reply) in source), None)
+
+
+def _operands(left: object, right: object, private: bool, show: Disclosure) -> tuple[str, str]:
+    def render(value: object) -> str:
+        return "another value" if private and not isinstance(value, int | float | None) else show.theirs(value)
+
+    if isinstance(left, str | bytes) and isinstance(right, str | bytes) and max(len(left), len(right)) > 100:
+        at = next((n for n, pair in enumerate(zip(left, right, strict=False)) if pair[0] != pair[1]), None)
+        at = min(len(left), len(right)) if at is None else at
+        got, wanted = (f"{render(each[at : at + 40])} from position {at:,} of {len(each):,}" for each in (left, right))
+        return got, wanted
+    return render(left), render(right)
+
+
+def _sent(reply: Reply, show: Disclosure) -> str:
+    arguments = dict(reply.sent)
+    if reply.private:
+        hidden = ("path", "paths", "after", "cursor", "query", "root")
+        arguments = {name: "…" if name in hidden else value for name, value in arguments.items()}
+    return show.ours(arguments)
+
+
+def _got(reply: Reply, show: Disclosure) -> str:
+    if reply.succeeded and not reply.private:
+        return f"a successful result: {show.theirs(reply.payload)}"
+    return show.line(reply.describe())
+
+
+def _step(event: Event, show: Disclosure) -> Step:
+    at = round(event.at, 3)
+    if event.reply is None:
+        return Step(kind="control", tool="", sent=show.line(event.control), at=at)
+    reply = event.reply
+    return Step(tool=reply.tool.name, caller=event.caller, sent=_sent(reply, show), got=_got(reply, show), at=at)
+
+
+def audit_checks(session: Session) -> list[Check]:
+    """A result for each tool and each clause that its replies were judged on."""
+    results = []
+    for (clause, tool), seen in session.audit.observations.items():
+        check = Check(
+            id=audit_id(clause, tool), tool=tool, clauses=[clause], verdict="pass", advice=sorted(seen.advice)
+        )
+        if seen.flaw:
+            flaw, reply, during = seen.flaw
+            show = Disclosure(session.secrets, [dict(reply.sent)])
+            check.verdict, check.message = "fail", f"A reply broke this clause, during {during or 'clean-up'}."
+            check.sent, check.expected, check.got = _sent(reply, show), CLAUSES[clause].text, show.line(flaw)
+            check.rerun = rerun_line(session, during or check.id)
+        if seen.replies:
+            results.append(check)
+    return results
+
+
+def audit_id(clause: str, tool: str) -> str:
+    return f"{AUDIT_PREFIX}{RULES[clause]}[{TOOLS[tool].short}]"
+
+
+def rerun_line(session: Session, check_id: str) -> str:
+    plan = session.plan
+    words = ["alticheck", "check", *plan.target_options, "--seed", str(plan.seed), "--check", check_id]
+    if plan.depth != "standard":
+        words += ["--depth", plan.depth]
+    return session.secrets.redact(shlex.join(words))

@@ -1,0 +1,105 @@
+"""One whole run: connect, run the suites, clean up, and give the report."""
+
+import time
+from collections.abc import Callable
+from datetime import UTC, datetime
+
+from alticheck.errors import NoVerdict
+from alticheck.plan import Plan
+from alticheck.runner.assemble import add_results, outline
+from alticheck.runner.blame import assign_blame
+from alticheck.runner.cases import id_selected
+from alticheck.runner.launch import Collector, run_here, run_on_workers
+from alticheck.runner.worker import Worker, tally_of
+from alticheck.session import Session
+from alticheck.targets.base import ConnectFailed
+from alticheck.workspace.scratch import Scratch
+from alticheck_contract import CLAUSES, TOOLS
+from alticheck_reports.model import Check, Report
+
+
+def run(
+    plan: Plan,
+    on_total: Callable[[int], None] = lambda total: None,
+    on_check: Callable[[Check], None] = lambda check: None,
+) -> Report:
+    """The report, not yet concluded. Raises `NoVerdict` if the server cannot be reached."""
+    began, started = time.monotonic(), datetime.now(UTC).isoformat(timespec="seconds")
+    try:
+        session = Session(plan)
+    except ConnectFailed as error:
+        return _unusable_server(plan, started, error)
+    try:
+        report = _run_suites(session, started, Collector(plan, on_total, lambda result: on_check(result.check)))
+    finally:
+        session.close()
+    report.summary.seconds = round(time.monotonic() - began, 3)
+    return report
+
+
+def _run_suites(session: Session, started: str, collector: Collector) -> Report:
+    plan, channel = session.plan, session.owner.channel
+    report = outline(plan, started, session.target.label, session.target.transport, session.catalogue)
+    report.run.revision, report.run.controls = channel.revision, sorted(session.control.offered)
+    report.run.server_name = session.secrets.redact(str(channel.server_info.get("name", "")))[:200]
+    report.run.server_version = session.secrets.redact(str(channel.server_info.get("version", "")))[:200]
+    spread = plan.workers > 1 or bool(plan.gateways)
+    worker = Worker(plan, session, alone=True if spread else None)
+    try:
+        if spread:
+            run_on_workers(plan, collector)
+        if not collector.problems:
+            run_here(plan, worker, collector)
+    finally:
+        session.kept(Scratch).end_run()
+    assign_blame(collector.results)
+    report.run.problems += collector.problems
+    report.checks = _list_findings(session)
+    checks = [result.check for result in collector.results]
+    add_results(report, plan, checks, [*collector.tallies, tally_of(session)], worker.known_ids)
+    _reject_unknown_ids(plan, report)
+    return report
+
+
+def _list_findings(session: Session) -> list[Check]:
+    """The tool list is the one reply that belongs to no tool."""
+    flaws = session.catalogue.flaws
+    check = Check(id="replies/tool-list", tool="", clauses=["protocol.result"], verdict="fail" if flaws else "pass")
+    if flaws:
+        check.clauses = list(dict.fromkeys(clause for clause, _ in flaws))
+        check.message, check.sent = "The tool list is not well formed.", "tools/list"
+        check.got = session.secrets.redact("; ".join(dict.fromkeys(flaw for _, flaw in flaws)))[:600]
+    selection = session.plan.selection
+    narrowed = selection.tools or selection.clauses or selection.checks
+    return [check] if flaws or not narrowed else []
+
+
+def _reject_unknown_ids(plan: Plan, report: Report) -> None:
+    known = [*report.run.known_checks, *(check.id for check in report.checks), "replies/tool-list"]
+    for asked in plan.selection.checks if not report.run.problems else ():
+        if not any(id_selected([asked], each) for each in known):
+            raise NoVerdict(f"no check is named {asked}; `alticheck list checks` shows them")
+
+
+def _unusable_server(plan: Plan, started: str, error: ConnectFailed) -> Report:
+    """A server that breaks the protocol before any tool can be called gets one finding, which blocks the rest."""
+    flaws = error.exchange.flaws if error.exchange else []
+    if not flaws:
+        raise NoVerdict(str(error)) from error
+    clause = flaws[0][0]
+    report = outline(plan, started, "", "stdio" if plan.settings.stdio else "http", None)
+    cause = Check(id="replies/connect", tool="", clauses=[clause], verdict="fail", expected=CLAUSES[clause].text)
+    cause.message, cause.got = "No connection could be made.", str(error)
+    blocked = [
+        Check(
+            id=f"replies/connect[{tool.short}]",
+            tool=tool.name,
+            clauses=[],
+            verdict="blocked",
+            message="no connection could be made",
+            blocked_by=cause.id,
+        )
+        for tool in TOOLS.values()
+    ]
+    report.checks = [cause, *blocked]
+    return report

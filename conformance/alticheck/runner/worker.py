@@ -1,0 +1,152 @@
+"""The part of the plugin that runs checks: one per process."""
+
+from collections.abc import Generator
+
+import msgspec
+import pytest
+from _pytest.runner import runtestprotocol
+
+from alticheck.calls.audit import RULES
+from alticheck.calls.guard import permission_for
+from alticheck.calls.record import Record
+from alticheck.errors import NoVerdict
+from alticheck.outcomes import Blocked, StartOver, Untested
+from alticheck.plan import Plan
+from alticheck.runner.cases import Case, case_of, case_selected, subject_selected
+from alticheck.runner.marks import ATTRIBUTE
+from alticheck.runner.results import Result, audit_checks, result_of
+from alticheck.session import Session
+from alticheck.targets.base import ConnectFailed
+from alticheck.workspace.scratch import Scratch
+from alticheck_contract import TOOLS
+from alticheck_reports.model import Check
+
+RESULTS = "alticheck.results"
+_ATTEMPTS = 4
+
+
+class Tally(msgspec.Struct):
+    """What one worker gathered beside its checks' results."""
+
+    audits: list[Check]
+    latencies: dict[str, list[float]]
+    billable_calls: int
+    dialect: dict[str, str]
+    problems: list[str]
+
+
+def tally_of(session: Session) -> Tally:
+    problems = [*session.problems, *([str(session.health.lost)] if session.health.lost else [])]
+    return Tally(audit_checks(session), session.latencies, session.billable_calls, session.dialect.describe(), problems)
+
+
+class Worker:
+    def __init__(self, plan: Plan, session: Session | None = None, *, alone: bool | None = None) -> None:
+        """`alone` picks the checks that run alone, the others, or (None) both."""
+        self._plan = plan
+        self._session = session
+        self._alone = alone
+        self._cases: dict[str, Case] = {}
+        self._error: BaseException | None = None
+        self.known_ids: list[str] = []
+
+    @property
+    def session(self) -> Session:
+        if self._session is None:
+            try:
+                self._session = Session(self._plan)
+            except (ConnectFailed, NoVerdict) as error:
+                pytest.exit(f"a worker could not connect: {error}")
+        return self._session
+
+    def pytest_generate_tests(self, metafunc: pytest.Metafunc) -> None:
+        spec = getattr(metafunc.function, ATTRIBUTE, None)
+        if spec and spec.each:
+            if "tool" not in metafunc.fixturenames:
+                metafunc.fixturenames.append("tool")
+            metafunc.parametrize("tool", [TOOLS[name] for name in spec.subjects], ids=lambda tool: tool.short)
+
+    def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
+        self._cases = {item.nodeid: case for item in items if (case := case_of(item))}
+        self.known_ids = [subject.id for case in self._cases.values() for subject in case.subjects]
+        audited = frozenset(RULES)
+        chosen = {
+            nodeid: case
+            for nodeid, case in self._cases.items()
+            if case_selected(self._plan, case, audited) and self._alone in (None, case.spec.alone)
+        }
+        items[:] = sorted(
+            (item for item in items if item.nodeid in chosen), key=lambda item: _turn(chosen[item.nodeid])
+        )
+
+    def pytest_assertrepr_compare(self, op: str, left: object, right: object) -> list[str]:
+        self.session.record.comparison = (op, left, right)
+        return ["a comparison"]
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_protocol(self, item: pytest.Item, nextitem: pytest.Item | None) -> bool:
+        case, session = self._cases[item.nodeid], self.session
+        for _ in range(_ATTEMPTS):
+            session.record = Record(case.id, case.spec.alone)
+            self._error = self._obstacle(case)
+            if self._error is None:
+                runtestprotocol(item, log=False, nextitem=nextitem)
+            else:
+                item.session._setupstate.teardown_exact(nextitem)
+            results = [result_of(session, case, each, self._error) for each in case.subjects]
+            session.record = Record()
+            session.kept(Scratch).end_check(clean=all(each.check.verdict in ("pass", "untested") for each in results))
+            if not isinstance(self._error, StartOver):
+                break
+        selected = {each.id for each in case.subjects if subject_selected(self._plan, each)}
+        self._report(item, [each for each in results if each.check.id in selected])
+        return True
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_makereport(self, item: pytest.Item, call: pytest.CallInfo[None]) -> pytest.TestReport:
+        """Keep the exception, and spare pytest the rendering of a traceback that nobody reads."""
+        if call.excinfo and self._error is None:
+            self._error = call.excinfo.value
+        assert call.when != "collect"
+        return pytest.TestReport(item.nodeid, _NOWHERE, {}, "failed" if call.excinfo else "passed", None, call.when)
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_sessionfinish(self, session: pytest.Session) -> Generator[None]:
+        output = getattr(session.config, "workeroutput", None)
+        if output is not None and self._session is not None:
+            self._session.kept(Scratch).end_run()
+            output[RESULTS] = msgspec.json.encode(tally_of(self._session))
+            self._session.close()
+        yield
+
+    def _obstacle(self, case: Case) -> Exception | None:
+        """What rules the check out before anything is set up for it."""
+        session = self.session
+        try:
+            if len(case.subjects) == 1 and case.spec.calls_its_tool:
+                session.need_tool(case.subjects[0].tool)
+                session.guard.need(permission_for(case.subjects[0].tool))
+                session.health.ensure(case.subjects[0].tool)
+            session.control.need(*case.spec.needs)
+        except (Untested, Blocked) as obstacle:
+            return obstacle
+        return None
+
+    def _report(self, item: pytest.Item, results: list[Result]) -> None:
+        encoded = [(RESULTS, msgspec.json.encode(results))]
+        report = pytest.TestReport(item.nodeid, _NOWHERE, {}, "passed", None, "call", user_properties=encoded)
+        item.ihook.pytest_runtest_logreport(report=report)
+
+
+WORKER = pytest.StashKey[Worker]()
+_POSITIONS = {name: position for position, name in enumerate(TOOLS)}
+_NOWHERE = ("", None, "")
+
+
+def _turn(case: Case) -> tuple[bool, bool, int]:
+    """The plainest checks first, so that a cut-short run has told the most; those that run alone last.
+
+    The rules that cut across tools go tool by tool, so that they can share a spare call.
+    """
+    across = not case.spec.verifies and case.spec.each
+    return case.spec.alone, case.spec.depth != "smoke", _POSITIONS[case.subjects[0].tool.name] if across else -1

@@ -1,0 +1,173 @@
+"""One worker's view of the server under test."""
+
+import os
+import secrets
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+from alticheck.calls.audit import Audit
+from alticheck.calls.connection import Connection, Mode
+from alticheck.calls.disclosure import Secrets
+from alticheck.calls.guard import Guard
+from alticheck.calls.health import Health
+from alticheck.calls.ledger import Ledger
+from alticheck.calls.pace import Pace
+from alticheck.calls.record import Record
+from alticheck.calls.reply import Reply
+from alticheck.control import Control
+from alticheck.dialect import Dialect
+from alticheck.outcomes import Untested
+from alticheck.plan import Plan
+from alticheck.settings import secret
+from alticheck.targets.base import ConnectFailed, Target
+from alticheck_contract import Tool, tool_named
+
+T = TypeVar("T")
+
+TOKEN_VARIABLE = "ALTICHECK_TOKEN"
+
+_SKIPPED_WAIT_SECONDS = 0.5
+
+
+class Session:
+    def __init__(self, plan: Plan) -> None:
+        """Connect and discover the tools. Raises `ConnectFailed`."""
+        self.plan = plan
+        self.secrets = Secrets()
+        self.dialect = Dialect(plan.settings.dialect)
+        self.guard = Guard(plan)
+        self.health = Health()
+        self.record = Record()
+        self.pace = Pace(self._sleep, plan.settings.transition_seconds)
+        self.latencies: defaultdict[str, list[float]] = defaultdict(list)
+        self.billable_calls = 0
+        self.problems: list[str] = []
+        self.changes: defaultdict[str, list[str]] = defaultdict(list)
+        """By project id, the tools and controls that may have changed it, in order."""
+        self.change_count = 0
+        """How many tool calls may have changed anything."""
+        self._proven: set[str] = set()
+        self._connections: list[Connection] = []
+        self._kept: dict[object, Any] = {}
+        self._kept_by_others: dict[str, dict[object, Any]] = {}
+        self.target = self._open_target()
+        self.ledger = Ledger(plan, self.target.label)
+        token = None if plan.embedded else os.environ.get(TOKEN_VARIABLE, "").strip() or None
+        self.owner = self.connect("owner", token)
+        try:
+            self.catalogue = self.owner.catalogue
+            self.control = Control(self)
+        except BaseException as error:
+            self.close()
+            if isinstance(error, ConnectFailed):
+                raise ConnectFailed(self.secrets.redact(str(error)), error.exchange) from None
+            raise
+        self.audit = Audit(self.catalogue, self.target.transport == "stdio", lambda: self.record.check_id)
+
+    def _open_target(self) -> Target:
+        plan, settings = self.plan, self.plan.settings
+        if settings.url is not None:
+            from alticheck.targets.http import HttpTarget
+
+            return HttpTarget(
+                settings.url,
+                timeout=plan.timeout,
+                run_id=plan.run_id,
+                revision=plan.revision,
+                headers={name: self.secrets.add(secret(variable)) for name, variable in settings.headers.items()},
+                ca_file=settings.ca_file,
+                control_url=settings.control.url,
+                control_token=self.secrets.add(os.environ.get(settings.control.token_env, "").strip()) or None,
+            )
+        if settings.stdio is not None:
+            from alticheck.targets.stdio import StdioTarget
+
+            return StdioTarget(settings.stdio, timeout=plan.timeout, run_id=plan.run_id, revision=plan.revision)
+        from alticheck.targets.embedded import EmbeddedTarget
+
+        return EmbeddedTarget(plan.seed, plan.simulator)
+
+    def connect(self, name: str, token: str | None) -> Connection:
+        connection = Connection(self, name, token and self.secrets.add(token))
+        self._connections.append(connection)
+        return connection
+
+    def kept(self, make: Callable[["Session"], T]) -> T:
+        """This worker's one instance of a helper, or of something that it has learnt about the server."""
+        if make not in self._kept:
+            self._kept[make] = make(self)
+        instance: T = self._kept[make]
+        return instance
+
+    @contextmanager
+    def acting_as(self, connection: Connection, *sharing: Callable[["Session"], object]) -> Iterator[None]:
+        """Make another identity the run's own for a while. It has its own kept helpers, but for `sharing`."""
+        shared: dict[object, Any] = {make: self.kept(make) for make in sharing}
+        before = self.owner, self._kept
+        self.owner, self._kept = connection, self._kept_by_others.setdefault(connection.name, shared)
+        try:
+            yield
+        finally:
+            self.owner, self._kept = before
+
+    def has_succeeded(self, tool: Tool) -> bool:
+        return tool.name in self._proven
+
+    def unique(self) -> str:
+        """A name that carries the run's marker and that no earlier run or call has used."""
+        return f"{self.plan.marker}-{secrets.token_hex(4)}"
+
+    def advise(self, advice: str) -> None:
+        """Show a remark with the current check. It changes no verdict."""
+        self.record.advice.append(advice)
+
+    def offers(self, tool: str) -> bool:
+        return self.catalogue.offers(tool_named(tool))
+
+    def need_tool(self, tool: Tool) -> None:
+        if not self.catalogue.offers(tool):
+            raise Untested(f"{tool.short} is not offered", remedy="offer the tool to this connection")
+
+    def need_http(self, what: str) -> None:
+        if self.target.transport == "stdio":
+            raise Untested(f"stdio cannot show {what}", remedy="test the server with --url")
+
+    def before_call(self, connection: Connection, tool: Tool, sent: Mapping[str, Any]) -> None:
+        project = str(sent.get("projectId")).lower()
+        if tool.short == "projects.create":
+            self.ledger.note("creating", connection.name)
+        elif tool.short == "workspace.jobs.submit":
+            self.ledger.note("job", connection.name, project, str(sent.get("jobId")))
+        elif tool.topic == "runtime" and tool.billable:
+            self.ledger.note("runtime", connection.name, project)
+        self.billable_calls += tool.billable
+
+    def after_call(self, connection: Connection, reply: Reply, mode: Mode, seconds: float) -> None:
+        tool, project = reply.tool, reply.sent.get("projectId")
+        if reply.succeeded and connection.name == self.owner.name:
+            self._proven.add(tool.name)
+        reply.proven = tool.name in self._proven or connection.name != self.owner.name
+        reply.private = not self.guard.owns(project) if tool.takes_project else not tool.changes
+        if tool.changes:
+            reply.private = reply.private and reply.tool.guarded
+            if reply.error is None or reply.error.kind == "crash" or mode == "raw":
+                self.changes[str(project).lower()].append(tool.short)
+                self.change_count += 1
+        self.latencies[tool.name].append(seconds)
+        self.record.add(connection.name, reply)
+        self.health.note(reply)
+
+    def _sleep(self, seconds: float) -> None:
+        """Skip a short wait on the server's clock where that can be done. Not every delay need follow that clock."""
+        can_skip = self.target.transport == "http" and self.control.has("clock") and self.guard.allows("write")
+        if can_skip and seconds < _SKIPPED_WAIT_SECONDS:
+            self.control.advance(seconds)
+        else:
+            self.target.sleep(seconds)
+
+    def close(self) -> None:
+        for connection in self._connections:
+            connection.close()
+        self.target.close()

@@ -1,0 +1,70 @@
+"""The simulator in this process. Calls still go through JSON, as on a wire."""
+
+from collections.abc import Mapping
+from itertools import count
+from threading import Lock
+from typing import Any
+
+from alticheck.targets.base import REVISIONS, Break, ConnectFailed, Exchange, Transport
+from alticheck.targets.jsonrpc import decode_reply, encode_request
+from alticheck_simulator import Cloud
+from alticheck_simulator.embedded import Endpoint
+
+
+class EmbeddedChannel:
+    revision = REVISIONS[0]
+
+    def __init__(self, endpoint: Endpoint, token: str, turn: Lock) -> None:
+        self._turn = turn
+        self._endpoint = endpoint
+        self._token = token
+        self._ids = count(1)
+        exchange = self.request("server/discover", {})
+        result = (exchange.response or {}).get("result")
+        if not isinstance(result, dict):
+            raise ConnectFailed("the simulator rejected the token", exchange)
+        self.server_info: dict[str, Any] = result.get("_meta", {}).get("io.modelcontextprotocol/serverInfo", {})
+
+    def request(
+        self,
+        method: str,
+        params: dict[str, Any],
+        *,
+        input_schema: Mapping[str, Any] | None = None,
+        abandon: bool = False,
+    ) -> Exchange:
+        request_id = next(self._ids)
+        with self._turn:
+            answer = self._endpoint.exchange(self._token, encode_request(request_id, method, params, self.revision))
+        if abandon:
+            return Exchange(broken=Break("abandoned", "the reply was thrown away"))
+        if answer is None:
+            return Exchange(broken=Break("dropped", "the connection was cut with no reply"))
+        return decode_reply(request_id, *answer)
+
+    def close(self) -> None:
+        """There is nothing to release."""
+
+
+class EmbeddedTarget:
+    transport: Transport = "embedded"
+    label = "embedded simulator"
+
+    def __init__(self, seed: int, options: Mapping[str, list[str]]) -> None:
+        self._cloud = Cloud(seed=seed)
+        self._endpoint = Endpoint(self._cloud)
+        self._turn = Lock()
+
+    def connect(self, token: object) -> EmbeddedChannel:
+        return EmbeddedChannel(
+            self._endpoint, token if isinstance(token, str) else self._cloud.tokens["owner"], self._turn
+        )
+
+    def control(self, method: str, path: str, body: Any = None) -> tuple[int, Any]:
+        return self._endpoint.control(method, path, body)
+
+    def sleep(self, seconds: float) -> None:
+        self._endpoint.advance(seconds)
+
+    def close(self) -> None:
+        """There is nothing to release."""

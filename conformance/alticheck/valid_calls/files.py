@@ -1,0 +1,45 @@
+"""Valid calls of the file and settings tools."""
+
+from alticheck.session import Session
+from alticheck.workspace import settings
+from alticheck.workspace.existing import any_project
+from alticheck.workspace.recipes import ValidCall, recipe
+from alticheck.workspace.scratch import Scratch
+
+
+@recipe("workspace.file.write")
+def write(session: Session) -> ValidCall:
+    project = session.kept(Scratch).shared()
+    return ValidCall(project, project.write_arguments("call/written.txt", session.unique()), state=project.snapshot)
+
+
+@recipe("workspace.file.delete")
+def delete(session: Session) -> ValidCall:
+    project = session.kept(Scratch).shared()
+    path = project.write("call/deleted.txt", session.unique()).path
+    return ValidCall(project, {"path": path, **project.versions_for(path)}, state=project.snapshot)
+
+
+@recipe("workspace.file.rename")
+def rename(session: Session) -> ValidCall:
+    project = session.kept(Scratch).shared()
+    path = project.write("call/renamed.txt", session.unique()).path
+    arguments = {"from": path, "to": project.new_path(path), **project.versions_for(path)}
+    return ValidCall(project, arguments, state=project.snapshot)
+
+
+@recipe("workspace.settings.get")
+def get_settings(session: Session) -> ValidCall:
+    project, content = any_project(session), None
+    can_update = session.guard.owns(project.id) and session.offers("workspace.settings.update")
+    if can_update and settings.takes_any_key(project, "project"):
+        content = session.unique()
+        settings.try_update(project, "project", {settings.OWN_KEY: content}).require()
+    return ValidCall(project, {"scope": "project"}, content=content)
+
+
+@recipe("workspace.settings.update")
+def update_settings(session: Session) -> ValidCall:
+    project = session.kept(Scratch).shared()
+    arguments = {"scope": "project", "patch": settings.new_patch(project, "project")}
+    return ValidCall(project, arguments, state=lambda: settings.values(settings.get(project, "project")))

@@ -1,0 +1,137 @@
+"""Other identities: made through the control API, or else named in the settings."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from alticheck.calls.connection import Connection
+from alticheck.outcomes import Untested
+from alticheck.session import Session
+from alticheck.settings import IdentityName, secret
+from alticheck.workspace.files import Project
+from alticheck.workspace.projects import account_id, organization_id
+from alticheck.workspace.scratch import Scratch
+
+_OWN_ACCOUNT = ("read_only", "legacy", "second_session")
+
+
+@dataclass(frozen=True)
+class Person:
+    user_id: str
+    connection: Connection
+    organization_id: str = ""
+    device_ids: tuple[str, ...] = ()
+
+
+class People:
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._people: dict[str, Person] = {}
+        self._connections: dict[object, Connection] = {}
+        self._roles: dict[tuple[str, str], str] = {}
+
+    @property
+    def can_make(self) -> bool:
+        return self._session.control.has("users", "connections") and self._session.guard.allows("write")
+
+    def me(self) -> Person:
+        if "owner" not in self._people:
+            owner = self._session.owner
+            self._people["owner"] = Person(account_id(owner), owner, organization_id(owner))
+            self._session.guard.users.add(self._people["owner"].user_id)
+        return self._people["owner"]
+
+    def make(self, organization: str | None, role: str = "member", devices: int = 0) -> Person:
+        """A new user, in a new organization if none is given. This takes the control API."""
+        session = self._session
+        session.control.need("users", "connections")
+        body = {"organizationId": organization, "role": role, "devices": devices}
+        made = session.control.request("users", "POST", "/users", body)
+        user, home = str(made["userId"]), str(made["organizationId"])
+        session.guard.users.add(user)
+        session.guard.made.update({user} if organization else {user, home})
+        return Person(user, self.connect(user, f"user-{user[:8]}")[0], home, tuple(made.get("deviceIds", ())))
+
+    def connect(self, user_id: str, name: str, **grant: Any) -> tuple[Connection, dict[str, Any]]:
+        """A new connection with the given `scopes`, `tools` or `legacy`, and the control's whole answer."""
+        made = self._session.control.request("connections", "POST", "/connections", {"userId": user_id, **grant})
+        self._session.secrets.add(made.get("refreshToken") or "")
+        return self._session.connect(name, made["token"]), made
+
+    def founder(self) -> Person:
+        """The owner of an organization that the run made, whose policy checks may change and must restore."""
+        if "founder" not in self._people:
+            self._people["founder"] = self.make(None, "owner")
+        return self._people["founder"]
+
+    @contextmanager
+    def as_founder(self) -> Iterator[Person]:
+        """Within the block, projects and valid calls are the founder's, so that limits and policy harm nobody else."""
+        founder = self.founder()
+        with self._session.acting_as(founder.connection, Scratch):
+            self._session.kept(People)._people["owner"] = founder
+            yield founder
+
+    def stranger(self) -> Person:
+        """A user of the caller's organization who is never made a member of anything."""
+        if "stranger" not in self._people:
+            self._session.control.need("users", "connections")
+            self._people["stranger"] = self.make(self.me().organization_id)
+        return self._people["stranger"]
+
+    def colleague(self, name: IdentityName) -> Person:
+        """A user of the caller's organization who is in none of the scratch projects until made a `member`."""
+        if name not in self._people:
+            if self._is_configured(name) or not self.can_make:
+                connection = self._configured(name)
+                self._people[name] = Person(account_id(connection), connection)
+                self._session.guard.users.add(self._people[name].user_id)
+            else:
+                self._people[name] = self.make(self.me().organization_id, "admin" if name == "admin" else "member")
+        return self._people[name]
+
+    def member(self, project: Project, role: IdentityName) -> Project:
+        """The project as its `editor` or `viewer` sees it."""
+        person = self.colleague(role)
+        if self._roles.get((project.id, person.user_id)) != role:
+            if self._session.control.has("members"):
+                path = f"/projects/{project.id}/members/{person.user_id}"
+                self._session.control.request("members", "PUT", path, {"role": role})
+            else:
+                project.do("project.members.add", {"userId": person.user_id, "role": role})
+            self._roles[project.id, person.user_id] = role
+        return project.seen_by(person.connection)
+
+    def outsider(self) -> Connection:
+        """A user of another organization."""
+        if self._is_configured("outsider") or not self.can_make:
+            return self._configured("outsider")
+        return self.founder().connection
+
+    def granted(self, name: IdentityName | None = None, **grant: Any) -> Connection:
+        """The caller's own account under another authorization: the identity `name`, or one made with `grant`."""
+        if name and (self._is_configured(name) or not self._session.control.has("connections")):
+            return self._configured(name)
+        key = (name, repr(grant))
+        if key not in self._connections:
+            self._session.control.need("connections")
+            label = f"{self._session.owner.account}/{name or 'limited'}"
+            self._connections[key] = self.connect(self.me().user_id, label, **grant)[0]
+        return self._connections[key]
+
+    def _is_configured(self, name: IdentityName) -> bool:
+        return name in self._session.plan.settings.identities and self._session.owner.account == "owner"
+
+    def _configured(self, name: IdentityName) -> Connection:
+        if not self._is_configured(name):
+            if self._session.control.has("users", "connections"):
+                self._session.guard.need("write")
+            raise Untested(
+                f"it needs the identity `{name}`",
+                remedy=f"add [identities.{name}] to alticheck.toml, or the controls `users` and `connections`",
+            )
+        if name not in self._connections:
+            token = secret(self._session.plan.settings.identities[name].token_env)
+            self._connections[name] = self._session.connect(f"owner/{name}" if name in _OWN_ACCOUNT else name, token)
+        return self._connections[name]

@@ -1,0 +1,106 @@
+"""Making a new project's workspace usable: servers differ in how soon it is, and whether it must be provisioned."""
+
+import re
+import uuid
+from collections.abc import Callable
+
+from alticheck.calls.reply import Reply
+from alticheck.dialect.fields import is_named, walk
+from alticheck.outcomes import Blocked, Untested
+from alticheck.session import Session
+from alticheck.workspace.files import Project
+
+_NOT_READY = re.compile(
+    r"provision|not.?(?:ready|running|active|started)|pending|initiali|creating|starting|prepar|inactive|warming",
+    re.IGNORECASE,
+)
+_IN_TRANSITION = re.compile(r"(?!running$|nothing$|missing$).*ing|queued|requested|accepted|.*progress", re.IGNORECASE)
+_GRACE_SECONDS = 4.0
+
+
+class Readiness:
+    """What this worker has learnt about new workspaces."""
+
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self.needs_provisioning = False
+        self._usable_at_once = False
+        self._writes_come_later = False
+        self._writes_probed = False
+
+    def make_usable(self, project: Project) -> None:
+        if self.needs_provisioning:
+            provision(project)
+        if not self._session.offers("workspace.files.list"):
+            return
+        if not self._usable_at_once:
+            at_once = self._until_accepted(project, lambda: project.call("workspace.files.list"))
+            self._usable_at_once = at_once and not self.needs_provisioning
+        if self._session.offers("workspace.file.write") and (self._writes_come_later or not self._writes_probed):
+            self._probe_writes(project)
+
+    def _probe_writes(self, project: Project) -> None:
+        path = project.new_path("probe/probe.txt")
+
+        def write() -> Reply:
+            project.snapshot()
+            project.reread_generation()
+            return project.try_write(path, "probe")
+
+        try:
+            self._writes_come_later = not self._until_accepted(project, write) or self._writes_come_later
+            if self._session.offers("workspace.file.delete"):
+                project.try_delete(path)
+        except (Blocked, AssertionError):
+            self._writes_come_later = False  # a broken tool is for its own checks to report
+        self._writes_probed = True
+
+    def _until_accepted(self, project: Project, attempt: Callable[[], Reply]) -> bool:
+        """Wait, and provision if waiting does not help. True if the first attempt was accepted."""
+        first = attempt()
+        if first.ok:
+            return True
+        pace, said = self._session.pace, first.error.text if first.error else ""
+        can_provision = self._session.offers("workspace.runtime.provision") and not self.needs_provisioning
+        patience = None if _NOT_READY.search(said) and not can_provision else _GRACE_SECONDS
+        if pace.poll(lambda: attempt().succeeded, "a new workspace", patience):
+            return False
+        if can_provision:
+            try:
+                provision(project)
+            except Untested:
+                # Without the permission, only a long wait can tell a slow start from a missing one.
+                if pace.poll(lambda: attempt().succeeded, "a new workspace to start by itself"):
+                    return False
+                raise
+            if pace.poll(
+                lambda: attempt().succeeded, "a provisioned workspace", None if _NOT_READY.search(said) else 10
+            ):
+                self.needs_provisioning = True
+                return False
+        first.require()
+        return False
+
+
+def provision(project: Project) -> None:
+    """Provision the runtime, and wait until it has stopped changing."""
+    tool = "workspace.runtime.provision"
+    arguments = {"operationId": str(uuid.uuid4()), "scaffold": "rtl-starter-v1"}
+    reply = project.call(tool, arguments)
+    if reply.refused and reply.error and _NOT_READY.search(reply.error.text):
+        project.session.pace.poll(lambda: project.call(tool, arguments).succeeded, "a project that can be provisioned")
+    settle(project)
+
+
+def settle(project: Project) -> None:
+    """Wait until the runtime shows no state that reads as a transition."""
+    if project.session.offers("workspace.runtime.get"):
+        project.session.pace.poll(lambda: _at_rest(project.call("workspace.runtime.get")), "the runtime to settle")
+    project.changes.append("control")  # a scaffold may have been laid down meanwhile
+    project.reread_generation(settled=True)
+
+
+def _at_rest(reply: Reply) -> bool:
+    places = walk(reply.payload) if reply.succeeded else ()
+    states = [value for path, value in places if is_named(path, ("*state", "*status", "*phase", "lifecycle"))]
+    return reply.succeeded and not any(isinstance(each, str) and _IN_TRANSITION.fullmatch(each) for each in states)

@@ -1,0 +1,118 @@
+"""A valid call of each tool, with live ids and versions. The rules that cut across tools vary these calls."""
+
+import pkgutil
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cache
+from importlib import import_module
+from typing import Any
+
+from alticheck.calls.connection import Connection, Mode
+from alticheck.calls.reply import Reply
+from alticheck.outcomes import Blocked
+from alticheck.session import Session
+from alticheck.workspace.files import Project
+from alticheck.workspace.scratch import Scratch
+from alticheck_contract import Tool, tool_named
+
+
+@dataclass
+class ValidCall:
+    """A call that will succeed once, if nothing else touches its project first."""
+
+    project: Project | None
+    arguments: dict[str, Any] = field(default_factory=dict)
+    """All but `projectId` and `generation`. Optional ones belong here too, so that their types are probed."""
+    state: Callable[[], object] | None = None
+    """For a changing tool: reads what the call would change. It holds nothing that moves by itself, such as a time."""
+    content: str | None = None
+    """A piece of project content that a successful result holds, and that the arguments do not."""
+    applied: Callable[[], int] | None = None
+    """For a changing tool: how often the call has taken effect, if that can be more than once."""
+    invisible: bool = False
+    """For a changing tool: a success alone leaves `state` as it was."""
+    tool: Tool = field(init=False)
+    session: Session = field(init=False)
+    state_before: object = field(init=False, default=None)
+
+    def read_state(self) -> object:
+        return self.state() if self.state else None
+
+    def send(
+        self, changes: Mapping[str, Any] | None = None, *, by: Connection | None = None, mode: Mode = "normal"
+    ) -> Reply:
+        """Send the call, with some arguments replaced (or left out, by OMIT), or through another connection."""
+        arguments = {**self.arguments, **(changes or {})}
+        if self.project is not None:
+            return (self.project.seen_by(by) if by else self.project).call(self.tool, arguments, mode=mode)
+        connection = by or self.session.owner
+        if self.tool.short == "projects.create":
+            return self.session.kept(Scratch).try_create(arguments, connection, mode)
+        return connection.call(self.tool, arguments, mode=mode)
+
+
+Recipe = Callable[[Session], ValidCall]
+
+_RECIPES: dict[str, Recipe] = {}
+
+
+def recipe(tool: str) -> Callable[[Recipe], Recipe]:
+    def register(prepare: Recipe) -> Recipe:
+        _RECIPES[tool_named(tool).name] = prepare
+        return prepare
+
+    return register
+
+
+def valid_call(session: Session, tool: Tool) -> ValidCall:
+    _load()
+    if tool.name not in _RECIPES:
+        raise Blocked(f"the harness has no valid call of {tool.short}")
+    call = _RECIPES[tool.name](session)
+    call.tool, call.session = tool, session
+    return call
+
+
+class Spare:
+    """A valid call that is only ever sent with a flaw, so that one set-up serves many checks of a tool.
+
+    Its control is its twin: a call from the same recipe, which has to succeed first.
+    """
+
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._controlled: set[str] = set()
+        self._call: ValidCall | None = None
+        self._made_at: tuple[int, int | None] = (-1, None)
+
+    def of(self, tool: Tool) -> ValidCall:
+        call = self._call
+        if call and call.tool is tool and self._is_held(call) and self._made_at == self._moment(call):
+            return call
+        call = valid_call(self._session, tool)
+        if tool.name not in self._controlled:
+            call.send().require()
+            self._controlled.add(tool.name)
+            call = valid_call(self._session, tool) if tool.changes else call
+        call.state_before = call.read_state()
+        self._call, self._made_at = call, self._moment(call)
+        return call
+
+    def _is_held(self, call: ValidCall) -> bool:
+        project = call.project
+        return (
+            project is None
+            or not self._session.guard.owns(project.id)
+            or self._session.kept(Scratch).lease_again(project)
+        )
+
+    def _moment(self, call: ValidCall) -> tuple[int, int | None]:
+        generation = call.project.current_generation() if call.project and call.tool.takes_generation else None
+        return self._session.change_count, generation
+
+
+@cache
+def _load() -> None:
+    package = import_module("alticheck.valid_calls")
+    for module in pkgutil.iter_modules(package.__path__, f"{package.__name__}."):
+        import_module(module.name)

@@ -1,0 +1,185 @@
+"""Scratch projects: created with the run's marker, recorded, and removed again."""
+
+import uuid
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+from alticheck.calls.connection import Connection, Mode
+from alticheck.calls.reply import Reply
+from alticheck.outcomes import Blocked, StartOver, Untested
+from alticheck.session import Session
+from alticheck.workspace.files import Project
+from alticheck.workspace.projects import PROJECT_ID, id_of, listed_projects
+from alticheck.workspace.readiness import Readiness
+
+_MOST_SHARED_FILES = 60
+_SETUP_ERRORS = (Blocked, Untested, StartOver, AssertionError)
+
+
+class Scratch:
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._live: dict[str, Project] = {}
+        self._shared: dict[tuple[object, str], Project] = {}
+        self._leased: set[tuple[object, str]] = set()
+        self._lingering: set[str] = set()
+        self._unaccounted: set[Connection] = set()
+        """The connections on which a creation may have made a project that is not known."""
+
+    def try_create(self, arguments: Mapping[str, Any], by: Connection | None = None, mode: Mode = "normal") -> Reply:
+        """Send `projects.create`, one of whose values must hold `session.unique()`. What it makes is removed later."""
+        connection = by or self._session.owner
+        self._need_removal()
+        was_accounted = connection not in self._unaccounted
+        self._unaccounted.add(connection)
+        reply = connection.call("projects.create", arguments, mode=mode)
+        if reply.succeeded and self._adopt(reply, connection) and was_accounted:
+            self._unaccounted.discard(connection)
+        return reply
+
+    def made_by(self, creation: Reply) -> Project:
+        """The project that a successful `try_create` made."""
+        project = self._live.get(str(creation[PROJECT_ID]))
+        if project is None:
+            raise Blocked(
+                "projects.create did not return the id of the project that was asked for", needs=creation.tool
+            )
+        return project
+
+    def bare(self, by: Connection | None = None) -> Project:
+        """A new project, just as `projects.create` leaves it. It is removed when the check ends."""
+        name = self._session.unique()
+        return self.made_by(self.try_create({"name": name, "slug": name}, by).require())
+
+    def fresh(self, by: Connection | None = None) -> Project:
+        """A new project whose workspace is usable. It may start with files, and is removed when the check ends."""
+        project = self.bare(by)
+        self._session.kept(Readiness).make_usable(project)
+        return project
+
+    def shared(self, prepare: Callable[[Project], object] | None = None) -> Project:
+        """A project that later checks reuse, one per `prepare`, until a check that used it goes wrong."""
+        key = (prepare, self._session.owner.name)
+        if key not in self._shared:
+            project = self._disposable_fixture() or self.fresh()
+            if prepare:
+                prepare(project)
+            self._shared[key] = project
+        self._leased.add(key)
+        return self._shared[key]
+
+    def lease_again(self, project: Project) -> bool:
+        """Use a shared project once more, if it has not been retired."""
+        keys = {key for key, each in self._shared.items() if each.id == project.id}
+        self._leased |= keys
+        return bool(keys)
+
+    def retire(self, project: Project) -> None:
+        """Give a shared project to no further check."""
+        self._shared = {key: each for key, each in self._shared.items() if each.id != project.id}
+
+    def find(self, text: str, by: Connection | None = None) -> list[Project]:
+        """The listed projects that mention `text`, which must hold the run's marker."""
+        assert self._session.plan.marker in text
+        connection = by or self._session.owner
+        ids = [id_of(entry, connection) for entry in listed_projects(connection) if entry.mentions(text)]
+        return [self._live.get(each) or self._register(each, connection) for each in dict.fromkeys(ids)]
+
+    def forget(self, project: Project) -> None:
+        """The check has had the project's deletion accepted."""
+        self._live.pop(project.id, None)
+        self._session.ledger.note("removed", project.home.name, project.id.lower())
+
+    def end_check(self, *, clean: bool) -> None:
+        for key in self._leased:
+            project = self._shared.get(key)
+            if project and (not clean or (key[0] is None and project.file_count > _MOST_SHARED_FILES)):
+                del self._shared[key]
+        self._leased.clear()
+        keep = {each.id for each in self._shared.values()} | self._lingering
+        for project in [each for each in self._live.values() if each.id not in keep]:
+            if not self._remove(project):
+                self._lingering.add(project.id)
+
+    def end_run(self) -> None:
+        if self._session.plan.workers == 1:  # otherwise the list also holds other workers' projects
+            self.adopt_strays()
+        for project in list(self._live.values()):
+            self._session.pace.poll(partial(self._remove, project), "a deletion to be accepted", 20)
+        if self._live:
+            self._session.problems.append(
+                f"{len(self._live)} scratch projects could not be removed; run `alticheck cleanup`"
+            )
+
+    def adopt_strays(self) -> None:
+        removed = {each.project for each in self._session.ledger.entries if each.event == "removed"}
+        for connection in self._unaccounted:
+            with suppress(*_SETUP_ERRORS):
+                for project in self.find(self._session.plan.marker, connection):
+                    if project.id.lower() in removed:
+                        del self._live[project.id]
+
+    def _need_removal(self) -> None:
+        if self._session.offers("projects.create") and not self._session.offers("projects.delete"):
+            raise Untested(
+                "scratch projects could not be removed, as projects.delete is not offered",
+                remedy="offer projects.delete, or name a disposable `fixtures.project` in alticheck.toml",
+            )
+
+    def _disposable_fixture(self) -> Project | None:
+        fixture = self._session.plan.settings.fixtures.project
+        can_create = self._session.offers("projects.create") and self._session.offers("projects.delete")
+        return Project(self._session.owner, fixture.id) if fixture and fixture.disposable and not can_create else None
+
+    def _adopt(self, creation: Reply, connection: Connection) -> bool:
+        """Own the new project only on evidence: what its id leads to must carry the run's marker."""
+        marker, can_look = self._session.plan.marker, self._session.offers("workspaces.get")
+        looks: dict[str, Reply] = {}
+
+        def leads_to_ours(candidate: str) -> bool:
+            looks[candidate] = connection.call("workspaces.get", {"projectId": candidate})
+            return looks[candidate].succeeded and looks[candidate].mentions(marker)
+
+        if can_look and not creation.knows(PROJECT_ID):
+            self._session.pace.poll(lambda: creation.learn(PROJECT_ID, leads_to_ours), "a new project to show", 4)
+        project_id = creation.get(PROJECT_ID)
+        if project_id is None or project_id in self._live:
+            return project_id is not None
+        if can_look and project_id not in looks:
+            leads_to_ours(project_id)
+        details = looks.get(project_id)
+        shown = details if details and details.succeeded else creation
+        if not (shown.mentions(marker) or (creation.mentions(marker) and _same_name(creation, shown))):
+            return False
+        project = self._register(project_id, connection)
+        if shown is details:
+            project.note_details(details)
+        return True
+
+    def _register(self, project_id: str, connection: Connection) -> Project:
+        self._session.ledger.note("created", connection.name, project_id.lower())
+        self._session.guard.projects.add(project_id.lower())
+        self._live[project_id] = Project(connection, project_id)
+        return self._live[project_id]
+
+    def _remove(self, project: Project) -> bool:
+        with suppress(*_SETUP_ERRORS):
+            self._stop_spending(project)
+        with suppress(*_SETUP_ERRORS):
+            if project.call("projects.delete").succeeded or project.details().refused:
+                self.forget(project)
+        return project.id not in self._live
+
+    def _stop_spending(self, project: Project) -> None:
+        ledger = self._session.ledger
+        for job in dict.fromkeys(each.job for each in ledger.about(project.id.lower(), "job")):
+            project.call("workspace.jobs.cancel", {"jobId": job})
+        if ledger.about(project.id.lower(), "runtime"):
+            project.call("workspace.runtime.stop", {"operationId": str(uuid.uuid4()), "mode": "force"})
+
+
+def _same_name(creation: Reply, details: Reply) -> bool:
+    """For a project marked only in a field that the details leave out."""
+    return details.holds(creation.sent.get("name", creation.sent.get("slug", "")))

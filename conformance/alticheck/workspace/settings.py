@@ -1,0 +1,85 @@
+"""IDE and project settings. Which keys a patch may hold is open, so that is found by trial."""
+
+import re
+from typing import Any
+
+from alticheck.calls.reply import Reply
+from alticheck.dialect.fields import Path, is_named, walk
+from alticheck.outcomes import Untested
+from alticheck.session import Session
+from alticheck.workspace.files import Project
+
+OWN_KEY = "alticheck"
+
+_ENVELOPE = ("projectid", "generation", "scope", "*version*", "*revision*", "*at", "ok", "success", "requestid")
+_NDA_KEY = re.compile(r"(?:^|[_.-])(?i:nda)(?:$|[_.-]|[A-Z])|[a-z](?:Nda|NDA)")
+_KEYS_TO_TRY = 6
+
+
+def get(project: Project, scope: str) -> Reply:
+    return project.call("workspace.settings.get", {"scope": scope})
+
+
+def try_update(project: Project, scope: str, patch: object) -> Reply:
+    return project.call("workspace.settings.update", {"scope": scope, "patch": patch})
+
+
+def values(reply: Reply) -> dict[Path, Any]:
+    """The settings' scalars and lists by path, without what only wraps them."""
+    places = walk(reply.data)
+    return {path: value for path, value in places if not isinstance(value, dict) and not is_named(path, _ENVELOPE)}
+
+
+def shows(reply: Reply, patch: dict[str, Any]) -> bool:
+    """Whether each value of the patch stands under its own key."""
+    shown = values(reply)
+    wanted = [(path, value) for path, value in walk(patch) if not isinstance(value, dict)]
+    return all(
+        any(at[-len(path) :] == path and found == value for at, found in shown.items())
+        or (isinstance(value, str) and len(value) > 12 and reply.mentions(value))
+        for path, value in wanted
+    )
+
+
+def _free_form(session: Session) -> dict[str, bool]:
+    return {}
+
+
+def takes_any_key(project: Project, scope: str) -> bool:
+    known = project.session.kept(_free_form)
+    if scope not in known:
+        reply = try_update(project, scope, {OWN_KEY: "probe"})
+        known[scope] = not reply.refused and reply.ok
+    return known[scope]
+
+
+def need_any_key(project: Project, scope: str) -> None:
+    if not takes_any_key(project, scope):
+        raise Untested("a patch takes only the server's own keys, so none can be built at the limit")
+
+
+def new_patch(project: Project, scope: str) -> dict[str, Any]:
+    """A patch that the server takes and that changes a value."""
+    if takes_any_key(project, scope):
+        return {OWN_KEY: project.session.unique()}
+    present = [(path, value) for path, value in values(get(project, scope)).items() if not _is_nda(path)]
+    changeable = sorted((each for each in present if isinstance(each[1], int)), key=lambda each: type(each[1]) is int)
+    for path, value in changeable[:_KEYS_TO_TRY]:
+        for start in range(len(path) - 1, -1, -1):  # the keys that wrap the settings are not known
+            if try_update(project, scope, _nest(path[start:], value)).ok:
+                return _nest(path[start:], not value if isinstance(value, bool) else value + (-1) ** value)
+    raise Untested(f"no key was found that a patch of the `{scope}` settings may hold")
+
+
+def nda_key(project: Project) -> str | None:
+    """The key of the NDA record, if it was named or the settings show it."""
+    places = (path[-1] for path, _ in walk(get(project, "project").data) if path and _is_nda(path[-1:]))
+    return project.session.control.nda_settings_key or next(places, None)
+
+
+def _is_nda(path: Path) -> bool:
+    return any(_NDA_KEY.search(key) for key in path)
+
+
+def _nest(path: Path, value: Any) -> dict[str, Any]:
+    return {path[0]: _nest(path[1:], value) if path[1:] else value}

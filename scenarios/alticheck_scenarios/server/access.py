@@ -1,0 +1,167 @@
+"""Who may call what: scopes, the four gates, project access, legacy authorizations and the request limit."""
+
+from alticheck.checking import Blocked, Connection, Control, People, Session, Untested, ValidCall, checks
+from alticheck.workspace.existing import any_project
+from alticheck.workspace.projects import is_listed
+from alticheck.workspace.recipes import Spare
+from alticheck.workspace.tokens import refreshed
+from alticheck_contract import CLAUSES, SCOPES, TOOLS, Tool
+from alticheck_contract.codes import RATE_LIMITED, REAUTHORIZE
+from alticheck_contract.limits import RATE_LIMIT_WAIT_SECONDS
+
+EVERY_TOOL = TOOLS.values()
+PROJECT_TOOLS = CLAUSES["access.project"].tools
+OWN_ORGANIZATION = ["users", "connections"]
+
+
+def _is_refused(spare: ValidCall, by: Connection | None = None) -> None:
+    reply = spare.send(by=by)
+    assert reply.refused
+    assert not (spare.content and reply.reveals(spare.content)), "a refusal with no project content"
+
+
+def _changed_nothing(spare: ValidCall) -> None:
+    assert spare.read_state() == spare.state_before, "no change"
+
+
+@checks("access.scope", tool=EVERY_TOOL, verifies=False)
+def test_tool_needs_its_scope(session: Session, people: People, tool: Tool) -> None:
+    others = [each for each in SCOPES if each != tool.scope]
+    can_grant = session.control.has("connections") or tool.scope == "read"
+    limited = people.granted(scopes=others) if can_grant else people.granted("read_only")
+    spare = session.kept(Spare).of(tool)
+
+    _is_refused(spare, by=limited)
+    _changed_nothing(spare)
+
+
+@checks("access.four-gates", tool=EVERY_TOOL, verifies=False, needs=["connections"])
+def test_tool_needs_the_connections_consent(spare: ValidCall, people: People, tool: Tool) -> None:
+    _is_refused(spare, by=people.granted(tools=[name for name in TOOLS if name != tool.name]))
+    _changed_nothing(spare)
+
+
+@checks("access.four-gates", tool=EVERY_TOOL, verifies=False, needs=["policy", *OWN_ORGANIZATION])
+def test_tool_needs_the_organizations_approval(session: Session, people: People, control: Control, tool: Tool) -> None:
+    with people.as_founder() as founder:
+        spare = session.kept(Spare).of(tool)
+        with control.policy(founder.organization_id, deniedTools=[tool.name]):
+            _is_refused(spare)
+        _changed_nothing(spare)
+
+
+@checks("access.four-gates", tool=EVERY_TOOL, verifies=False, needs=["catalogue"], alone=True)
+def test_tool_needs_to_be_released_and_enabled(spare: ValidCall, control: Control, tool: Tool) -> None:
+    for gate in ("released", "enabled"):
+        with control.catalogue(tool, **{gate: False}):
+            _is_refused(spare)
+    _changed_nothing(spare)
+
+
+@checks("access.new-tools-off", tool=EVERY_TOOL, verifies=False, needs=["catalogue"], alone=True)
+def test_new_tool_stays_off_for_an_existing_connection(spare: ValidCall, control: Control, tool: Tool) -> None:
+    with control.catalogue(tool, new=True):
+        _is_refused(spare)
+    _changed_nothing(spare)
+
+
+@checks("access.project", tool=PROJECT_TOOLS, verifies=False)
+def test_project_that_does_not_exist_is_refused(session: Session, spare: ValidCall) -> None:
+    assert spare.send({"projectId": session.guard.unused_id()}).refused
+
+
+@checks("access.project", tool=PROJECT_TOOLS, verifies=False)
+def test_outsider_gets_nothing(session: Session, people: People, tool: Tool) -> None:
+    outsider = people.outsider()
+    spare = session.kept(Spare).of(tool)
+
+    _is_refused(spare, by=outsider)
+    _changed_nothing(spare)
+
+
+@checks("access.project", tool=PROJECT_TOOLS, verifies=False, needs=OWN_ORGANIZATION)
+def test_colleague_without_access_gets_nothing(session: Session, spare: ValidCall, people: People) -> None:
+    stranger = people.stranger().connection
+    if session.kept(_colleagues_have_access):
+        raise Untested("every user of the organization has access to a new project")
+
+    _is_refused(spare, by=stranger)
+    _changed_nothing(spare)
+
+
+def _colleagues_have_access(session: Session) -> bool:
+    stranger, project = session.kept(People).stranger().connection, any_project(session)
+    return is_listed(stranger, project.id) and stranger.call("workspaces.get", {"projectId": project.id}).succeeded
+
+
+@checks("access.project", tool=[each for each in PROJECT_TOOLS if each.changes], verifies=False)
+def test_viewer_changes_nothing(session: Session, people: People, tool: Tool) -> None:
+    people.colleague("viewer")
+    project = session.kept(Spare).of(tool).project
+    assert project
+    viewer = people.member(project, "viewer").connection
+    spare = session.kept(Spare).of(tool)
+    spare.state_before = spare.read_state() if tool.topic == "members" else spare.state_before
+
+    if tool.short == "workspace.activity":  # whether looking at a workspace counts as activity is open
+        reply = spare.send(by=viewer)
+        assert reply.refused or reply.ok
+    else:
+        _is_refused(spare, by=viewer)
+        _changed_nothing(spare)
+
+
+@checks("access.project", tool=["workspaces.get", "workspace.files.list", "workspace.file.read"])
+def test_viewer_can_read(call: ValidCall, people: People) -> None:
+    assert call.project
+    call.session.guard.need("write")
+
+    assert call.send(by=people.member(call.project, "viewer").connection).ok
+
+
+def _needs_reauthorization(call: ValidCall, legacy: Connection) -> None:
+    reply = call.send(by=legacy, mode="unauthorized")
+    assert reply.status == 401 and reply.has_code(REAUTHORIZE), f"HTTP 401 with {REAUTHORIZE}"
+
+
+@checks("access.legacy-authorization", tool=CLAUSES["access.legacy-authorization"].tools, verifies=False)
+def test_legacy_authorization_gets_401(session: Session, people: People, tool: Tool) -> None:
+    session.need_http("an HTTP status")
+    legacy = people.granted("legacy", legacy=True)
+    spare = session.kept(Spare).of(tool)
+
+    _needs_reauthorization(spare, legacy)
+    _changed_nothing(spare)
+
+
+@checks("access.refresh-no-upgrade", tool=["workspace.files.list"], verifies=False, needs=["connections"])
+def test_refreshed_legacy_authorization_stays_legacy(session: Session, spare: ValidCall, people: People) -> None:
+    legacy, grant = people.connect(people.me().user_id, "owner/legacy", legacy=True)
+    if not spare.send(by=legacy, mode="unauthorized").has_code(REAUTHORIZE):
+        raise Blocked("a legacy authorization is not turned away even before its refresh", needs=spare.tool)
+
+    token = refreshed(session, grant)
+
+    if token is not None:  # refusing the refresh is no upgrade either
+        _needs_reauthorization(spare, session.connect("owner/refreshed", token))
+
+
+@checks(
+    "access.rate-limit",
+    tool=["workspace.file.read"],
+    verifies=False,
+    needs=["fault:rate-limit", "clock", *OWN_ORGANIZATION],
+    alone=True,
+)
+def test_request_limit_is_named_and_ends_after_a_minute(
+    session: Session, people: People, control: Control, tool: Tool
+) -> None:
+    with people.as_founder() as founder:
+        spare = session.kept(Spare).of(tool)
+        with control.fault(tool, "request", "rate-limit", userId=founder.user_id):
+            limited = spare.send(mode="raw")
+            control.advance(RATE_LIMIT_WAIT_SECONDS)
+            later = spare.send(mode="raw")
+
+    assert limited.has_code(RATE_LIMITED), RATE_LIMITED
+    assert later.ok, "a result once 60 seconds have passed"

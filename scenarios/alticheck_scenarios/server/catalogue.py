@@ -1,0 +1,34 @@
+"""The tools' definitions, against MCP and against the contract."""
+
+from alticheck.checking import Session, checks
+from alticheck.protocol.forms import tool_flaws
+from alticheck_contract import TOOLS, Tool
+
+_COMPOSITION = ("$ref", "allOf", "patternProperties")
+
+
+@checks("protocol.result", tool=TOOLS.values(), depth="smoke", verifies=False, calls_its_tool=False)
+def test_definition_is_well_formed(session: Session, tool: Tool) -> None:
+    session.need_tool(tool)
+
+    flaws = tool_flaws(session.catalogue.definitions[tool.name], session.owner.channel.revision)
+
+    assert not flaws, f"a valid definition, but: {'; '.join(flaws)}"
+
+
+@checks("access.catalogue", tool=TOOLS.values(), depth="smoke", verifies=False, calls_its_tool=False)
+def test_arguments_are_those_of_the_contract(session: Session, tool: Tool) -> None:
+    session.need_tool(tool)
+    declared = session.catalogue.declared(tool) or {}
+    properties, required = declared.get("properties"), declared.get("required")
+    names = set(properties) if isinstance(properties, dict) else set()
+    stated = set(tool.input_schema["properties"])
+
+    demanded = {str(each) for each in required} if isinstance(required, list) else set()
+    assert not (more := demanded - set(tool.input_schema["required"])), f"no further required argument: {sorted(more)}"
+    if stated and (not names or any(each in declared for each in _COMPOSITION)):
+        session.advise("The input schema does not list the arguments at its top level, where clients look for them.")
+    else:
+        assert not (missing := stated - names), f"the input schema to have {', '.join(sorted(missing))}"
+    if names - stated:
+        session.advise("The input schema has optional arguments that the contract does not.")

@@ -1,0 +1,163 @@
+"""Identity, and the lists of projects and files."""
+
+from itertools import islice
+
+from alticheck.checking import Blocked, People, Project, Scratch, Session, Untested, checks
+from alticheck.dialect import kinds
+from alticheck.dialect.fields import leaves
+from alticheck.workspace.existing import any_project
+from alticheck.workspace.files import FILES, LIST_MANIFEST
+from alticheck.workspace.projects import NEXT_CURSOR, PROJECTS, id_of, is_listed, listed_projects, project_pages
+from alticheck_contract.limits import FILE_PAGE_ITEMS, PROJECT_PAGE_ITEMS
+
+_PAGES_TO_READ = 20
+_PROJECTS_TO_OPEN = 70
+
+
+@checks("access.identity", tool="cloud.identity", depth="smoke")
+def test_identity_names_account_and_organization(session: Session) -> None:
+    first, second = (session.owner.call("cloud.identity") for _ in range(2))
+
+    assert first.ok
+    lasting = {each for each in leaves(first.data) if each and each is not True and second.holds(each)}
+    assert len(lasting) >= 2, "an account id and an organization id, the same on each call"
+
+
+@checks("access.identity", tool="cloud.identity")
+def test_identity_is_not_taken_from_arguments(session: Session) -> None:
+    session.owner.call("cloud.identity").require()
+
+    for name in ("accountId", "userId", "organizationId"):
+        claimed = session.guard.unused_id()
+        reply = session.owner.call("cloud.identity", {name: claimed})
+        assert not (reply.succeeded and reply.holds(claimed)), "the connection's own ids"
+
+
+@checks("access.identity", tool="cloud.identity")
+def test_identity_follows_the_connection(session: Session, people: People) -> None:
+    mine = session.owner.call("cloud.identity")
+
+    theirs = people.outsider().call("cloud.identity")
+
+    assert theirs.ok
+    own = {each for each in leaves(theirs.data) if each and not mine.holds(each)}
+    assert len(own) >= 2, "another account and organization for a user of another organization"
+    if people.can_make and "outsider" not in session.plan.settings.identities:
+        assert theirs.holds(people.founder().user_id), "the user's own id"
+        assert theirs.holds(people.founder().organization_id), "the user's own organization"
+
+
+@checks("list.projects-page", "list.cursor", tool="workspaces.list", depth="smoke")
+def test_projects_come_in_pages(session: Session) -> None:
+    assert session.owner.call("workspaces.list").ok
+
+    for page in islice(project_pages(session.owner), _PAGES_TO_READ):
+        assert len(page.items(PROJECTS)) <= PROJECT_PAGE_ITEMS
+        assert page[NEXT_CURSOR] is None or kinds.scalar(page[NEXT_CURSOR]), "`nextCursor` to be a cursor or null"
+
+
+@checks("list.projects-page", "list.cursor", tool="workspaces.list", alone=True)
+def test_more_than_a_page_of_projects_is_listed_whole(session: Session, scratch: Scratch) -> None:
+    before = _listed_ids(session, leaving_out="alticheck-")
+    made = [scratch.bare().id]
+    try:
+        made += [scratch.bare().id for _ in range(PROJECT_PAGE_ITEMS + 1)]
+    except Blocked as refusal:
+        raise Untested("the account cannot have more than a page of projects", remedy="raise its quota") from refusal
+
+    def faults() -> list[str]:
+        listed = _listed_ids(session)
+        lost = [each for each in before if each not in listed and Project(session.owner, each).details().succeeded]
+        repeated = [each for each in set(listed) if listed.count(each) > 1]
+        return [each for each in made if each not in listed] + lost + repeated
+
+    # Someone else's change between two pages can shift them, so only a fault that lasts counts.
+    assert session.pace.poll(lambda: not faults(), "a settled project list", 0.2), "every project exactly once"
+    assert max(len(page.items(PROJECTS)) for page in project_pages(session.owner)) <= PROJECT_PAGE_ITEMS
+
+
+@checks("list.projects-page", tool="workspaces.list")
+def test_every_listed_project_is_accessible(session: Session) -> None:
+    any_project(session).details().require()
+    others = (each for each in listed_projects(session.owner) if not each.mentions("alticheck-"))
+
+    for entry in islice(others, _PROJECTS_TO_OPEN):
+        project = Project(session.owner, id_of(entry, session.owner))
+        if project.details().refused and not any(entry.mentions(word) for word in ("elet", "ELET", "rchiv", "RCHIV")):
+            assert not is_listed(session.owner, project.id), "only projects that workspaces.get gives"
+
+
+@checks("list.projects-page", "access.project", tool="workspaces.list")
+def test_outsider_does_not_see_the_project(session: Session, people: People) -> None:
+    outsider, project = people.outsider(), any_project(session)
+    assert session.pace.poll(lambda: is_listed(session.owner, project.id), "a listed project", 2), (
+        "the caller's project"
+    )
+
+    assert not is_listed(outsider, project.id), "no project of another organization"
+
+
+@checks("list.projects-page", tool="workspaces.list")
+def test_colleague_sees_only_projects_that_open_for_them(project: Project, people: People) -> None:
+    stranger = people.stranger().connection
+
+    opens = stranger.call("workspaces.get", {"projectId": project.id}).succeeded
+
+    assert opens or not is_listed(stranger, project.id), "no project that the caller cannot open"
+
+
+@checks("access.project", tool="workspaces.get", depth="smoke")
+def test_details_are_those_of_the_project(session: Session) -> None:
+    project = any_project(session)
+
+    details = project.details()
+
+    assert details.ok
+    assert details.holds(project.id), "the project's id"
+    assert project.states(), "the state of the workspace"
+
+
+@checks("list.files-page", "list.cursor", tool="workspace.files.list", depth="smoke")
+def test_files_come_in_pages_with_the_manifest(session: Session) -> None:
+    project = any_project(session)
+    assert project.call("workspace.files.list").ok
+
+    for page in islice(project.file_pages(), _PAGES_TO_READ):
+        assert len(page.items(FILES)) <= FILE_PAGE_ITEMS
+        assert kinds.sha256(page[LIST_MANIFEST]), "a full SHA-256 as `manifestVersion`"
+        assert page[NEXT_CURSOR] is None or kinds.scalar(page[NEXT_CURSOR]), "`nextCursor` to be a cursor or null"
+
+
+@checks("list.files-page", "list.cursor", tool="workspace.files.list")
+def test_more_than_a_page_of_files_is_listed_whole(fresh_project: Project) -> None:
+    project = fresh_project
+    present = project.paths()
+    # These sort differently by bytes, by locale and by number, which a cursor has to survive.
+    shapes = ["a{}.txt", "B{}.txt", "rtl/{}.sv", "rtl-{}.sv", "_{}.txt", "Z/{}/z.v", "rtl.{}"]
+    names = [shapes[each % len(shapes)].format(each) for each in range(FILE_PAGE_ITEMS + 2 - len(present))]
+
+    for batch in (names[:-2], names[-2:-1], names[-1:]):  # a full page, one past it, and two
+        project.write_all(dict.fromkeys(batch, "x"))
+        present += batch
+        pages = list(project.file_pages())
+
+        assert max(len(page.items(FILES)) for page in pages) <= FILE_PAGE_ITEMS
+        assert sorted(path for page in pages for path in project.paths_on(page)) == sorted(present)
+        assert len({page[LIST_MANIFEST] for page in pages}) == 1, "the same `manifestVersion` on every page"
+
+
+@checks("list.files-page", tool="workspace.files.list")
+def test_file_list_holds_only_this_project(project: Project, fresh_project: Project) -> None:
+    theirs = project.write(project.new_path(), "elsewhere")
+    ours = fresh_project.write(fresh_project.new_path("deep/er/and/deeper.txt"), "here")
+
+    manifest, paths = fresh_project.snapshot()
+
+    assert ours.path in paths
+    assert theirs.path not in paths
+    assert manifest == ours.manifest
+
+
+def _listed_ids(session: Session, leaving_out: str | None = None) -> list[str]:
+    entries = listed_projects(session.owner)
+    return [id_of(each, session.owner) for each in entries if leaving_out is None or not each.mentions(leaving_out)]

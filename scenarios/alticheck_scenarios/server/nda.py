@@ -1,0 +1,168 @@
+"""NDA protection: before a call, in its final check, and where it does not apply."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from alticheck.checking import Control, People, Project, Reply, Scratch, Session, Untested, ValidCall, checks
+from alticheck.workspace import settings
+from alticheck.workspace.existing import protected_project
+from alticheck.workspace.projects import is_listed
+from alticheck.workspace.recipes import Spare, valid_call
+from alticheck_contract import CLAUSES, Tool
+from alticheck_contract.codes import NDA_OWNER_REQUIRED, NDA_PROTECTED, NDA_UNVERIFIED, RATE_LIMITED
+
+GUARDED = CLAUSES["nda.refused"].tools
+
+# The contract names no result for these, and whether a bare acknowledgement is project content is open.
+_MAY_BE_BARE = {
+    "workspace.activity",
+    "workspace.diagnostics.delete",
+    "workspace.git.stage",
+    "workspace.git.unstage",
+    "workspace.terminal.close",
+    "workspace.terminal.resize",
+    "workspace.terminal.write",
+}
+
+
+def _scratch_project_of(call: ValidCall) -> Project:
+    call.session.guard.need("write")
+    if call.project is None or not call.session.guard.owns(call.project.id):
+        raise Untested("it needs a scratch project", remedy="offer projects.create and projects.delete")
+    return call.project
+
+
+def _can_flip(session: Session) -> bool:
+    return session.control.has("nda") and session.guard.allows("write") and session.offers("projects.create")
+
+
+def _keeps_content(call: ValidCall, reply: Reply) -> None:
+    assert not (call.content and reply.reveals(call.content)), "no project content"
+
+
+@checks("nda.refused", "nda.no-content", tool=GUARDED, verifies=False)
+def test_protected_project_is_refused(session: Session, tool: Tool) -> None:
+    if _can_flip(session):
+        _is_refused_while(session.kept(Spare).of(tool), "protected", NDA_PROTECTED)
+        return
+    protected = protected_project(session)
+    if tool.changes and not session.guard.may_change(protected.id):
+        raise Untested(
+            "a change is sent to a project under NDA only if that project is disposable",
+            remedy="give the control `nda` (--control-url), or a disposable `fixtures.nda_project` in alticheck.toml",
+        )
+
+    reply = protected.call(tool, session.kept(Spare).of(tool).arguments)
+
+    assert reply.has_code(NDA_PROTECTED), NDA_PROTECTED
+
+
+@checks("nda.unverified", "nda.no-content", tool=GUARDED, verifies=False, needs=["nda"])
+def test_unverifiable_protection_is_refused(spare: ValidCall) -> None:
+    _is_refused_while(spare, "unverifiable", NDA_UNVERIFIED)
+
+
+def _is_refused_while(spare: ValidCall, state: str, code: str) -> None:
+    with spare.session.control.nda(_scratch_project_of(spare).id, state):
+        reply = spare.send()
+
+    assert reply.has_code(code), code
+    _keeps_content(spare, reply)
+    assert spare.read_state() == spare.state_before, "the tool not to run"
+
+
+def _is_withheld(call: ValidCall, action: str) -> Reply:
+    project, control = _scratch_project_of(call), call.session.control
+    with (
+        _protection_lifted(control, project, action),
+        control.fault(call.tool, "after", action, projectId=project.id) as fault,
+    ):
+        reply = call.send(mode="raw")
+        fault.require_fired()
+
+    _keeps_content(call, reply)
+    if reply.succeeded and call.tool.short in _MAY_BE_BARE:
+        call.session.advise("A bare acknowledgement goes out without the final NDA and generation check.")
+    else:
+        assert reply.error is not None and reply.error.kind in ("refusal", "rate-limit"), "the result to be withheld"
+    return reply
+
+
+@contextmanager
+def _protection_lifted(control: Control, project: Project, action: str) -> Iterator[None]:
+    try:
+        yield
+    finally:
+        if action.endswith("-nda"):
+            control.set_nda(project.id, "open")
+
+
+@checks("nda.final-check", tool=GUARDED, verifies=False, needs=["nda", "fault:protect-nda"])
+def test_result_is_withheld_if_protection_begins_in_mid_call(spare: ValidCall) -> None:
+    _is_withheld(spare, "protect-nda")
+
+
+@checks("nda.final-check", tool=GUARDED, verifies=False, needs=["nda", "fault:unverify-nda"])
+def test_result_is_withheld_if_the_final_check_fails(spare: ValidCall) -> None:
+    _is_withheld(spare, "unverify-nda")
+
+
+@checks("nda.final-check", tool=GUARDED, verifies=False, needs=["fault:raise-generation"])
+def test_result_is_withheld_if_the_generation_rises_in_mid_call(spare: ValidCall) -> None:
+    _is_withheld(spare, "raise-generation")
+
+
+@checks("nda.final-rate-limit", tool=GUARDED, verifies=False, needs=["fault:rate-limit", "users", "connections"])
+def test_result_is_withheld_if_the_final_check_meets_the_request_limit(
+    session: Session, people: People, tool: Tool
+) -> None:
+    with people.as_founder():
+        reply = _is_withheld(session.kept(Spare).of(tool), "rate-limit")
+
+    assert reply.succeeded or reply.has_code(RATE_LIMITED), RATE_LIMITED
+
+
+@checks("nda.exempt", tool=CLAUSES["nda.exempt"].tools, verifies=False)
+def test_account_tools_work_under_protection(session: Session, control: Control, tool: Tool) -> None:
+    if not _can_flip(session):
+        protected = protected_project(session)
+        if tool.changes and tool.takes_project:
+            control.need("nda")
+        call = valid_call(session, tool)
+        call.project = protected if tool.takes_project else None
+        _works(call, protected)
+        return
+    call = session.kept(Spare).of(tool)
+    protected = call.project or session.kept(Scratch).shared()
+    control.set_nda(protected.id, "protected")
+    try:
+        _works(call, protected)
+    finally:
+        if tool.short != "projects.delete":
+            control.set_nda(protected.id, "open")
+
+
+def _works(call: ValidCall, protected: Project) -> None:
+    assert call.send().ok
+    if call.tool.short == "workspaces.list":
+        assert is_listed(call.session.owner, protected.id), "the protected project to be listed"
+
+
+@checks("nda.record-read-only", tool="workspace.settings.update")
+def test_nda_record_cannot_be_changed(project: Project) -> None:
+    settings.try_update(project, "project", settings.new_patch(project, "project")).require()
+    key = settings.nda_key(project)
+    if key is None and not settings.try_update(project, "project", {"nda": None}).has_code(NDA_OWNER_REQUIRED):
+        raise Untested(
+            "the settings key of the NDA record is not known",
+            remedy="set `fixtures.nda_settings_key` in alticheck.toml",
+        )
+    before = settings.values(settings.get(project, "project"))
+
+    for record in ({"enabled": True}, None):
+        reply = settings.try_update(
+            project, "project", {**settings.new_patch(project, "project"), key or "nda": record}
+        )
+        assert reply.has_code(NDA_OWNER_REQUIRED), NDA_OWNER_REQUIRED
+
+    assert settings.values(settings.get(project, "project")) == before

@@ -1,0 +1,197 @@
+"""Creating, changing and deleting projects."""
+
+import re
+import secrets
+import string
+from typing import Any
+
+import pytest
+
+from alticheck.checking import People, Project, Reply, Scratch, Session, Untested, checks
+from alticheck.dialect import kinds
+from alticheck.dialect.fields import walk
+from alticheck.workspace.projects import PROJECT_ID, is_listed
+from alticheck_contract import Tool, tool_named
+from alticheck_contract.limits import PROJECT_DESCRIPTION_CHARACTERS, PROJECT_NAME_CHARACTERS, PROJECT_SLUG_CHARACTERS
+
+CREATE, UPDATE, DELETE = "projects.create", "projects.update", "projects.delete"
+LONGEST = {
+    "name": PROJECT_NAME_CHARACTERS,
+    "slug": PROJECT_SLUG_CHARACTERS,
+    "description": PROJECT_DESCRIPTION_CHARACTERS,
+}
+
+_TAKEN = re.compile(r"taken|exist|conflict|duplicate|unique|in.use|reserved", re.IGNORECASE)
+_UNDER_WAY = re.compile(r"deleting|removing|purging|destroying|terminating|pending|queued|progress|requested", re.I)
+
+
+@checks("project.service-id", tool=CREATE, depth="smoke")
+def test_created_project_has_an_id_from_the_service(session: Session, scratch: Scratch) -> None:
+    name = session.unique()
+
+    reply = scratch.try_create({"name": name})
+
+    assert reply.ok
+    assert reply.holds(name), "the project, with its name"
+    assert reply.candidates(PROJECT_ID), "a UUID as the project's id"
+    project = scratch.made_by(reply)
+    assert session.pace.poll(lambda: is_listed(session.owner, project.id), "a listed project", 4), "it to be listed"
+
+
+@checks("project.service-id", tool=CREATE)
+@pytest.mark.parametrize("argument", ["projectId", "id"])
+def test_caller_cannot_choose_the_id(session: Session, scratch: Scratch, project: Project, argument: str) -> None:
+    name = session.unique()
+
+    reply = scratch.try_create({"name": name, argument: session.guard.unused_id()})
+
+    assert reply.refused
+    assert not scratch.find(name), "no project to be made"
+
+
+@checks("project.create-not-idempotent", tool=CREATE)
+@pytest.mark.parametrize("fields", ["name", "name-slug-description"])
+def test_repeat_never_returns_the_first_project(session: Session, scratch: Scratch, fields: str) -> None:
+    arguments = dict.fromkeys(fields.split("-"), session.unique())
+    first = scratch.made_by(scratch.try_create(arguments).require())
+
+    repeat = scratch.try_create(arguments)
+
+    assert repeat.refused or (repeat.ok and not repeat.holds(first.id)), "another project, or a refusal"
+
+
+@checks("project.create-not-idempotent", tool=CREATE)
+def test_repeat_after_an_uncertain_creation_is_no_replay(session: Session, scratch: Scratch) -> None:
+    name = session.unique()
+    scratch.try_create({"name": name}, mode="abandon")
+    made = session.pace.poll(lambda: scratch.find(name), "an abandoned creation", 1) or []
+
+    repeat = scratch.try_create({"name": name})
+
+    assert repeat.refused or (repeat.ok and not any(repeat.holds(each.id) for each in made)), "another project"
+
+
+def _save(session: Session, tool: Tool, fields: dict[str, Any]) -> Reply:
+    scratch = session.kept(Scratch)
+    if tool.short == UPDATE:
+        return scratch.shared(_renamed_often).call(tool, fields)
+    marked = {"name": session.unique(), "slug": session.unique()}
+    return scratch.try_create(marked | fields)
+
+
+def _renamed_often(project: Project) -> None:
+    """Names a shared project of its own."""
+
+
+@checks("project.field-limits", tool=[CREATE, UPDATE])
+@pytest.mark.parametrize("field", LONGEST)
+def test_longest_field_is_kept_and_one_longer_is_refused(session: Session, tool: Tool, field: str) -> None:
+    longest, too_long = (session.unique().ljust(LONGEST[field] + extra, "x") for extra in (0, 1))
+
+    accepted = _save(session, tool, {field: longest})
+    assert accepted.ok
+    assert accepted.holds(longest) or not accepted.mentions(longest[:30]), f"the whole {field}"
+
+    assert _save(session, tool, {field: too_long}).refused
+    assert not session.kept(Scratch).find(too_long[:30]), "nothing to be saved"
+
+
+@checks("project.field-limits", tool=[CREATE, UPDATE])
+@pytest.mark.parametrize("field", ["name", "slug"])
+def test_one_character_is_kept_and_none_is_refused(session: Session, tool: Tool, field: str) -> None:
+    other = {"slug" if field == "name" else "name": session.unique()}
+    for _ in range(4):
+        accepted = _save(session, tool, {field: secrets.choice(string.ascii_lowercase), **other})
+        if not (accepted.error and _TAKEN.search(accepted.error.text)):
+            break
+    else:
+        raise Untested(f"each {field} of one character that was tried is taken")
+
+    assert accepted.ok
+    assert _save(session, tool, {field: ""}).refused
+
+
+@checks("project.update", tool=UPDATE, depth="smoke")
+def test_update_changes_only_what_it_names(session: Session, scratch: Scratch) -> None:
+    fields = {name: session.unique() for name in LONGEST}
+    project = scratch.made_by(scratch.try_create(fields).require())
+    details = project.details()
+    shown = [name for name, value in fields.items() if details.holds(value)]
+
+    for name in LONGEST:
+        old, fields[name] = fields[name], session.unique()
+        reply = project.call(UPDATE, {name: fields[name]})
+
+        assert reply.ok
+        assert reply.holds(project.id), "the project, with its id"
+        assert not reply.holds(old), f"the project as changed, not its old {name}"
+        assert reply.holds(fields[name]) or name not in shown, f"the new {name}"
+        details = project.details()
+        assert [each for each in shown if not details.holds(fields[each])] == [], "each field as it was last saved"
+
+
+@checks("project.update", tool=UPDATE)
+def test_update_without_a_field_is_refused(project: Project) -> None:
+    project.do(UPDATE, {"description": project.session.unique()})
+
+    assert project.call(UPDATE).refused
+
+
+@checks("project.clear-description", tool=UPDATE)
+def test_null_clears_the_description(project: Project) -> None:
+    description = project.session.unique()
+    saved = project.do(UPDATE, {"description": description})
+    if not saved.holds(description) and not project.details().holds(description):
+        raise Untested("no tool shows a project's description")
+
+    reply = project.call(UPDATE, {"description": None})
+
+    assert reply.ok
+    for shown in (reply, project.details()):
+        assert not any(shown.holds(each) for each in (description, "null", "None")), "no description"
+
+
+@checks("project.delete-async", tool=DELETE, depth="smoke")
+def test_deletion_is_accepted_and_completes(session: Session, scratch: Scratch) -> None:
+    bystander, project = scratch.shared(), scratch.bare()
+    details, before = project.details(), project.states()
+
+    reply = project.call(DELETE)
+
+    assert reply.ok
+    scratch.forget(project)
+    new = [value for _, value in walk(reply.data) if kinds.scalar(value) and not details.holds(value)]
+    ids = [each for each in new if re.search(r"\d|[_-].{6}", str(each)) and not kinds.timestamp(each)]
+    assert ids, "an operation id"
+    assert session.pace.poll(lambda: project.states() != before, "a deletion to show", 10), "its state to show progress"
+    session.pace.wait(lambda: _is_gone(project), "a deletion to complete", needs=tool_named(DELETE))
+    assert bystander.details().ok, "other projects to stay"
+
+
+def _is_being_deleted(project: Project) -> bool:
+    states = project.states()
+    return states is None or any("delet" in str(each).lower() for each in states.values())
+
+
+def _is_gone(project: Project) -> bool:
+    return not any(isinstance(each, str) and _UNDER_WAY.search(each) for each in (project.states() or {}).values())
+
+
+@checks("project.delete-authority", tool=DELETE)
+def test_editor_cannot_delete(scratch: Scratch, people: People) -> None:
+    people.colleague("editor")
+    project = scratch.bare()
+
+    assert people.member(project, "editor").call(DELETE).refused
+    assert not _is_being_deleted(project), "the project to stay"
+    project.do(DELETE)
+    scratch.forget(project)
+
+
+@checks("project.delete-authority", tool=DELETE)
+def test_administrator_can_delete(scratch: Scratch, people: People) -> None:
+    administrator = people.colleague("admin").connection
+    project = scratch.bare()
+
+    assert project.seen_by(administrator).call(DELETE).ok
+    scratch.forget(project)

@@ -1,0 +1,119 @@
+"""IDE and project settings."""
+
+import json
+from typing import Any
+
+import pytest
+
+from alticheck.checking import Project, Session, checks
+from alticheck.workspace import settings
+from alticheck.workspace.existing import any_project
+from alticheck_contract import Tool
+from alticheck_contract.limits import PATCH_BYTES, PATCH_LEVELS
+
+GET, UPDATE = "workspace.settings.get", "workspace.settings.update"
+SCOPES = ("ide", "project")
+
+
+@checks("settings.scope", tool=GET, depth="smoke")
+def test_both_scopes_can_be_read(session: Session) -> None:
+    project = any_project(session)
+
+    for scope in SCOPES:
+        reply = settings.get(project, scope)
+        assert reply.ok
+        assert isinstance(reply.data, dict), "the settings, as an object"
+
+
+@checks("settings.scope", tool=UPDATE, depth="smoke")
+@pytest.mark.parametrize("scope", SCOPES)
+def test_update_is_returned_and_kept(project: Project, scope: str) -> None:
+    patch = settings.new_patch(project, scope)
+
+    reply = settings.try_update(project, scope, patch)
+
+    assert reply.ok
+    assert settings.shows(reply, patch), "the updated settings"
+    assert any(settings.shows(settings.get(project, each), patch) for each in (scope, *SCOPES)), "the update to be kept"
+
+
+@checks("settings.scope", tool=[GET, UPDATE])
+def test_scopes_are_kept_apart(project: Project, tool: Tool) -> None:
+    for scope in SCOPES:
+        settings.need_any_key(project, scope)
+    patches = {scope: settings.new_patch(project, scope) for scope in SCOPES}
+    for scope, patch in patches.items():
+        settings.try_update(project, scope, patch).require()
+
+    for scope, patch in patches.items():
+        # An update's reply is the second witness, which tells a wrong read from a wrong write.
+        shown = settings.get(project, scope) if tool.short == GET else settings.try_update(project, scope, {"other": 1})
+        merges = tool.short == GET or shown.mentions("alticheck-")
+        assert settings.shows(shown, patch) or not merges, f"the `{scope}` settings"
+
+
+@checks("settings.scope", tool=[GET, UPDATE])
+def test_other_scope_is_refused(project: Project, tool: Tool) -> None:
+    patch = {"patch": settings.new_patch(project, "project")} if tool.short == UPDATE else {}
+
+    for scope in ("user", "workspace", ""):
+        assert project.call(tool, {"scope": scope, **patch}).refused
+
+    project.do(tool, {"scope": "project", **patch})
+
+
+def _patch_of(size: int, filler: str = "x") -> dict[str, Any]:
+    """A patch whose compact JSON has at least `size` bytes, and exactly that in ASCII."""
+    frame: dict[str, Any] = {"alticheckA": 1, "alticheckB": 2, settings.OWN_KEY: ""}
+    room = size - len(json.dumps(frame, separators=(",", ":")))
+    return frame | {settings.OWN_KEY: filler * -(-room // len(filler.encode()))}
+
+
+@checks("settings.patch-limits", tool=UPDATE)
+def test_patch_goes_up_to_64_kib(fresh_project: Project) -> None:
+    project = fresh_project
+    settings.need_any_key(project, "project")
+    before = settings.values(settings.get(project, "project"))
+
+    for too_large in (_patch_of(PATCH_BYTES + 1), _patch_of(PATCH_BYTES + 1, "é")):
+        assert settings.try_update(project, "project", too_large).refused
+    assert settings.values(settings.get(project, "project")) == before
+
+    full = settings.try_update(project, "project", _patch_of(PATCH_BYTES))
+    if full.refused and settings.try_update(project, "project", _patch_of(PATCH_BYTES - 1)).refused:
+        # Not off by one: the server measures another serialization, such as one with spaces.
+        project.session.advise("A patch of exactly 64 KiB of compact JSON is refused; the server counts a longer form.")
+        full = settings.try_update(project, "project", _patch_of(PATCH_BYTES - 64))
+    assert full.ok, "a patch of 64 KiB to be accepted"
+
+
+def _nested(levels: int, innermost: Any, in_lists: bool = False) -> dict[str, Any]:
+    """A patch with this many levels, itself included."""
+    value = innermost
+    for _ in range(levels - 2):
+        value = [value] if in_lists else {"a": value}
+    return {"alticheckDeep": value}
+
+
+@checks("settings.patch-limits", tool=UPDATE)
+def test_patch_goes_up_to_twelve_levels(fresh_project: Project) -> None:
+    project = fresh_project
+    settings.need_any_key(project, "project")
+    before = settings.values(settings.get(project, "project"))
+
+    # Whether the patch itself is a level is open, so 13 levels are not probed.
+    for too_deep in (_nested(PATCH_LEVELS + 2, {"a": 1}), _nested(PATCH_LEVELS + 2, [1], in_lists=True)):
+        assert settings.try_update(project, "project", too_deep).refused
+    assert settings.values(settings.get(project, "project")) == before
+
+    assert settings.try_update(project, "project", _nested(PATCH_LEVELS, {})).ok
+
+
+@checks("settings.patch-limits", tool=UPDATE)
+def test_patch_that_is_no_object_is_refused(project: Project) -> None:
+    patch = settings.new_patch(project, "project")
+
+    for other in ([patch], json.dumps(patch), 7, None):
+        assert settings.try_update(project, "project", other).refused
+
+    settings.try_update(project, "project", patch).require()

@@ -1,0 +1,125 @@
+"""A project's Git source."""
+
+from typing import Any
+
+import pytest
+
+from alticheck.checking import Control, Project, Reply, Scratch, Session, checks
+from alticheck.dialect import kinds
+from alticheck.dialect.fields import Path, is_named, walk
+from alticheck.workspace import source
+from alticheck.workspace.existing import any_project
+from alticheck.workspace.source import SOURCE
+
+GET, PUT, DELETE = "project.source.get", "project.source.put", "project.source.delete"
+
+_REMOVED = ("removed", "deleted", "disconnected", "existed", "wasremoved", "changed")
+
+
+@checks("source.round-trip", tool=GET, depth="smoke")
+def test_source_is_given_or_null(session: Session) -> None:
+    reply = source.get(any_project(session))
+
+    assert reply.ok
+    assert reply[SOURCE] is None or reply.child(SOURCE).mentions("https://"), "null, or a source with its URL"
+
+
+@checks("source.round-trip", tool=GET)
+def test_source_is_null_until_saved_and_belongs_to_its_project(project: Project, scratch: Scratch) -> None:
+    wanted = source.new_source(project)
+    saving = project.do(PUT, wanted)
+
+    assert source.get(scratch.bare())[SOURCE] is None
+    if source.shows(saving, wanted):
+        assert source.shows(source.get(project), wanted), "what source.put saved"
+
+
+@checks("source.round-trip", "source.values", "source.remote-url", tool=PUT, depth="smoke")
+def test_each_provider_and_mode_is_saved(project: Project) -> None:
+    for provider, mode, branch in (("github", "local", "main"), ("gitlab", "altifigence_cloud", "release/v1")):
+        wanted = source.new_source(project, provider, mode) | {"defaultBranch": branch}
+
+        reply = project.call(PUT, wanted)
+
+        assert reply.ok
+        assert source.shows(reply, wanted), "the saved `source`"
+        assert source.shows(source.get(project), wanted), "source.get to give what was saved"
+
+
+FLAWS: dict[str, list[dict[str, Any]]] = {
+    "source.values": [{"provider": "bitbucket"}, {"provider": ""}, {"executionMode": "cloud"}, {"executionMode": ""}],
+    "source.remote-url": [
+        {"remoteUrl": "http://github.com/alticheck/example"},
+        {"remoteUrl": "git@github.com:alticheck/example.git"},
+        {"remoteUrl": "ssh://git@github.com/alticheck/example.git"},
+        {"remoteUrl": "https://gitlab.com/alticheck/example"},
+        {"remoteUrl": "https://github.com/alticheck/example", "provider": "gitlab"},
+        {"remoteUrl": "https://github.com.invalid/alticheck/example"},
+        {"remoteUrl": "https://host.invalid/github.com/alticheck/example"},
+        {"remoteUrl": "https://github.com@host.invalid/alticheck/example"},
+        {"remoteUrl": "https://github.com/"},
+        {"remoteUrl": "not a URL"},
+    ],
+}
+
+
+@checks("source.values", tool=PUT)
+def test_other_providers_and_modes_are_refused(project: Project) -> None:
+    _all_are_refused(project, FLAWS["source.values"])
+
+
+@checks("source.remote-url", tool=PUT)
+def test_url_that_is_no_https_repository_at_the_provider_is_refused(project: Project) -> None:
+    _all_are_refused(project, FLAWS["source.remote-url"])
+
+
+def _all_are_refused(project: Project, flaws: list[dict[str, Any]]) -> None:
+    project.do(PUT, source.new_source(project))
+    before = source.saved(project)
+
+    for flaw in flaws:
+        assert project.call(PUT, source.new_source(project) | flaw).refused
+
+    assert source.saved(project) == before
+
+
+@checks("source.no-side-effects", tool=PUT)
+@pytest.mark.parametrize("mode", ["local", "altifigence_cloud"])
+def test_saving_fetches_no_files(project: Project, mode: str) -> None:
+    before = project.snapshot()
+
+    project.do(PUT, source.new_source(project, mode=mode))
+    project.session.pace.sleep(0.05)
+
+    assert project.snapshot() == before
+
+
+@checks("source.no-side-effects", tool=PUT, needs=["usage"])
+def test_saving_starts_no_job(project: Project, control: Control) -> None:
+    before = control.jobs_started(project.id)
+
+    project.do(PUT, source.new_source(project, mode="altifigence_cloud"))
+
+    assert control.jobs_started(project.id) == before
+
+
+@checks("source.round-trip", tool=DELETE, depth="smoke")
+def test_delete_says_whether_it_removed_a_source(project: Project) -> None:
+    project.do(PUT, source.new_source(project))
+
+    removing = project.call(DELETE)
+    assert removing.ok
+    assert source.saved(project) == [], "no source afterwards"
+    repeat = project.call(DELETE)
+
+    assert repeat.ok
+    first, second = _answers(removing), _answers(repeat)
+    assert first != second, "one answer when a source was removed, and another when there was none"
+    for path in first.keys() & second.keys():
+        if is_named(path, _REMOVED) and kinds.boolean(first[path]):
+            assert (first[path], second[path]) == (True, False)
+
+
+def _answers(reply: Reply) -> dict[Path, Any]:
+    places = walk(reply.data)
+    return {at: each for at, each in places if not (kinds.mapping(each) or kinds.uuid(each) or kinds.timestamp(each))}
