@@ -100,3 +100,19 @@ def test_a_pattern_that_the_engine_cannot_run_leaves_the_rest_judged():
 
     assert (schema.problem, schema.flaws("a")) == (None, [])
     assert schema.flaws("ab")
+
+
+def test_lookaround_is_judged_on_short_strings_and_does_not_stall_on_long_ones():
+    schema = Schema({"pattern": "(?=.*x)y"})
+
+    assert schema.flaws("yx\ud800") == []
+    assert schema.flaws("y\ud800") == ["$ breaks `pattern`"]
+    assert schema.flaws("a" * 1_000_000) == []
+
+
+def test_a_deep_value_under_branching_recursion_is_judged_without_explaining():
+    value = 1
+    for _ in range(40):
+        value = [value]
+
+    assert "too deeply" in Schema({"type": "array", "anyOf": [{"items": {"$ref": "#"}}] * 2}).flaws(value)[0]

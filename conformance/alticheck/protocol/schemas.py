@@ -3,19 +3,22 @@
 import json
 import re
 from collections.abc import Sequence
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import Any, NoReturn
 
 import jsonschema_rs
 from jsonschema_rs import ValidationError, ValidationErrorKind
 
 from alticheck.protocol.references import Runaway, objects, require_bounded
-from alticheck.targets.jsonrpc import encode
+from alticheck.targets.jsonrpc import encode, nests_deeper_than
 
 MAX_FLAWS = 3
 
 _EXPLAIN_FULLY_BELOW = 64 * 1024
-_PATTERNS = jsonschema_rs.FancyRegexOptions(backtrack_limit=20_000)
+_EXPLAIN_REFS_TO_DEPTH = 8
+_BACKTRACK_UP_TO = 4096
+_LINEAR = jsonschema_rs.RegexOptions()
+_BACKTRACKING = jsonschema_rs.FancyRegexOptions(backtrack_limit=20_000)
 _DRAFT_7 = "http://json-schema.org/draft-07/schema#"
 _FIELD_NAME = re.compile(r"[a-z_][A-Za-z_]{0,31}")
 _NO_VERDICT = (
@@ -52,22 +55,19 @@ class Schema:
     def flaws(self, value: Any) -> list[str]:
         """Where the value breaks the schema, by path and keyword. The value is never quoted."""
         try:
-            errors = self._errors(value)
+            return self._flaws(value)
         except UnicodeEncodeError:
-            errors = self._errors(_without_surrogates(value))
-        described = (self._describe(error) for error in errors if not isinstance(error.kind, _NO_VERDICT))
-        return list(dict.fromkeys(described))[:MAX_FLAWS]
+            return self._flaws(_without_surrogates(value))
 
-    def _errors(self, value: Any) -> list[ValidationError]:
+    def _flaws(self, value: Any) -> list[str]:
         if self._validator is None or self._validator.is_valid(value):
             return []
-        if len(encode(value)) < _EXPLAIN_FULLY_BELOW:
-            return list(self._validator.iter_errors(value))
-        try:
-            self._validator.validate(value)
-        except ValidationError as first:
-            return [first]
-        return []
+        if "$ref" in self._declared_names and nests_deeper_than(_EXPLAIN_REFS_TO_DEPTH, value):
+            # Explaining a recursive schema's branches can take time exponential in the depth.
+            return ["$ breaks the schema, and nests too deeply to say where"]
+        errors = _errors(self._validator, value)
+        described = (self._describe(error) for error in errors if not isinstance(error.kind, _NO_VERDICT))
+        return list(dict.fromkeys(described))[:MAX_FLAWS]
 
     def _compile(self, document: Any) -> None:
         if not isinstance(document, dict | bool):
@@ -111,6 +111,17 @@ class Schema:
         return f"{self._path(error.instance_path)} breaks `{_keyword(error)}`{_detail(error)}"
 
 
+def _errors(validator: jsonschema_rs.Validator, value: Any) -> list[ValidationError]:
+    """All errors in a small value, and the first in a large one."""
+    if len(encode(value)) < _EXPLAIN_FULLY_BELOW:
+        return list(validator.iter_errors(value))
+    try:
+        validator.validate(value)
+    except ValidationError as first:
+        return [first]
+    return []
+
+
 def _keyword(error: ValidationError) -> str:
     return "pattern" if isinstance(error.kind, ValidationErrorKind.Custom) else error.kind.name
 
@@ -134,19 +145,21 @@ def _refuse_to_fetch(uri: str) -> NoReturn:
     raise LookupError(uri)
 
 
-def _validator(document: Any, keywords: dict[str, Any] | None = None) -> jsonschema_rs.Validator:
+def _validator(
+    document: Any, engine: "jsonschema_rs.PatternOptionsType", keywords: dict[str, Any] | None = None
+) -> jsonschema_rs.Validator:
     return jsonschema_rs.validator_for(
-        document, retriever=_refuse_to_fetch, validate_formats=False, pattern_options=_PATTERNS, keywords=keywords
+        document, retriever=_refuse_to_fetch, validate_formats=False, pattern_options=engine, keywords=keywords
     )
 
 
 def _tolerant_validator(document: Any) -> jsonschema_rs.Validator:
     try:
-        return _validator(document)
+        return _validator(document, _LINEAR)
     except ValidationError as error:
         if not _is_regex_error(error):
             raise
-        return _validator(document, {"pattern": _EcmaPattern})
+        return _validator(document, _BACKTRACKING, {"pattern": _EcmaPattern})
 
 
 def _is_regex_error(error: ValidationError) -> bool:
@@ -154,20 +167,28 @@ def _is_regex_error(error: ValidationError) -> bool:
 
 
 class _EcmaPattern:
-    """`pattern` for legal expressions that the engine refuses. They are respelt, or else not judged."""
+    """`pattern`, for a schema with an expression that the linear-time engine refuses.
+
+    It is respelt if that helps. If it needs backtracking, it judges only short strings, and otherwise none.
+    """
 
     def __init__(self, parent_schema: dict[str, Any], value: str, schema_path: list[str | int]) -> None:
-        self._validator = _pattern_validator(value)
+        respelt = _RESPELLABLE.sub(lambda found: _RESPELLINGS.get(found[0], found[0]), value)
+        self._linear = _pattern_validator(respelt, _LINEAR)
+        self._for_short = self._linear or _pattern_validator(respelt, _BACKTRACKING)
 
     def validate(self, instance: Any) -> None:
-        if self._validator and any(not isinstance(e.kind, _NO_VERDICT) for e in self._validator.iter_errors(instance)):
+        if not isinstance(instance, str):
+            return
+        validator = self._for_short if len(instance) <= _BACKTRACK_UP_TO else self._linear
+        errors = validator.iter_errors(instance.translate(_STAND_INS)) if validator else ()
+        if any(not isinstance(error.kind, _NO_VERDICT) for error in errors):
             raise ValueError("no match")
 
 
-@lru_cache(maxsize=256)
-def _pattern_validator(pattern: str) -> jsonschema_rs.Validator | None:
+def _pattern_validator(pattern: str, engine: "jsonschema_rs.PatternOptionsType") -> jsonschema_rs.Validator | None:
     try:
-        return _validator({"pattern": _RESPELLABLE.sub(lambda found: _RESPELLINGS.get(found[0], found[0]), pattern)})
+        return _validator({"pattern": pattern}, engine)
     except ValidationError:
         return None
 

@@ -1,5 +1,6 @@
 """JSON-RPC messages as bytes, the same on every transport."""
 
+import itertools
 import json
 import math
 import re
@@ -24,7 +25,7 @@ _MODERN_META = {
     "io.modelcontextprotocol/clientInfo": CLIENT_INFO,
     "io.modelcontextprotocol/clientCapabilities": {},
 }
-_STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
+_UP_TO_A_MARK = re.compile(rb'(?:[^",\[{]++|"(?:[^"\\]++|\\.)*+"?)*+.?', re.DOTALL)
 
 
 class Broken(Exception):
@@ -62,11 +63,11 @@ def encode_answer(request: dict[str, Any]) -> bytes:
 
 def decode(body: bytes) -> Any:
     """Parse strict JSON, or raise `Broken`. No cause quotes the body, which may hold a user's content."""
-    if len(body) > 2 * MAX_VALUES and _marks(body) > MAX_VALUES and _marks(_STRING.sub(b"", body)) > MAX_VALUES:
+    if _has_too_many_values(body):
         raise Broken("oversize", f"the reply holds more than {MAX_VALUES:,} JSON values")
     try:
         value = _parse(body)
-        too_deep = _nests_too_deeply(value)
+        too_deep = nests_deeper_than(MAX_DEPTH, value)
     except RecursionError:
         too_deep = True
     except UnicodeDecodeError as error:
@@ -134,14 +135,16 @@ def _finite(text: str) -> float:
     return number
 
 
-def _marks(text: bytes) -> int:
-    """An upper bound on the values in JSON text. Millions of empty objects would take gigabytes once parsed."""
-    return text.count(b",") + text.count(b"[") + text.count(b"{")
+def _has_too_many_values(body: bytes) -> bool:
+    """Count commas and opening brackets before parsing, when millions of empty objects would take gigabytes."""
+    if len(body) <= MAX_VALUES or sum(map(body.count, (b",", b"[", b"{"))) <= MAX_VALUES:
+        return False
+    return any(itertools.islice(_UP_TO_A_MARK.finditer(body), MAX_VALUES, None))
 
 
-def _nests_too_deeply(value: Any) -> bool:
+def nests_deeper_than(levels: int, value: Any) -> bool:
     level: list[Any] = [[value]]
-    for _ in range(MAX_DEPTH + 1):
+    for _ in range(levels + 1):
         level = [
             child
             for parent in level
