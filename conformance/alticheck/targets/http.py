@@ -1,7 +1,6 @@
 """A server at a URL."""
 
 import time
-import weakref
 from collections.abc import Mapping
 from contextlib import closing
 from pathlib import Path
@@ -46,7 +45,7 @@ class HttpTarget:
         self._headers = _request_headers(address, run_id, headers or {})
         self._timeout = timeout
         self._pinned = self._revision = revision
-        self._channels: weakref.WeakSet[HttpChannel] = weakref.WeakSet()
+        self._channels: list[HttpChannel] = []
         self._control: Endpoint | None = None
         if control_url is not None:
             control = Address.parse(control_url, "control URL")
@@ -67,7 +66,7 @@ class HttpTarget:
             channel.close()
             raise
         self._revision = channel.revision
-        self._channels.add(channel)
+        self._channels.append(channel)
         return channel
 
     def control(self, method: str, path: str, body: Any = None) -> tuple[int, Any] | None:
@@ -94,8 +93,8 @@ class HttpTarget:
         time.sleep(seconds)
 
     def close(self) -> None:
-        for channel in list(self._channels):
-            channel.close()
+        while self._channels:
+            self._channels.pop().close()
 
     def _negotiate(self, channel: HttpChannel, token: str | TokenSource | None) -> None:
         revision, probe = self._revision, None
