@@ -4,15 +4,14 @@ import re
 import tomllib
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import date
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import msgspec
 
 from alticheck_reports import disk
 from alticheck_reports.errors import BadFile
-from alticheck_reports.model import EVERY_REPLY, Check, Report
+from alticheck_reports.model import EVERY_REPLY, Entry, Report
 from alticheck_reports.text import clip, printable
 
 FORMAT = 1
@@ -22,21 +21,6 @@ _EMPTY = f"""\
 # `expires = YYYY-MM-DD`. An entry whose check passes again fails the gate until it is removed.
 format = {FORMAT}
 """
-
-
-class Entry(msgspec.Struct, forbid_unknown_fields=True, kw_only=True):
-    reason: str
-    verdict: Literal["fail", "untested"] = "fail"
-    link: str = ""
-    expires: date | None = None
-    """The last day on which the entry holds."""
-
-    def covers(self, check: Check) -> bool:
-        """An entry for an untested check must not hide a failure of it."""
-        return check.verdict in (self.verdict, "untested")
-
-    def expired(self, today: date) -> bool:
-        return self.expires is not None and self.expires < today
 
 
 @dataclass(frozen=True)
@@ -62,6 +46,11 @@ class Baseline:
 def load(path: Path | str) -> Baseline:
     path = Path(path)
     return _parse(path, disk.read_text(path, LIMIT_MIB))
+
+
+def stored(report: Report) -> Baseline | None:
+    """The baseline that the report was concluded with."""
+    return Baseline(Path(report.baseline.path), report.baseline.entries) if report.baseline else None
 
 
 def record(report: Report, path: Path | str) -> None:

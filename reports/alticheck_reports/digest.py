@@ -17,6 +17,15 @@ class Finding:
     alike: list[Check] = field(default_factory=list)
     blocked: list[Check] = field(default_factory=list)
 
+    @property
+    def consequences(self) -> list[tuple[str, str]]:
+        rows = []
+        if self.alike:
+            rows.append(("also", f"{len(self.alike)} more like it: {tools_of(self.alike, 6)}"))
+        if self.blocked:
+            rows.append(("blocks", f"{count(len(self.blocked), 'check')}: {tools_of(self.blocked)}"))
+        return rows
+
 
 @dataclass
 class Gap:
@@ -151,3 +160,20 @@ def effort(report: Report) -> str:
     summary = report.summary
     billable = f" ({summary.billable_calls:,} billable)" if summary.billable_calls else ""
     return f"{count(summary.calls, 'call')}{billable} in {summary.seconds:.1f} s, seed {report.run.seed}"
+
+
+def conditions(report: Report) -> dict[str, str]:
+    """How the run was made."""
+    run = report.run
+    return {
+        "Transport": run.transport,
+        "MCP revision": run.revision,
+        "Depth": run.depth,
+        "Seed": str(run.seed),
+        "Permissions": "not given" if run.permissions is None else ", ".join(sorted(run.permissions)) or "none",
+        "Controls": ", ".join(sorted(run.controls)),
+        "Selection": " ".join(sorted(run.selection)),
+        "Shard": f"{run.shard[0]}/{run.shard[1]}" if run.shard else "",
+        "Harness version": run.harness_version,
+        "Contract version": run.contract_version,
+    }

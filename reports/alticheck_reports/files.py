@@ -1,5 +1,6 @@
 """Writing a run's four files, and reading `report.json` back."""
 
+import os
 import re
 from collections import Counter
 from pathlib import Path
@@ -35,9 +36,13 @@ def write(report: Report, out_dir: Path | str) -> None:
         disk.write_text(Path(out_dir, name), render(report))
 
 
+def locate(path: Path | str) -> Path:
+    return Path(path, "report.json") if os.path.isdir(path) else Path(path)  # noqa: PTH112 - Path.is_dir can raise
+
+
 def read(path: Path | str) -> Report:
     """Read a report, given its file or the folder that holds it."""
-    path = Path(path, "report.json") if Path(path).is_dir() else Path(path)
+    path = locate(path)
     content = disk.read_text(path, LIMIT_MIB).encode()
     try:
         version = msgspec.json.decode(content, type=_Versioned).format

@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 
 from alticheck_reports import causes, verdicts
 from alticheck_reports.baseline import Baseline
-from alticheck_reports.model import EVERY_REPLY, Check, Report, Run, Tool, Verdict
+from alticheck_reports.model import EVERY_REPLY, AppliedBaseline, Check, Report, Run, Tool, Verdict
 from alticheck_reports.text import count, short, some
 
 
@@ -15,6 +15,7 @@ def conclude(report: Report, baseline: Baseline | None, today: date | None = Non
     causes.link(report.checks)
     for check in report.checks:
         check.excuse, check.excuse_link = None, ""
+    report.baseline = None
     complaints = _apply(baseline, report, today or datetime.now(UTC).date()) if baseline else []
     for name, checks in verdicts.by_tool(report).items():
         if name:
@@ -31,6 +32,7 @@ def conclude(report: Report, baseline: Baseline | None, today: date | None = Non
 
 def _apply(baseline: Baseline, report: Report, today: date) -> list[str]:
     """Excuse what the baseline covers, and return what is wrong with it."""
+    report.baseline = AppliedBaseline(path=str(baseline.path), applied=today, entries=baseline.entries)
     complaints = [
         f'{baseline.path}: the entry "{check_id}" {cause}: remove it' for check_id, cause in baseline.obsolete(report)
     ]

@@ -44,7 +44,7 @@ def folded(title: str, body: str) -> str:
 
 def fit(blocks: Iterable[str], limit: int, where: str) -> list[str]:
     """As many whole blocks as the limit in bytes takes, and a note if that is not all."""
-    kept = []
+    kept: list[str] = []
     for each in blocks:
         limit -= len(each.encode()) + 2
         if limit < 100:

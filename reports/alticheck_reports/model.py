@@ -1,8 +1,9 @@
 """The format of `report.json`. Every other output is rendered from it."""
 
+from datetime import date
 from typing import Any, Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 FORMAT = 1
 
@@ -126,9 +127,33 @@ class Summary(Record, kw_only=True):
     """Why the exit code is not 0, a line each."""
 
 
+class Entry(Struct, forbid_unknown_fields=True, kw_only=True):
+    """What a baseline says of one check."""
+
+    reason: str
+    verdict: Literal["fail", "untested"] = "fail"
+    link: str = ""
+    expires: date | None = None
+    """The last day on which the entry holds."""
+
+    def covers(self, check: Check) -> bool:
+        """An entry for an untested check must not hide a failure of it."""
+        return check.verdict in (self.verdict, "untested")
+
+    def expired(self, today: date) -> bool:
+        return self.expires is not None and self.expires < today
+
+
+class AppliedBaseline(Record, kw_only=True):
+    path: str
+    applied: date
+    """The day against which expiry dates were held."""
+    entries: dict[str, Entry]
+
+
 class Report(Record, kw_only=True):
     format: int = FORMAT
-    run: Run
+    run: Run = field(default_factory=Run)
     summary: Summary
     tools: dict[str, Tool]
     checks: list[Check]
@@ -136,3 +161,5 @@ class Report(Record, kw_only=True):
     """Clause texts by id."""
     dialect: dict[str, str] = {}
     """Where each open field was found."""
+    baseline: AppliedBaseline | None = None
+    """Kept so that merged shards are judged as each of them was."""

@@ -36,11 +36,7 @@ def _failures(report: Report) -> Iterator[str]:
         yield "### Failures"
     for finding in findings:
         check = finding.check
-        rows = digest.evidence(check)
-        if finding.alike:
-            rows.append(("also", f"{len(finding.alike)} more like it: {digest.tools_of(finding.alike, 6)}"))
-        if finding.blocked:
-            rows.append(("blocks", f"{count(len(finding.blocked), 'check')}: {digest.tools_of(finding.blocked)}"))
+        rows = digest.evidence(check) + finding.consequences
         lines = [report.clauses[clause] for clause in check.clauses if clause in report.clauses]
         word = "FAIL" if check.excuse is None else "KNOWN"
         title = f"**{word}** {code(check.tool or short(''))} · {code(', '.join(check.clauses))}"

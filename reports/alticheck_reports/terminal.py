@@ -93,10 +93,8 @@ def _findings(report: Report) -> Iterator[str]:
         else:
             yield f"{_title(check)}   {printable(check.id)}"
             yield from labelled("problem" if check.excuse is None else "baseline", check.excuse or check.message)
-        if finding.alike:
-            yield from labelled("also", f"{len(finding.alike)} more like it: {digest.tools_of(finding.alike, 6)}")
-        if finding.blocked:
-            yield from labelled("blocks", f"{count(len(finding.blocked), 'check')}: {digest.tools_of(finding.blocked)}")
+        for label, value in finding.consequences:
+            yield from labelled(label, value)
         yield ""
 
 
