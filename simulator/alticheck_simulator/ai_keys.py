@@ -100,6 +100,6 @@ def submit_form(cloud: Cloud, transaction: str, user: User | None, key: str) -> 
     slot = slot_of(setup.user, setup.provider)
     if slot.generation != setup.expected_generation:
         setup.outcome = "conflict"
-        raise Refusal("SETUP_CLOSED", _CLOSED["conflict"], status=409)
+        raise Refusal("SETUP_CLOSED", _CLOSED["conflict"], status=410)
     slot.save(key)
     setup.outcome = "completed"

@@ -1,7 +1,7 @@
 """The commands. Each takes the environment, its arguments and its input, and gives its output a block at a time."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from getopt import getopt
 from itertools import chain, repeat
 
@@ -11,8 +11,9 @@ Program = Callable[[Environment, list[str], Stream], Iterable[bytes]]
 
 _ESCAPE = re.compile(rb"\\([0-7]{1,3}|[abefnrtv\\])")
 _ESCAPED = dict(zip(b"abefnrtv\\", b"\a\b\x1b\f\n\r\t\v\\", strict=True))
-_CONVERSION = re.compile(rb"(%%|%[-0]?\d{0,6}[sdb])")
+_CONVERSION = re.compile(rb"(%%|%[-0]?\d{0,6}(?:\.\d{1,6})?[sdb])")
 _NUMBERS_PER_BLOCK = 4096
+_SET_CHARACTERS = 256
 
 
 def _line(*parts: object) -> list[bytes]:
@@ -123,12 +124,14 @@ def tr(environment: Environment, arguments: list[str], stdin: Stream) -> Stream:
 
 
 def _characters(text: str) -> bytes:
+    if len(text) > _SET_CHARACTERS:
+        raise ValueError
     return re.sub(rb"(?s)(.)-(.)", lambda span: bytes(range(span[1][0], span[2][0] + 1)), _unescape(text))
 
 
 def wc(environment: Environment, arguments: list[str], stdin: Stream) -> Iterable[bytes]:
     ((unit, _),), paths = getopt(arguments, "cl")
-    if len(paths) > 1 or "/dev/zero" in paths:
+    if len(paths) > 1:
         raise ValueError
     blocks = _inputs(environment, paths, stdin)
     return _line(sum(len(block) if unit == "-c" else block.count(b"\n") for block in blocks), *paths)
@@ -141,13 +144,13 @@ def stty(environment: Environment, arguments: list[str], stdin: Stream) -> Itera
     return ()
 
 
-def exit_(environment: Environment, arguments: list[str], stdin: Stream) -> Iterator[bytes]:
+def exit_(environment: Environment, arguments: list[str], stdin: Stream) -> Stream:
     status = int(arguments[0]) % 256 if arguments else environment.status
     environment.exited = True
     raise Failure(status=status)
 
 
-def false(environment: Environment, arguments: list[str], stdin: Stream) -> Iterator[bytes]:
+def false(environment: Environment, arguments: list[str], stdin: Stream) -> Stream:
     raise Failure
 
 

@@ -8,6 +8,7 @@ from itertools import repeat
 from alticheck_contract import limits
 from alticheck_simulator.model import Project
 from alticheck_simulator.refusals import Refusal
+from alticheck_simulator.shell.budget import Budget
 from alticheck_simulator.store import File, require_storable
 
 HOME = "/workspace"
@@ -35,6 +36,7 @@ class Environment:
     status: int = 0
     exited: bool = False
     variables: dict[str, str] = field(default_factory=dict)
+    budget: Budget = field(default_factory=Budget)
 
     def variable(self, name: str) -> str:
         special = {"0": self.shell, "?": self.status, "PWD": self.directory, "COLUMNS": self.cols, "LINES": self.rows}
@@ -58,20 +60,20 @@ class Environment:
         after = prefix = posixpath.join(self.saved_path(path), "")
         while (entry := next(self.project.files.items(after), None)) and entry[0].startswith(prefix):
             name, slash, _ = entry[0].removeprefix(prefix).partition("/")
+            self.budget.spend()
             yield name
-            after = f"{prefix}{name}/\U0010ffff" if slash else entry[0]
-            after = max(after, entry[0])
+            after = max(entry[0], f"{prefix}{name}/\U0010ffff") if slash else entry[0]
 
     def is_folder(self, path: str) -> bool:
         return not self.saved_path(path) or any(self.names_in(path))
 
     def read(self, path: str) -> Stream:
         if path == "/dev/zero":
-            return repeat(bytes(BLOCK_BYTES))
+            return self.budget.meter(repeat(bytes(BLOCK_BYTES)))
         if path == "/dev/null":
             return iter(())
         if file := self.file(path):
-            return iter([file.data])
+            return self.budget.meter([file.data])
         raise Failure(f"{path}: {'Is a directory' if self.is_folder(path) else 'No such file or directory'}")
 
     def save(self, path: str, data: bytes) -> None:

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from alticheck_contract import limits
+from alticheck_simulator.shell.budget import STEP_BYTES
 from alticheck_simulator.shell.environment import Environment, Failure
 from alticheck_simulator.shell.syntax import ARITHMETIC, DOUBLE_QUOTED, SINGLE_QUOTED, SUBSTITUTION
 
@@ -30,11 +31,12 @@ class Expander:
     environment: Environment
     substitute: Callable[[str], str]
     """Runs a line, and gives its output."""
-    spend: Callable[[int], None]
 
     def fields(self, word: str) -> list[str]:
         text = self.text(word)
-        return text.split() if _DOLLAR.fullmatch(word) else [text]
+        fields = text.split() if _DOLLAR.fullmatch(word) else [text]
+        self.environment.budget.spend(len(fields) * STEP_BYTES)
+        return fields
 
     def text(self, word: str) -> str:
         text = _IN_WORD.sub(self._part, word)
@@ -55,7 +57,7 @@ class Expander:
         if part.startswith("$("):
             return self.substitute(part[2:-1])
         value = self.environment.variable(part.strip("${}"))
-        self.spend(len(value))
+        self.environment.budget.spend(len(value))
         return value
 
     def _calculate(self, expression: str) -> int:

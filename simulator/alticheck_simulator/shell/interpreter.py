@@ -1,28 +1,20 @@
-"""Runs typed lines, within a budget of bytes that bounds their time."""
+"""Runs typed lines."""
 
 import re
 from collections.abc import Callable, Iterable
 from getopt import GetoptError
 
-from alticheck_contract import limits
+from alticheck_simulator.shell.budget import Budget, Exhausted
 from alticheck_simulator.shell.commands import PROGRAMS
 from alticheck_simulator.shell.environment import Environment, Failure, Stream
 from alticheck_simulator.shell.expansion import Expander
 from alticheck_simulator.shell.syntax import Command, Pipeline, parse
 
-PIPELINE_BYTES = 32 * limits.MIB
-WRITE_BYTES = 64 * limits.MIB
 VARIABLES = 32
 
-_BLOCK_COST = 256
-"""A block counts for at least this many bytes, so that many small ones end too."""
 _ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)=(.*)", re.ASCII)
 
 Sink = Callable[[bytes], None]
-
-
-class _Killed(Exception):
-    """A pipeline has used up its budget."""
 
 
 class Interpreter:
@@ -31,16 +23,15 @@ class Interpreter:
     def __init__(self, environment: Environment, show: Sink) -> None:
         self._environment = environment
         self._show = show
-        self._expander = Expander(environment, self._substitute, self._spend)
-        self._spent = 0
-        self._allowed = 0
+        self._expander = Expander(environment, self._substitute)
+        self._budget = environment.budget = Budget()
 
     def run(self, line: str) -> None:
         for pipeline in self._due(line):
-            self._allowed = min(self._spent + PIPELINE_BYTES, WRITE_BYTES)
+            self._budget.start_pipeline()
             try:
                 self._pipeline(pipeline, self._show)
-            except _Killed:
+            except Exhausted:
                 self._fail("sh", Failure("killed: too much output", 137))
 
     def _due(self, line: str) -> Iterable[Pipeline]:
@@ -69,16 +60,16 @@ class Interpreter:
             sink(block)
 
     def _command(self, command: Command, stdin: Stream) -> Stream:
-        self._spend(0)
+        self._budget.spend()
         name, targets = "sh", {}
         try:
             targets = {operator: self._expander.text(word) for operator, word in command.redirections.items()}
             if "<" in targets:
-                stdin = self._metered(self._environment.read(targets["<"]))
+                stdin = self._environment.read(targets["<"])
             name, *arguments = self._words(command) or [":"]
             if name not in PROGRAMS:
                 raise Failure("not found", 127)
-            output = self._metered(PROGRAMS[name](self._environment, arguments, stdin))
+            output = self._budget.meter(PROGRAMS[name](self._environment, arguments, stdin))
             if ">" in targets or ">>" in targets:
                 self._save(targets.get(">", targets.get(">>", "")), output, append=">" not in targets)
             yield from output
@@ -101,19 +92,9 @@ class Interpreter:
         data = b"".join(output)
         if path != "/dev/null":
             if append and (file := self._environment.file(path)):
-                self._spend(len(file.data))
+                self._budget.spend(len(file.data))
                 data = file.data + data
             self._environment.save(path, data)
-
-    def _metered(self, blocks: Iterable[bytes]) -> Stream:
-        for block in blocks:
-            self._spend(len(block))
-            yield block
-
-    def _spend(self, size: int) -> None:
-        self._spent += max(size, _BLOCK_COST)
-        if self._spent > self._allowed:
-            raise _Killed
 
     def _fail(self, name: str, failure: Failure) -> None:
         self._environment.status = failure.status
