@@ -1,0 +1,91 @@
+"""The form behind `setupUrl`, which takes a provider key."""
+
+from functools import partial
+from html import escape
+from urllib.parse import parse_qsl
+
+from starlette.requests import Request
+from starlette.responses import HTMLResponse
+from starlette.routing import Route
+
+from alticheck_contract import limits
+from alticheck_simulator.ai_keys import SETUP_PATH, pending_setup, submit_form
+from alticheck_simulator.cloud import Cloud
+from alticheck_simulator.pages import web_routes
+from alticheck_simulator.refusals import Refusal
+
+FORM_BYTES = 64 * limits.KIB
+
+_HEADERS = {
+    "cache-control": "no-store",
+    "content-security-policy": "default-src 'none'; style-src 'unsafe-inline'; form-action 'self'; "
+    "frame-ancestors 'none'",
+    "referrer-policy": "same-origin",
+}
+_PAGE = """\
+<!doctype html>
+<html lang="en">
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<title>Connect an AI provider</title>
+<style>
+:root {{ color-scheme: light dark; font: 1rem/1.5 system-ui, sans-serif }}
+main {{ max-width: 28rem; margin: 3rem auto; padding: 0 1rem }}
+label, input, button {{ display: block; box-sizing: border-box; font: inherit }}
+input {{ width: 100%; margin-bottom: 1rem; padding: .4rem }}
+button {{ padding: .4rem 1rem }}
+[role] {{ font-weight: bold }}
+</style>
+<main>
+<h1>Connect an AI provider</h1>
+{content}
+</main>
+</html>
+"""
+_FORM = """\
+<p>This is a simulator, so enter a made-up key for {provider}. The link works once.</p>
+<form method="post">
+<label for="token">Your bearer token, to sign in</label>
+<input id="token" name="token" type="password" autocomplete="off" required>
+<label for="key">Provider key</label>
+<input id="key" name="key" type="password" autocomplete="off" required>
+<button>Save key</button>
+</form>"""
+
+
+@web_routes
+def routes(cloud: Cloud) -> list[Route]:
+    return [Route(SETUP_PATH + "{transaction}", partial(_answer, cloud), methods=["GET", "POST"])]
+
+
+async def _answer(cloud: Cloud, request: Request) -> HTMLResponse:
+    transaction = request.path_params["transaction"]
+    if request.method != "POST":
+        return _form(cloud, transaction)
+    if int(request.headers.get("content-length", FORM_BYTES + 1)) > FORM_BYTES:
+        return _form(cloud, transaction, f"A form states its length, which is at most {FORM_BYTES} bytes.", 413)
+    fields = dict(parse_qsl((await request.body()).decode(errors="replace")))
+    try:
+        with cloud.turn():
+            connection = cloud.world.connections.get(fields.get("token", "").strip())
+            submit_form(cloud, transaction, connection.user if connection else None, fields.get("key", ""))
+    except Refusal as refusal:
+        return _form(cloud, transaction, refusal.message, refusal.status)
+    return _page(_notice("status", "The key is saved. You can close this page."))
+
+
+def _form(cloud: Cloud, transaction: str, problem: str = "", status: int = 200) -> HTMLResponse:
+    try:
+        with cloud.turn():
+            setup = pending_setup(cloud, transaction)
+    except Refusal as refusal:
+        return _page(_notice("alert", f"{refusal.message} Ask for a new link."), refusal.status)
+    return _page((problem and _notice("alert", problem)) + _FORM.format(provider=escape(setup.provider)), status)
+
+
+def _notice(role: str, text: str) -> str:
+    return f'<p role="{role}">{escape(text)}</p>\n'
+
+
+def _page(content: str, status: int = 200) -> HTMLResponse:
+    return HTMLResponse(_PAGE.format(content=content), status, _HEADERS)
