@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from getopt import getopt
 from itertools import chain, repeat
 
+from alticheck_simulator.shell.budget import STEP_BYTES
 from alticheck_simulator.shell.environment import BLOCK_BYTES, HOME, Environment, Failure, Stream
 
 Program = Callable[[Environment, list[str], Stream], Iterable[bytes]]
@@ -65,6 +66,7 @@ def echo(environment: Environment, arguments: list[str], stdin: Stream) -> Itera
 
 def printf(environment: Environment, arguments: list[str], stdin: Stream) -> Stream:
     template, *values = arguments
+    environment.budget.spend(sum(each.count("\\") for each in arguments) * STEP_BYTES)  # each escape is a step
     pieces = _CONVERSION.split(_unescape(template))
     values.reverse()
     while True:
