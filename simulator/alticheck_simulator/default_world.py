@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from alticheck_simulator.cloud import Cloud
 
 PROJECTS = 60
-USERS = 45
+USERS = 70
 NOTES = 110
 
 _ALU = """\
@@ -113,7 +113,7 @@ def _details(seed: int, index: int) -> Details:
 
 
 @lru_cache(maxsize=16)
-def _contents(seed: int) -> dict[str, File]:
+def sample_contents(seed: int) -> dict[str, File]:
     fake = _faker(seed)
     texts = {
         "README.md": f"# Accumulator\n\n{fake.paragraph()}\n",
@@ -128,6 +128,6 @@ def _contents(seed: int) -> dict[str, File]:
 
 def _design(seed: int) -> Files:
     files = Files()
-    for path, file in _contents(seed).items():
+    for path, file in sample_contents(seed).items():
         files.put(path, file)
     return files

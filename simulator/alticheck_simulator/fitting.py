@@ -35,15 +35,15 @@ def fit(build: Callable[[int], Json], count: int, room: int) -> Json:
 
 def utf16_chunk(utf16: bytes, offset: int, most: int) -> tuple[str, int | None]:
     """Cut up to `most` units from UTF-16-LE text without splitting a pair. Gives the text and the next offset."""
-    if _inside_pair(utf16, offset):
+    if inside_pair(utf16, offset):
         raise Refusal("INVALID_OFFSET", "The offset is inside a surrogate pair.")
     end = offset + most
-    if _inside_pair(utf16, end):
+    if inside_pair(utf16, end):
         end -= 1
     return utf16[2 * offset : 2 * end].decode("utf-16-le"), next_offset(end, len(utf16) // 2)
 
 
-def _inside_pair(utf16: bytes, offset: int) -> bool:
+def inside_pair(utf16: bytes, offset: int) -> bool:
     return 2 * offset < len(utf16) and 0xDC <= utf16[2 * offset + 1] <= 0xDF
 
 

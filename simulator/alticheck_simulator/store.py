@@ -44,7 +44,7 @@ class Files:
 
     @property
     def manifest_version(self) -> str:
-        return sha256(self._entries_hash.to_bytes(32)).hexdigest()
+        return self.manifest_version_with({})
 
     def __len__(self) -> int:
         return len(self._paths)
@@ -59,6 +59,20 @@ class Files:
         for index in range(bisect_right(self._paths, after), len(self._paths)):
             path = self._paths[index]
             yield path, self._files[path]
+
+    def under(self, path: str) -> list[str]:
+        """The file at `path`, or the files in that folder."""
+        if path in self._files:
+            return [path]
+        return self._paths[bisect_left(self._paths, path + "/") : bisect_left(self._paths, path + "0")]  # "/" + 1
+
+    def manifest_version_with(self, versions: Mapping[str, str]) -> str:
+        """What the manifest would be if these files had these versions."""
+        entries = self._entries_hash
+        for path, version in versions.items():
+            present = self._files.get(path)
+            entries ^= _entry_hash(path, version) ^ (_entry_hash(path, present.version) if present else 0)
+        return sha256(entries.to_bytes(32)).hexdigest()
 
     def put(self, path: str, file: File) -> None:
         """Save with no checks."""
@@ -116,7 +130,11 @@ class Files:
             raise Refusal("PATH_CONFLICT", "A name cannot be both a file and a folder.")
 
     def _toggle(self, path: str, file: File) -> None:
-        self._entries_hash ^= int.from_bytes(sha256(f"{file.version}{path}".encode()).digest())
+        self._entries_hash ^= _entry_hash(path, file.version)
+
+
+def _entry_hash(path: str, version: str) -> int:
+    return int.from_bytes(sha256(f"{version}{path}".encode()).digest())
 
 
 def require_storable(path: str, file: File) -> None:

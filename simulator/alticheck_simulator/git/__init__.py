@@ -1,0 +1,1 @@
+"""Git's objects, a project's repository, and the providers' remote ones."""
