@@ -1,0 +1,1 @@
+"""Reading Verilog and SystemVerilog as it is written: no preprocessing and no elaboration."""
