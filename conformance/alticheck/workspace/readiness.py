@@ -1,20 +1,18 @@
 """Making a new project's workspace usable: servers differ in how soon it is, and whether it must be provisioned."""
 
 import re
-import uuid
 from collections.abc import Callable
 
 from alticheck.calls.reply import Reply
-from alticheck.dialect.fields import is_named, walk
 from alticheck.outcomes import Blocked, Untested
 from alticheck.session import Session
 from alticheck.workspace.files import Project
+from alticheck.workspace.runtime import ensure_running
 
 _NOT_READY = re.compile(
     r"provision|not.?(?:ready|running|active|started)|pending|initiali|creating|starting|prepar|inactive|warming",
     re.IGNORECASE,
 )
-_IN_TRANSITION = re.compile(r"(?!running$|nothing$|missing$).*ing|queued|requested|accepted|.*progress", re.IGNORECASE)
 _GRACE_SECONDS = 4.0
 
 
@@ -30,7 +28,7 @@ class Readiness:
 
     def make_usable(self, project: Project) -> None:
         if self.needs_provisioning:
-            provision(project)
+            ensure_running(project)
         if not self._session.offers("workspace.files.list"):
             return
         if not self._usable_at_once:
@@ -67,7 +65,7 @@ class Readiness:
             return False
         if can_provision:
             try:
-                provision(project)
+                ensure_running(project)
             except Untested:
                 # Without the permission, only a long wait can tell a slow start from a missing one.
                 if pace.poll(lambda: attempt().succeeded, "a new workspace to start by itself"):
@@ -80,27 +78,3 @@ class Readiness:
                 return False
         first.require()
         return False
-
-
-def provision(project: Project) -> None:
-    """Provision the runtime, and wait until it has stopped changing."""
-    tool = "workspace.runtime.provision"
-    arguments = {"operationId": str(uuid.uuid4()), "scaffold": "rtl-starter-v1"}
-    reply = project.call(tool, arguments)
-    if reply.refused and reply.error and _NOT_READY.search(reply.error.text):
-        project.session.pace.poll(lambda: project.call(tool, arguments).succeeded, "a project that can be provisioned")
-    settle(project)
-
-
-def settle(project: Project) -> None:
-    """Wait until the runtime shows no state that reads as a transition."""
-    if project.session.offers("workspace.runtime.get"):
-        project.session.pace.poll(lambda: _at_rest(project.call("workspace.runtime.get")), "the runtime to settle")
-    project.changes.append("control")  # a scaffold may have been laid down meanwhile
-    project.reread_generation(settled=True)
-
-
-def _at_rest(reply: Reply) -> bool:
-    places = walk(reply.payload) if reply.succeeded else ()
-    states = [value for path, value in places if is_named(path, ("*state", "*status", "*phase", "lifecycle"))]
-    return reply.succeeded and not any(isinstance(each, str) and _IN_TRANSITION.fullmatch(each) for each in states)

@@ -59,11 +59,11 @@ class Scratch:
         self._session.kept(Readiness).make_usable(project)
         return project
 
-    def shared(self, prepare: Callable[[Project], object] | None = None) -> Project:
+    def shared(self, prepare: Callable[[Project], object] | None = None, *, bare: bool = False) -> Project:
         """A project that later checks reuse, one per `prepare`, until a check that used it goes wrong."""
         key = (prepare, self._session.owner.name)
         if key not in self._shared:
-            project = self._disposable_fixture() or self.fresh()
+            project = self._disposable_fixture() or (self.bare() if bare else self.fresh())
             if prepare:
                 prepare(project)
             self._shared[key] = project

@@ -1,0 +1,254 @@
+"""A project's runtime: watching it, and bringing it to run or to a stop, however the server names and paces that."""
+
+import uuid
+from collections import defaultdict
+from dataclasses import dataclass, field
+from typing import Any
+
+from alticheck.calls.reply import Reply
+from alticheck.dialect import Field, kinds
+from alticheck.dialect.fields import is_named
+from alticheck.outcomes import Blocked, Untested
+from alticheck.session import Session
+from alticheck.workspace.files import Project
+from alticheck.workspace.runtime_states import Phase, Sight, places, sight_of
+from alticheck_contract import tool_named
+
+GET, STATUS = "workspace.runtime.get", "workspace.status"
+PROVISION, STOP, RESUME = "workspace.runtime.provision", "workspace.runtime.stop", "workspace.runtime.resume"
+OPEN, READ, CLOSE = "workspace.terminal.open", "workspace.terminal.read", "workspace.terminal.close"
+
+HANDLE = Field(
+    "session",
+    kinds.text,
+    ("sessionid", "session.id", "*sessionid", "*handle", "terminalid", "terminal.id", "session", "id", "*id"),
+    never=("projectid", "project.id", "name", "*at", "state", "status", "*cursor"),
+)
+
+_GRACE_SECONDS = 10.0
+_MORE_TIME = "if it is only slow, raise `transition_seconds` in alticheck.toml"
+
+
+@dataclass
+class _History:
+    """One project's lifecycle, as far as this worker brought it about."""
+
+    operation_ids: dict[str, str] = field(default_factory=dict)
+    """The latest that was made for each tool."""
+    watched: int = 0
+    """How many of the project's changes came before the runtime was last seen at rest."""
+
+
+class Habits:
+    """What this worker has learnt about the server's runtimes."""
+
+    def __init__(self, session: Session) -> None:
+        self.phases: dict[Sight, Phase] = {}
+        self.resumable: set[Sight] = set()
+        self.resumes_with: str | None = None
+        """The tool whose operation id `resume` takes, or `GET` for the id that it shows."""
+        self.restart_raises_generation: bool | None = None
+        self.histories: defaultdict[str, _History] = defaultdict(_History)
+
+
+def _history(project: Project) -> _History:
+    return project.session.kept(Habits).histories[project.id]
+
+
+def new_operation(project: Project, tool: str, mode: str = "graceful") -> dict[str, Any]:
+    """The arguments of a provision or a stop. Its id is kept, as a resume may need it."""
+    operation = _history(project).operation_ids[tool] = str(uuid.uuid4())
+    return {"operationId": operation, **({"mode": mode} if tool == STOP else {"scaffold": "rtl-starter-v1"})}
+
+
+def witness(session: Session, other_than: str = "") -> str:
+    """The tool through which to watch the runtime."""
+    offered = [each for each in (GET, STATUS) if session.offers(each)]
+    return next((each for each in offered if each != other_than), offered[0] if offered else GET)
+
+
+def look(project: Project, via: str | None = None) -> Sight:
+    return sight_of(project.call(via or witness(project.session)))
+
+
+def phase_of(project: Project, sight: Sight) -> Phase:
+    """Words that leave doubt mean `running` if a terminal can be opened while they show."""
+    session = project.session
+    phases = session.kept(Habits).phases
+    if known := sight.plain_phase or phases.get(sight):
+        return known
+    if not (session.offers(OPEN) and session.offers(CLOSE)):
+        return "running" if sight.looks_running else "down"
+    opened = project.call(OPEN, {"name": session.unique(), "cols": 80, "rows": 24})
+    if opened.succeeded:
+        project.call(CLOSE, {"sessionId": handle_in(project, opened)})
+        if look(project) == sight or look(project, witness(session, GET)) == sight:  # it may have come up just now
+            phases[sight] = "running"
+        return "running"
+    lifecycle = [each for each in project.changes if each in (PROVISION, STOP, RESUME)]
+    return "running" if sight.looks_running and lifecycle[-1:] in ([PROVISION], [RESUME]) else "down"
+
+
+def phase(project: Project, via: str | None = None) -> Phase:
+    return phase_of(project, look(project, via))
+
+
+def handle_in(project: Project, opened: Reply) -> str:
+    """A new terminal's handle. Unless its name says so, it is the value that `terminal.read` takes."""
+    named = any(is_named(path, HANDLE.names[:2]) for path, _ in opened.candidates(HANDLE))
+    if not named and project.session.offers(READ):
+        opened.learn(HANDLE, lambda each: project.call(READ, {"sessionId": each}).succeeded)
+    return str(opened[HANDLE])
+
+
+def reaches(project: Project, wanted: Phase, via: str | None = None) -> bool:
+    """Wait for the runtime to come to rest in that phase."""
+    habits, pace = project.session.kept(Habits), project.session.pace
+
+    def has_arrived() -> bool:
+        return phase(project, via) == wanted
+
+    def is_surely_stopped() -> bool:
+        sight = look(project)
+        return sight.plain_phase == "down" or sight in habits.resumable
+
+    if not pace.poll(has_arrived, f"a runtime to be {wanted}, by {via or witness(project.session)}"):
+        return False
+    if wanted == "down" and habits.resumable:  # words that are not plain may name a transition
+        pace.poll(is_surely_stopped, "a stop to end", _GRACE_SECONDS)
+    note_rest(project)
+    return True
+
+
+def note_rest(project: Project) -> None:
+    """No lifecycle call is under way any more."""
+    project.changes.append("control")  # a scaffold may have been laid down meanwhile
+    project.reread_generation(settled=True)
+    _history(project).watched = len(project.changes)
+
+
+def at_rest(project: Project) -> Phase:
+    """The phase, once whatever lifecycle call was sent has run its course."""
+    pace = project.session.pace
+    unwatched = [each for each in project.changes[_history(project).watched :] if each in (PROVISION, STOP, RESUME)]
+    if unwatched:
+        wanted: Phase = "down" if unwatched[-1] == STOP else "running"
+        begun = pace.poll(lambda: phase(project) in (wanted, "moving"), "a transition to begin", _GRACE_SECONDS)
+        if begun and reaches(project, wanted):
+            return wanted
+    elif (now := phase(project)) != "moving":
+        return now
+    pace.wait(lambda: phase(project) != "moving", "the runtime to settle", needs=tool_named(GET))
+    note_rest(project)
+    return phase(project)
+
+
+def ensure_running(project: Project) -> None:
+    """Provision or resume the runtime, unless it runs, and wait until it does."""
+    session = project.session
+    if not session.offers(witness(session)):
+        if PROVISION not in project.changes:
+            project.do(PROVISION, new_operation(project, PROVISION))
+        return
+    if at_rest(project) == "running":
+        return
+    reply = _start(project)
+    if reply.refused and phase(project) != "down" and at_rest(project) == "running":
+        return  # it was starting by itself
+    reply.require()
+    if not reaches(project, "running"):
+        raise Blocked("the runtime did not come to run", needs=reply.tool, remedy=_MORE_TIME)
+
+
+def _start(project: Project) -> Reply:
+    if STOP in project.changes:
+        return try_resume(project)
+    # One that stopped for being idle has to be resumed.
+    if PROVISION in project.changes and project.session.offers(RESUME) and (resumed := _resume_once(project)).ok:
+        return resumed
+    return try_provision(project, new_operation(project, PROVISION))
+
+
+def try_provision(project: Project, arguments: dict[str, Any]) -> Reply:
+    """A project that is still being created may refuse for a while."""
+    replies: list[Reply] = []
+
+    def is_settled() -> bool:
+        replies.append(project.call(PROVISION, arguments))
+        return not replies[-1].refused or phase(project) != "down"
+
+    project.session.pace.poll(is_settled, "a project that can be provisioned", _GRACE_SECONDS)
+    return replies[-1]
+
+
+def ensure_stopped(project: Project, via: str | None = None) -> None:
+    """Stop the runtime, unless that has been done, and wait until it has stopped."""
+    if STOP in project.changes and at_rest(project) == "down":
+        return
+    ensure_running(project)
+    project.do(STOP, new_operation(project, STOP))
+    if not reaches(project, "down", via):
+        raise Blocked("the runtime did not come to a stop", needs=tool_named(STOP), remedy=_MORE_TIME)
+
+
+def resume_ids(project: Project) -> list[tuple[str, str]]:
+    """What the stopped runtime's operation id can be, likeliest first, each with the tool that it came from."""
+    made, known = _history(project).operation_ids, project.session.kept(Habits).resumes_with
+    own = [(tool, made[tool]) for tool in (STOP, PROVISION) if tool in made]
+    if settled := [each for each in own if each[0] == known]:
+        return settled
+    shown = [
+        (path, value)
+        for path, value in places(project.call(witness(project.session)).payload)
+        if kinds.uuid(value) and value != project.id and value not in made.values()
+    ]
+    shown.sort(key=lambda each: not is_named(each[0], ("*operation*", "*operation*.id")))
+    others = [(GET, value) for _, value in shown[:4]]
+    return others + own if known == GET else own + others
+
+
+def try_resume(project: Project) -> Reply:
+    """Resume with whichever id the server takes. It may refuse them all until a stop has quite ended."""
+    replies: list[Reply] = []
+
+    def is_answered() -> bool:
+        replies.append(_resume_once(project))
+        return not replies[-1].refused
+
+    project.session.pace.poll(is_answered, "a runtime that can be resumed", _GRACE_SECONDS)
+    return replies[-1]
+
+
+def _resume_once(project: Project) -> Reply:
+    habits, sight = project.session.kept(Habits), look(project)
+    for source, operation in resume_ids(project) or [(GET, str(uuid.uuid4()))]:
+        reply = project.call(RESUME, {"operationId": operation})
+        if reply.succeeded and STOP in project.changes:
+            habits.resumes_with = source
+            if look(project) != sight:
+                habits.resumable.add(sight)
+                habits.phases[sight] = "down"
+        if not reply.refused:
+            break
+    return reply
+
+
+def raise_generation(project: Project) -> None:
+    """By the control, or else by a stop and a resume, if that raises it on this server."""
+    session = project.session
+    habits, before = session.kept(Habits), project.current_generation()
+    if session.control.has("generation"):
+        session.control.raise_generation(project.id)
+        return
+    if habits.restart_raises_generation is not False:
+        ensure_stopped(project)
+        ensure_running(project)
+        habits.restart_raises_generation = project.current_generation() != before
+    if not habits.restart_raises_generation:
+        raise Untested("no tool raises a project's generation", remedy="give the control `generation` (--control-url)")
+
+
+def starts(project: Project) -> int | None:
+    """How often the runtime has started, if the control API tells."""
+    control = project.session.control
+    return control.usage(project.id).get("runtimeStarts") if control.has("usage") else None
