@@ -4,6 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal
 
+import msgspec
+
 from alticheck_simulator.fitting import fit
 from alticheck_simulator.model import Authority, Connection, Project, User
 from alticheck_simulator.refusals import Json, Refusal
@@ -31,6 +33,7 @@ class Call:
     name: str
     arguments: Json
 
+    journaled_arguments: msgspec.Raw = field(init=False, repr=False)
     connection: Connection = field(init=False, repr=False)
     tool: "ServedTool" = field(init=False, repr=False)
     project: Project = field(init=False, repr=False)
@@ -44,6 +47,13 @@ class Call:
     delivery: Delivery = "delivered"
     delay: float = 0.0
     faults: list[Json] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self.journal_arguments()
+
+    def journal_arguments(self) -> None:
+        """Have the journal record the arguments as they are now, whatever a later stage makes of them."""
+        self.journaled_arguments = msgspec.Raw(msgspec.json.encode(self.arguments))
 
     @property
     def authenticated(self) -> bool:

@@ -162,8 +162,7 @@ class Cloud:
             return reply
 
     def _run(self, token: str | None, name: str, arguments: Json) -> Call:
-        as_sent = msgspec.Raw(msgspec.json.encode(arguments))  # a stage may rewrite the arguments
         call = Call(self, token, name, arguments)
         self.pipeline.run(call)
-        self.journal.record_call(call, as_sent)
+        self.journal.record_call(call, call.journaled_arguments)
         return call

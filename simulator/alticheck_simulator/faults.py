@@ -1,7 +1,7 @@
 """Faults as data: on the Nth call that matches, at this point, do this."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from typing import Annotated, Literal
 
@@ -10,7 +10,7 @@ from msgspec import Meta
 
 from alticheck_contract import PREFIX, TOOLS, limits
 from alticheck_simulator.call import Call
-from alticheck_simulator.model import NdaState, Project
+from alticheck_simulator.model import Connection, NdaState, Project
 from alticheck_simulator.paths import require_path
 from alticheck_simulator.refusals import Dropped, Refusal, rate_limited, storage_full
 from alticheck_simulator.store import File
@@ -73,6 +73,7 @@ class Planted:
     fault: Fault
     matches: int = 0
     fired: int = 0
+    limited: set[Connection] = field(default_factory=set, repr=False)
 
 
 class Faults:
@@ -90,6 +91,8 @@ class Faults:
     def remove(self, planted: Planted) -> None:
         del self.planted[planted.id]
         self._armed.pop(planted.id, None)
+        for connection in planted.limited:
+            del connection.limits[planted.id]
 
     def fire(self, point: Point, call: Call) -> None:
         """Run each fault that is due. The first one that ends the call decides how."""
@@ -108,6 +111,9 @@ class Faults:
         planted.fired += 1
         if planted.fired == planted.fault.times:
             del self._armed[planted.id]
+        if planted.fault.action == "rate-limit":
+            call.connection.limits[planted.id] = call.now + limits.RATE_LIMIT_WAIT_SECONDS
+            planted.limited.add(call.connection)
         fields = msgspec.to_builtins(planted.fault)
         call.faults.append({"id": planted.id, **{name: value for name, value in fields.items() if value is not None}})
 
@@ -146,7 +152,6 @@ def _set_nda(state: NdaState) -> Effect:
 
 
 def _limit_rate(fault: Fault, call: Call) -> Refusal | None:
-    call.connection.limited_until = call.now + limits.RATE_LIMIT_WAIT_SECONDS
     return rate_limited() if fault.point == "before" else None  # at the other points, a later stage meets the limit
 
 

@@ -103,7 +103,12 @@ class Connection(Stateful):
     tools: frozenset[str] | None
     """The tools consented to; None for all."""
     legacy: bool
-    limited_until: float = 0.0
+    limits: dict[str, float] = field(default_factory=dict)
+    """When each request limit ends, by the id of the fault that caused it."""
+
+    @property
+    def limited_until(self) -> float:
+        return max(self.limits.values(), default=0.0)
 
 
 @dataclass(eq=False)

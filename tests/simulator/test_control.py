@@ -48,3 +48,25 @@ def test_the_document_has_every_control(control):
     tags = {tag for path in paths.values() for operation in path.values() for tag in operation["tags"]}
     assert tags == {"discovery", *control("GET", "/capabilities")["controls"]}
     assert paths["/journal"]["get"]["parameters"][0]["name"] == "after"
+
+
+def test_deleting_a_fault_lifts_its_limit_alone(cloud, control, refused):
+    faults = ["/faults/" + control("POST", "/faults", {"action": "rate-limit"})["id"] for _ in range(2)]
+    for path in faults:
+        with refused("cloud_rate_limited"):
+            cloud.call("cloud.identity")
+        control("DELETE", path)
+    assert cloud.call("cloud.identity")
+
+
+@pytest.mark.parametrize("legacy", [False, True])
+def test_a_refresh_keeps_the_authorization(cloud, project, control, refused, legacy):
+    made = control("POST", "/connections", {"userId": cloud.world.named_user("owner").id, "legacy": legacy})
+    assert set(made) == {"token", "refreshToken"}
+    tokens = {control("POST", "/refresh", {"refreshToken": made["refreshToken"]})["token"] for _ in range(2)}
+    assert len(tokens - {made["token"]}) == 2
+    if legacy:
+        with refused("cloud_reauthorization_required"):
+            project.call("workspaces.get", token=tokens.pop())
+    else:
+        assert project.call("workspaces.get", token=tokens.pop())

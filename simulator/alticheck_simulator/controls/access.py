@@ -6,6 +6,7 @@ from typing import Annotated
 from msgspec import Meta
 
 from alticheck_contract import SCOPES, TOOLS
+from alticheck_simulator import grants
 from alticheck_simulator.cloud import Cloud
 from alticheck_simulator.control import Body, control
 from alticheck_simulator.model import OrganizationRole, Storage
@@ -31,6 +32,14 @@ class NewConnection(Body):
     scopes: list[str] | None = None
     tools: list[str] | None = None
     legacy: bool = False
+
+
+class Refresh(Body):
+    refresh_token: str
+
+
+class Token(Body):
+    token: str
 
 
 class Policy(Body):
@@ -61,10 +70,18 @@ def add_connection(cloud: Cloud, body: NewConnection) -> Json:
     _require_known(body.scopes or (), SCOPES, "scope")
     _require_known(body.tools or (), TOOLS, "tool")
     token = cloud.world.connect(user, SCOPES if body.scopes is None else body.scopes, body.tools, legacy=body.legacy)
-    reply = {"token": token}
+    reply = {"token": token, "refreshToken": grants.add_grant(cloud.world, token, grants.CONTROL_CLIENT).refresh_token}
     for more in describes_token.run(cloud, token):
         reply |= more
     return reply
+
+
+@control("refresh", "POST /refresh")
+def refresh_token(cloud: Cloud, body: Refresh) -> Token:
+    grant = cloud.world.state(grants.Grants).by_refresh_token.get(body.refresh_token)
+    if grant is None or grant.client_id != grants.CONTROL_CLIENT:
+        raise ControlError("the connections control gave no such refresh token", 404)
+    return Token(grants.refresh(cloud.world, grant))
 
 
 @control("policy", "PUT /organizations/{id}/policy")
