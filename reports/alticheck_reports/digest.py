@@ -135,12 +135,7 @@ def headline(report: Report) -> str:
 def caveats(report: Report) -> list[str]:
     """What a reader of the headline alone would miss."""
     run, summary = report.run, report.summary
-    unit, counts = next(iter(totals(report).items()))
-    notes = []
-    if untested := counts.get("untested"):
-        notes.append(f"{untested} of {sum(counts.values())} {unit.lower()} untested")
-    elif untested := summary.checks.get("untested"):
-        notes.append(f"{count(untested, 'check')} untested")
+    notes = _left_untested(report) if summary.exit_code == 0 else []  # beside "Failed" it would read as the cause
     if summary.excused:
         notes.append(f"{count(summary.excused, 'check')} excused by the baseline")
     if run.shard:
@@ -148,6 +143,15 @@ def caveats(report: Report) -> list[str]:
     if run.selection:
         notes.append(f"only {' '.join(run.selection)}")
     return notes
+
+
+def _left_untested(report: Report) -> list[str]:
+    unit, counts = next(iter(totals(report).items()))
+    if untested := counts.get("untested"):
+        return [f"{untested} of {sum(counts.values())} {unit.lower()} untested"]
+    if untested := report.summary.checks.get("untested"):
+        return [f"{count(untested, 'check')} untested"]
+    return []
 
 
 def subject(report: Report) -> str:

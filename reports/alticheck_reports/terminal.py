@@ -158,6 +158,6 @@ def _closing(report: Report, out_dir: Path | str | None) -> Iterator[str]:
     verdict = paint(digest.headline(report).upper(), {0: "pass", 1: "fail"}.get(code, "untested"))
     caveats = printable("; ".join(digest.caveats(report)))
     yield ""
-    yield f"{verdict} (exit {code})" + (f": {caveats}" if caveats else "")
+    yield f"{verdict} (exit {code})" + (f"; {caveats}" if caveats else "")
     for reason in report.summary.reasons:
         yield f"  - {printable(reason)}"

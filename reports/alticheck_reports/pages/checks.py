@@ -40,13 +40,18 @@ def failure(report: Report, finding: digest.Finding, *, opened: bool) -> Markup:
     body = tag(
         "div",
         tag("p", tag("code", check.id), class_="muted"),
-        [tag("blockquote", report.clauses[clause]) for clause in check.clauses if clause in report.clauses],
+        [quote(report.clauses[clause]) for clause in check.clauses if clause in report.clauses],
         evidence(check, opened=report.run.subject == "client"),
         _fold(f"{len(alike)} more like it", alike) if alike else None,
         _fold(f"Blocks {count(len(finding.blocked), 'check')}", rows(finding.blocked)) if finding.blocked else None,
     )
     states = "fail blocked" if finding.blocked else "fail"
     return tag("details", summary, body, class_="card item", data_state=states, open="" if opened else None)
+
+
+def quote(clause_text: str) -> Markup:
+    parts = clause_text.split("`")
+    return tag("blockquote", [tag("code", part) if number % 2 else part for number, part in enumerate(parts)])
 
 
 def evidence(check: Check, *, opened: bool = False) -> Content:

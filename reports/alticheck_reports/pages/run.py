@@ -43,7 +43,7 @@ def _header(report: Report) -> Markup:
         report.summary.exit_code,
         digest.headline(report),
         tag("p", caveats, class_="caveats") if caveats else None,
-        tag("p", " · ".join(filter(None, (digest.subject(report), digest.effort(report)))), class_="muted"),
+        tag("p", tag("span", digest.subject(report)), tag("span", digest.effort(report)), class_="muted byline"),
         bullets(report.summary.reasons, "reasons"),
         tag("div", meters, class_="meters"),
     )
@@ -104,7 +104,7 @@ def _clauses(report: Report) -> Content:
         _entry(
             verdicts.worst(checks),
             (tag("b", clause), tag("small", digest.clause_coverage(checks))),
-            (tag("blockquote", report.clauses.get(clause, "")), parts.rows(checks, with_timeline=True)),
+            (parts.quote(report.clauses.get(clause, "")), parts.rows(checks, with_timeline=True)),
         )
         for clause, checks in verdicts.client_clauses(report).items()
     ]
