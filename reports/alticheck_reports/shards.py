@@ -107,7 +107,7 @@ def _checks(named: Named) -> list[Check]:
             if earlier and not check.id.startswith(EVERY_REPLY):
                 raise BadFile(printable(f'{path}: ran the check "{check.id}", and so did {earlier[0][0]}'))
             earlier.append((path, check))
-    return [_worst([check for _, check in each]) for each in copies.values()]
+    return [_worst([check for _, check in copies[check_id]]) for check_id in sorted(copies)]
 
 
 def _worst(copies: list[Check]) -> Check:

@@ -117,8 +117,8 @@ def client_run():
 
 HOSTILE = (
     "\n::error::a\r::stop-commands::b ##[error]c \x1b[2J\x00\x07\x9b\u202e\ud83d\uffff"
-    "\"'></script><img src=x onerror=alert(1)>]]>&amp; ``` ` \\| | [d](http://e.example) @f'
-    '\n```\n# g\n<script>alert(1)</script>"
+    "\"'></script><img src=x onerror=alert(1)>]]>&amp; ``` ` \\| | [d](http://e.example) @f"
+    "\n```\n# g\n<script>alert(1)</script>"
 )
 
 
