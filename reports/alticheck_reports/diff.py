@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from enum import Enum
 
+from msgspec.structs import replace
+
 from alticheck_reports import digest, schema_changes
 from alticheck_reports.model import Check, Report, Tool
 from alticheck_reports.text import short
@@ -38,7 +40,6 @@ class Change:
     tool: str
     what: str
     detail: str = ""
-    failure: Check | None = None
 
 
 @dataclass
@@ -69,6 +70,12 @@ class Diff:
             (side, " · ".join(filter(None, (digest.headline(report), digest.subject(report), report.run.started))))
             for side, report in (("old", self.old), ("new", self.new))
         ]
+
+    def findings(self, kind: Kind) -> list[digest.Finding]:
+        """The new failures of that kind, folded as in a report."""
+        ids = {change.what for change in self.changes[kind]} if kind in (Kind.REGRESSED, Kind.NEW_FAILURE) else set()
+        checks = [check for check in self.new.checks if check.id in ids or check.verdict == "blocked"]
+        return digest.findings(replace(self.new, checks=checks))
 
 
 def compare(old: Report, new: Report) -> Diff:
@@ -106,8 +113,7 @@ def _checks(old: Report, new: Report) -> Iterator[tuple[Kind, Change]]:
         origin = was.verdict if was else "not run" if check_id in skipped_before else "new check"
         outcome = now.verdict if now else "not run" if check_id in skipped_now else "gone"
         detail = f"{origin} → {outcome}" + (f": {now.message}" if now and now.message else "")
-        failure = now if kind in (Kind.REGRESSED, Kind.NEW_FAILURE) else None
-        yield kind, Change(short(check.tool), check_id, detail, failure)
+        yield kind, Change(short(check.tool), check_id, detail)
 
 
 def _kind(was: Check | None, now: Check | None) -> Kind | None:

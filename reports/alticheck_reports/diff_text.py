@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from alticheck_reports import digest, terminal
+from alticheck_reports import summary, terminal
 from alticheck_reports.console import emit, paint
 from alticheck_reports.diff import Change, Diff, Kind
-from alticheck_reports.markdown import LIMIT_BYTES, MARKS, block, code, fit, folded, table
+from alticheck_reports.markdown import LIMIT_BYTES, MARKS, code, fit, folded, table
 from alticheck_reports.text import clip, printable
 
 IN_FULL = 5
@@ -27,10 +27,9 @@ def _lines(diff: Diff) -> Iterator[str]:
             yield "  " + clip(printable(f"{change.tool:<{width}}  {change.what}  {change.detail}"), 300)
         if changes[LISTED:]:
             yield f"  and {len(changes) - LISTED:,} more; --out writes them all"
-        for change in changes[:IN_FULL]:
-            if change.failure:
-                yield ""
-                yield from terminal.failure(diff.new, change.failure)
+        for finding in diff.findings(kind)[:IN_FULL]:
+            yield ""
+            yield from terminal.failure(diff.new, finding)
     yield ""
     yield from map(printable, diff.notes)
     verdict = paint(diff.headline.upper(), ("pass", "fail", "untested")[diff.exit_code])
@@ -50,6 +49,7 @@ def _blocks(diff: Diff) -> Iterator[str]:
         yield "Nothing changed."
     for kind, changes in diff.changes.items():
         yield from _section(kind, changes)
+        yield from (summary.failure(diff.new, finding) for finding in diff.findings(kind)[:IN_FULL])
 
 
 def _section(kind: Kind, changes: list[Change]) -> Iterator[str]:
@@ -59,6 +59,3 @@ def _section(kind: Kind, changes: list[Change]) -> Iterator[str]:
     if changes[LISTED:]:
         body += f"\n\nAnd {len(changes) - LISTED:,} more, in `diff.html`."
     yield f"### {title}\n\n{body}" if kind.look == "fail" else folded(title, body)
-    for change in changes[:IN_FULL]:
-        if change.failure:
-            yield block([change.what, *(f"{label:<10}{value}" for label, value in digest.evidence(change.failure))])

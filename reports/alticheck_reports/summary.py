@@ -35,12 +35,15 @@ def _failures(report: Report) -> Iterator[str]:
     if findings:
         yield "### Failures"
     for finding in findings:
-        check = finding.check
-        rows = digest.evidence(check) + finding.consequences
-        lines = [report.clauses[clause] for clause in check.clauses if clause in report.clauses]
-        word = "FAIL" if check.excuse is None else "KNOWN"
-        title = f"**{word}** {code(check.tool or short(''))} · {code(', '.join(check.clauses))}"
-        yield f"{title}\n\n{block(lines + [f'{label:<10}{value}' for label, value in rows])}"
+        yield failure(report, finding)
+
+
+def failure(report: Report, finding: digest.Finding) -> str:
+    check = finding.check
+    lines = [report.clauses[clause] for clause in check.clauses if clause in report.clauses]
+    lines += [f"{label:<10}{value}" for label, value in digest.evidence(check) + finding.consequences]
+    word = "FAIL" if check.excuse is None else "KNOWN"
+    return f"**{word}** {code(check.tool or short(''))} · {code(', '.join(check.clauses))}\n\n{block(lines)}"
 
 
 def _results(report: Report) -> Iterator[str]:

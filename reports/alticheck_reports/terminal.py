@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 FULL_FINDINGS = 20
 LISTED = 12
+REASONS = 6
 LOG_EVERY_SECONDS = 10
 
 
@@ -70,12 +71,13 @@ def show(report: Report, out_dir: Path | str | None) -> None:
     emit(line for section in sections for line in section)
 
 
-def failure(report: Report, check: Check) -> Iterator[str]:
+def failure(report: Report, finding: digest.Finding) -> Iterator[str]:
+    check = finding.check
     yield _title(check)
     for clause in check.clauses:
         if clause in report.clauses:
             yield f"  {printable(report.clauses[clause])}"
-    for label, value in digest.evidence(check):
+    for label, value in digest.evidence(check) + finding.consequences:
         yield from labelled(label, value)
 
 
@@ -89,12 +91,12 @@ def _findings(report: Report) -> Iterator[str]:
     for number, finding in enumerate(findings):
         check = finding.check
         if number < FULL_FINDINGS and check.excuse is None:
-            yield from failure(report, check)
+            yield from failure(report, finding)
         else:
             yield f"{_title(check)}   {printable(check.id)}"
             yield from labelled("problem" if check.excuse is None else "baseline", check.excuse or check.message)
-        for label, value in finding.consequences:
-            yield from labelled(label, value)
+            for label, value in finding.consequences:
+                yield from labelled(label, value)
         yield ""
 
 
@@ -123,19 +125,22 @@ def _clause_table(report: Report) -> Iterator[str]:
 
 
 def _gaps(report: Report) -> Iterator[str]:
-    gaps = digest.gaps(report)
-    for verdict in ("untested", "blocked"):
-        group = [gap for gap in gaps if gap.verdict == verdict]
-        for gap in group[:LISTED]:
-            yield f"{paint(verdict.upper(), verdict)} {gap.size}: {clip(printable(gap.reason), 500)}"
-            yield from labelled("on", digest.tools_of(gap.checks))
-            if gap.remedy:
-                yield from labelled("remedy", gap.remedy)
-        if rest := group[LISTED:]:
+    """Reasons that share a remedy stand together, above it."""
+    remedies: dict[tuple[Verdict, str], list[digest.Gap]] = {}
+    for gap in sorted(digest.gaps(report), key=lambda each: each.verdict == "blocked"):
+        remedies.setdefault((gap.verdict, gap.remedy), []).append(gap)
+    for (verdict, remedy), gaps in remedies.items():
+        word = paint(verdict.upper(), verdict)
+        for gap in gaps[:REASONS]:
+            yield f"{word} {gap.size}: {clip(printable(gap.reason), 500)}"
+        if rest := gaps[REASONS:]:
             checks = count(sum(len(gap.checks) for gap in rest), "more check")
-            yield f"{paint(verdict.upper(), verdict)} {checks}, for {count(len(rest), 'reason')}: see report.html"
-        if group:
-            yield ""
+            yield f"{word} {checks}, for {count(len(rest), 'reason')}: see report.html"
+        yield from labelled("on", digest.tools_of(check for gap in gaps for check in gap.checks))
+        if remedy:
+            yield from labelled("remedy", remedy)
+    if remedies:
+        yield ""
 
 
 def _advice(report: Report) -> Iterator[str]:

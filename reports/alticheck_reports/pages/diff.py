@@ -1,6 +1,5 @@
 """`diff.html`."""
 
-from alticheck_reports import digest
 from alticheck_reports.diff import Change, Diff, Kind
 from alticheck_reports.markup import Content, tag
 from alticheck_reports.pages import checks
@@ -36,9 +35,5 @@ def _changes(diff: Diff, kind: Kind, changes: list[Change]) -> Content:
     listing = tag("ul", rows, class_="changes list")
     if kind.look != "fail" and len(rows) >= FOLD_FROM:
         return tag("details", tag("summary", "Show them"), listing, class_="fold")
-    failures = [change.failure for change in changes if change.failure]
-    cards = [
-        checks.failure(diff.new, digest.Finding(check), opened=number < OPEN_FAILURES)
-        for number, check in enumerate(failures)
-    ]
-    return cards if kind is Kind.REGRESSED else (listing, cards)
+    findings = enumerate(diff.findings(kind))
+    return [checks.failure(diff.new, finding, opened=number < OPEN_FAILURES) for number, finding in findings], listing

@@ -112,8 +112,11 @@ def _clauses(report: Report) -> Content:
 
 
 def _tools(report: Report, checks: dict[str, list[Check]], anchors: dict[str, str]) -> Content:
+    is_server = report.run.subject == "server"  # a client need not use every tool
     topics = {
-        topic: [_tool(name, tool, checks[name], anchors[name]) for name, tool in tools.items()]
+        topic: [
+            _tool(name, tool, checks[name], anchors[name]) for name, tool in tools.items() if checks[name] or is_server
+        ]
         for topic, tools in digest.by_topic(report).items()
     }
     if general := checks.get(""):
@@ -124,6 +127,7 @@ def _tools(report: Report, checks: dict[str, list[Check]], anchors: dict[str, st
     return [
         tag("div", tag("h3", topic), tag("div", entries, class_="list"), class_="group")
         for topic, entries in topics.items()
+        if entries
     ]
 
 
