@@ -55,13 +55,16 @@ class Presenter:
             return self.rpc_error(refusal, INTERNAL_ERROR if refusal.status >= 500 else refusal.status)
         return self.tool_error(refusal)
 
+    def error_fields(self, refusal: Refusal) -> Json:
+        return refusal.describe()
+
     def tool_error(self, refusal: Refusal) -> Reply:
         # No structured content: SDK clients would hold it against the output schema, and raise.
-        text = msgspec.json.encode({"error": refusal.describe()}).decode()
+        text = msgspec.json.encode({"error": self.error_fields(refusal)}).decode()
         return Reply({"content": [{"type": "text", "text": text}], "isError": True})
 
     def rpc_error(self, refusal: Refusal, code: int) -> Reply:
-        reply = protocol_error(code, str(refusal), refusal.status, refusal.describe())
+        reply = protocol_error(code, str(refusal), refusal.status, self.error_fields(refusal))
         if refusal.status == 401:
             reply.headers["www-authenticate"] = f'Bearer error="invalid_token", error_description="{refusal.code}"'
         elif refusal.status == 403 and "scope" in refusal.details:

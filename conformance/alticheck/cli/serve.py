@@ -14,7 +14,7 @@ import click
 import msgspec
 
 from alticheck.errors import NoVerdict
-from alticheck_simulator import Cloud
+from alticheck_simulator import Cloud, dialects
 
 DEFAULT_PORT = 8765
 
@@ -37,8 +37,16 @@ _FILE = click.Path(dir_okay=False, path_type=Path)
     help="A manual clock moves only through the control API.",
 )
 @click.option("--event-stream", is_flag=True, help="Answer tool requests with an event stream, not JSON.")
+@click.option("--dialect", type=int, metavar="SEED", help="Speak one of the legal dialects.")
 def command(
-    port: int | None, stdio: bool, info: Path | None, seed: int, journal: Path | None, clock: str, event_stream: bool
+    port: int | None,
+    stdio: bool,
+    info: Path | None,
+    seed: int,
+    journal: Path | None,
+    clock: str,
+    event_stream: bool,
+    dialect: int | None,
 ) -> int:
     """Run the simulator on loopback or stdio.
 
@@ -49,7 +57,12 @@ def command(
         if not stdio or port is not None or info:
             listener = stack.enter_context(_listen((0 if stdio else DEFAULT_PORT) if port is None else port))
         sink = stack.enter_context(_open_journal(journal)) if journal else None
-        cloud = Cloud(seed, real_time=clock == "real", journal_sink=sink)
+        cloud = Cloud(
+            seed,
+            modifiers=[] if dialect is None else [dialects.dialect(dialect)],
+            real_time=clock == "real",
+            journal_sink=sink,
+        )
         stop = None if stdio else _stop_on_signal()
         if listener:
             stack.enter_context(_serve_on(listener, cloud, info, event_stream))

@@ -8,6 +8,8 @@ from typing import Any
 from alticheck.targets.base import REVISIONS, Break, ConnectFailed, Exchange, Transport
 from alticheck.targets.jsonrpc import decode_reply, encode_request
 from alticheck_simulator import Cloud
+from alticheck_simulator.cloud import Modifier
+from alticheck_simulator.dialects import dialect
 from alticheck_simulator.embedded import Endpoint
 
 
@@ -46,12 +48,16 @@ class EmbeddedChannel:
         """There is nothing to release."""
 
 
+def _modifiers(options: Mapping[str, list[str]]) -> list[Modifier]:
+    return [dialect(int(seed)) for seed in options.get("dialect", ())]
+
+
 class EmbeddedTarget:
     transport: Transport = "embedded"
     label = "embedded simulator"
 
     def __init__(self, seed: int, options: Mapping[str, list[str]]) -> None:
-        self._cloud = Cloud(seed=seed)
+        self._cloud = Cloud(seed=seed, modifiers=_modifiers(options))
         self._endpoint = Endpoint(self._cloud)
         self._turn = Lock()
 
