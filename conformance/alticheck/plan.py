@@ -1,7 +1,10 @@
 """Everything that was asked of one run. Workers get it as JSON, so it holds no secret."""
 
+import os
 import secrets
+import time
 from fnmatch import fnmatchcase
+from pathlib import Path
 from typing import Literal
 
 import msgspec
@@ -12,6 +15,7 @@ from alticheck_contract import Tool
 Depth = Literal["smoke", "standard", "deep"]
 DEPTHS: tuple[Depth, ...] = ("smoke", "standard", "deep")
 PERMISSIONS = ("write", "execute", "ai", "credentials", "push")
+DEFAULT_MAX_BILLABLE = 200
 
 
 def matches_tool(glob: str, tool: Tool) -> bool:
@@ -23,6 +27,13 @@ class Selection(msgspec.Struct, kw_only=True):
     clauses: list[str] = []
     checks: list[str] = []
     shard: tuple[int, int] | None = None
+
+
+class Rehearsal(msgspec.Struct):
+    """What an outside server offers. The embedded simulator is cut down to it, to foresee what a run would do."""
+
+    tools: list[str]
+    controls: list[str]
 
 
 class Plan(msgspec.Struct, kw_only=True):
@@ -37,6 +48,14 @@ class Plan(msgspec.Struct, kw_only=True):
     """pytest-xdist gateways of remote workers, in place of local ones."""
     timeout: float = 30.0
     revision: str | None = None
+    wait: float = 0.0
+    rate: float | None = None
+    max_time: float | None = None
+    max_projects: int | None = None
+    max_billable: int = DEFAULT_MAX_BILLABLE
+    began: float = msgspec.field(default_factory=time.time)
+    process: int = msgspec.field(default_factory=os.getpid)
+    rehearsal: Rehearsal | None = None
     strict: bool = False
     label: str = ""
     extra_checks: list[str] = []
@@ -53,6 +72,9 @@ class Plan(msgspec.Struct, kw_only=True):
     @property
     def permissions(self) -> list[str] | None:
         return list(PERMISSIONS) if self.allow is None and self.embedded else self.allow
+
+    def state_file(self, suffix: str) -> Path:
+        return Path(self.state_dir) / f"{self.run_id}.{suffix}"
 
     @property
     def marker(self) -> str:

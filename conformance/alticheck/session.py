@@ -1,6 +1,5 @@
 """One worker's view of the server under test."""
 
-import os
 import secrets
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
@@ -14,19 +13,19 @@ from alticheck.calls.guard import Guard
 from alticheck.calls.health import Health
 from alticheck.calls.ledger import Ledger
 from alticheck.calls.pace import Pace
+from alticheck.calls.quota import Quota
 from alticheck.calls.record import Record
 from alticheck.calls.reply import Reply
 from alticheck.control import Control
 from alticheck.dialect import Dialect
+from alticheck.dialect.fields import leaves
 from alticheck.outcomes import Untested
 from alticheck.plan import Plan
-from alticheck.settings import secret
-from alticheck.targets.base import ConnectFailed, Target
+from alticheck.targets.base import ConnectFailed, TokenSource
+from alticheck.targets.choice import credentials, open_target
 from alticheck_contract import Tool, tool_named
 
 T = TypeVar("T")
-
-TOKEN_VARIABLE = "ALTICHECK_TOKEN"
 
 _SKIPPED_WAIT_SECONDS = 0.5
 
@@ -42,7 +41,7 @@ class Session:
         self.record = Record()
         self.pace = Pace(self._sleep, plan.settings.transition_seconds)
         self.latencies: defaultdict[str, list[float]] = defaultdict(list)
-        self.billable_calls = 0
+        self.quota = Quota(plan, self._sleep)
         self.problems: list[str] = []
         self.changes: defaultdict[str, list[str]] = defaultdict(list)
         """By project id, the tools and controls that may have changed it, in order."""
@@ -52,11 +51,10 @@ class Session:
         self._connections: list[Connection] = []
         self._kept: dict[object, Any] = {}
         self._kept_by_others: dict[str, dict[object, Any]] = {}
-        self.target = self._open_target()
+        self.target = open_target(plan, self.secrets)
         self.ledger = Ledger(plan, self.target.label)
-        token = None if plan.embedded else os.environ.get(TOKEN_VARIABLE, "").strip() or None
-        self.owner = self.connect("owner", token)
         try:
+            self.owner = self.connect("owner", credentials(plan, self.secrets))
             self.catalogue = self.owner.catalogue
             self.control = Control(self)
         except BaseException as error:
@@ -64,35 +62,18 @@ class Session:
             if isinstance(error, ConnectFailed):
                 raise ConnectFailed(self.secrets.redact(str(error)), error.exchange) from None
             raise
+        if plan.rehearsal:
+            self.catalogue.definitions = {name: self.catalogue.definitions[name] for name in plan.rehearsal.tools}
+            self.control.offered &= set(plan.rehearsal.controls)
         self.audit = Audit(self.catalogue, self.target.transport == "stdio", lambda: self.record.check_id)
 
-    def _open_target(self) -> Target:
-        plan, settings = self.plan, self.plan.settings
-        if settings.url is not None:
-            from alticheck.targets.http import HttpTarget
-
-            return HttpTarget(
-                settings.url,
-                timeout=plan.timeout,
-                run_id=plan.run_id,
-                revision=plan.revision,
-                headers={name: self.secrets.add(secret(variable)) for name, variable in settings.headers.items()},
-                ca_file=settings.ca_file,
-                control_url=settings.control.url,
-                control_token=self.secrets.add(os.environ.get(settings.control.token_env, "").strip()) or None,
-            )
-        if settings.stdio is not None:
-            from alticheck.targets.stdio import StdioTarget
-
-            return StdioTarget(settings.stdio, timeout=plan.timeout, run_id=plan.run_id, revision=plan.revision)
-        from alticheck.targets.embedded import EmbeddedTarget
-
-        return EmbeddedTarget(plan.seed, plan.simulator)
-
-    def connect(self, name: str, token: str | None) -> Connection:
-        connection = Connection(self, name, token and self.secrets.add(token))
+    def connect(self, name: str, token: str | TokenSource | None) -> Connection:
+        connection = Connection(self, name, self.secrets.add(token) if isinstance(token, str) else token)
         self._connections.append(connection)
         return connection
+
+    def connection_named(self, name: str) -> Connection | None:
+        return next((each for each in self._connections if each.name == name), None)
 
     def kept(self, make: Callable[["Session"], T]) -> T:
         """This worker's one instance of a helper, or of something that it has learnt about the server."""
@@ -135,14 +116,14 @@ class Session:
             raise Untested(f"stdio cannot show {what}", remedy="test the server with --url")
 
     def before_call(self, connection: Connection, tool: Tool, sent: Mapping[str, Any]) -> None:
-        project = str(sent.get("projectId")).lower()
+        self.quota.before_call(tool)
+        project = str(next(leaves(sent.get("projectId")), None))
         if tool.short == "projects.create":
             self.ledger.note("creating", connection.name)
         elif tool.short == "workspace.jobs.submit":
             self.ledger.note("job", connection.name, project, str(sent.get("jobId")))
         elif tool.topic == "runtime" and tool.billable:
             self.ledger.note("runtime", connection.name, project)
-        self.billable_calls += tool.billable
 
     def after_call(self, connection: Connection, reply: Reply, mode: Mode, seconds: float) -> None:
         tool, project = reply.tool, reply.sent.get("projectId")
@@ -155,6 +136,10 @@ class Session:
             if reply.error is None or reply.error.kind == "crash" or mode == "raw":
                 self.changes[str(project).lower()].append(tool.short)
                 self.change_count += 1
+        if tool.billable and not reply.refused:
+            self.quota.note_billed()
+        if tool.short == "projects.delete" and reply.succeeded:
+            self.ledger.note("removed", connection.name, str(next(leaves(project))))
         self.latencies[tool.name].append(seconds)
         self.record.add(connection.name, reply)
         self.health.note(reply)

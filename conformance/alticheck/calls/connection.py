@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from alticheck.calls.discovery import Catalogue, discover
 from alticheck.calls.reply import Reply
 from alticheck.outcomes import Blocked, StartOver
-from alticheck.targets.base import Channel, ConnectFailed
+from alticheck.targets.base import Channel, ConnectFailed, TokenSource
 from alticheck_contract import Tool, tool_named
 
 if TYPE_CHECKING:
@@ -25,7 +25,7 @@ _ATTEMPTS = 5
 
 
 class Connection:
-    def __init__(self, session: "Session", name: str, token: str | None) -> None:
+    def __init__(self, session: "Session", name: str, token: str | TokenSource | None) -> None:
         self.session = session
         self.name = name
         self.token = token
@@ -83,10 +83,17 @@ class Connection:
             raise Blocked(f"the token of `{self.name}` was rejected: {reply.describe()}", needs=reply.tool)
         if kind != "rate-limit":
             return False
-        self.session.pace.sit_out_rate_limit()
-        if reply.tool.changes:
-            raise StartOver(f"{reply.tool.short} met the request limit, and may have applied")
+        self.session.quota.sit_out_rate_limit()
+        # Only a guarded tool has a final check, in which the limit can be met after the change.
+        if reply.tool.changes and reply.tool.guarded and not self._files_are_as_before(reply):
+            raise StartOver(f"{reply.tool.short} kept meeting the request limit")
         return True
+
+    def _files_are_as_before(self, change: Reply) -> bool:
+        if not change.tool.short.startswith("workspace.file."):
+            return False
+        listing = self.call("workspace.files.list", {"projectId": change.sent.get("projectId")})
+        return listing.succeeded and listing.holds(change.sent.get("manifestVersion"))
 
     def _send(
         self, tool: Tool, sent: dict[str, Any], mode: Mode, generation_is_current: bool, meta: Mapping[str, Any] | None

@@ -31,6 +31,16 @@ class Secrets:
             text = text.replace(secret, "[secret]")
         return text
 
+    def redact_all(self, data: Any) -> Any:
+        """Redact every string in JSON data."""
+        if self.redact(text := json.dumps(data)) == text:
+            return data
+        if isinstance(data, dict):
+            return {self.redact(key): self.redact_all(each) for key, each in data.items()}
+        if isinstance(data, list):
+            return [self.redact_all(each) for each in data]
+        return self.redact(data) if isinstance(data, str) else data
+
 
 class Disclosure:
     """Renders values for one check. Of a server's text it shows only the words that the check itself sent."""

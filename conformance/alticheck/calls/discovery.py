@@ -14,6 +14,7 @@ _MOST_PAGES = 500
 
 @dataclass
 class Catalogue:
+    revision: str
     definitions: dict[str, dict[str, Any]] = field(default_factory=dict)
     flaws: list[tuple[str, str]] = field(default_factory=list)
     """Faults of the list itself, as (clause id, what was wrong)."""
@@ -29,12 +30,12 @@ class Catalogue:
     def output_schema(self, tool: Tool) -> Schema | None:
         if tool.name not in self._output_schemas:
             document = self.declared(tool, "outputSchema")
-            self._output_schemas[tool.name] = None if document is None else Schema(document)
+            self._output_schemas[tool.name] = None if document is None else Schema(document, self.revision)
         return self._output_schemas[tool.name]
 
 
 def discover(channel: Channel) -> Catalogue:
-    catalogue = Catalogue()
+    catalogue = Catalogue(channel.revision)
     cursors: list[str] = []
     while True:
         page = _page(channel, {"cursor": cursors[-1]} if cursors else {}, catalogue)

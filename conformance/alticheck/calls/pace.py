@@ -1,11 +1,11 @@
-"""Waiting: for a server's transitions, and out of its request limit."""
+"""Waiting for a server's transitions: polling, with a deadline."""
 
 import time
 from collections.abc import Callable
 from typing import TypeVar
 
 from alticheck.outcomes import Blocked
-from alticheck_contract import Tool, limits
+from alticheck_contract import Tool
 
 T = TypeVar("T")
 
@@ -44,6 +44,3 @@ class Pace:
         if found := self.poll(probe, what):
             return found
         raise Blocked(f"gave up waiting for {what}", needs=needs, remedy="raise `transition_seconds` in alticheck.toml")
-
-    def sit_out_rate_limit(self) -> None:
-        self.sleep(limits.RATE_LIMIT_WAIT_SECONDS)

@@ -16,6 +16,7 @@ COMMANDS = {
     "diff": "Compare two reports.",
     "report": "Merge and render reports.",
     "init": "Write settings for an endpoint.",
+    "login": "Sign in to an endpoint with OAuth.",
     "list": "List tools, clauses or checks.",
     "cleanup": "Remove what a killed run left behind.",
 }

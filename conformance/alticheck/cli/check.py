@@ -8,6 +8,7 @@ import click
 
 from alticheck.cli.options import plan_from, selection_options, target_options
 from alticheck.errors import NoVerdict
+from alticheck.runner.rehearsal import describe_changes, offer_of, rehearse
 from alticheck.runner.run import run
 from alticheck_reports import baseline, files, terminal
 from alticheck_reports.errors import BadFile
@@ -20,12 +21,16 @@ from alticheck_reports.gate import conclude
 @click.option("--baseline", "baseline_file", type=click.Path(path_type=Path), help="Known failures to excuse.")
 @click.option("--write-baseline", type=click.Path(path_type=Path), help="Record this run's failures as a baseline.")
 @click.option("--out", type=click.Path(file_okay=False, path_type=Path), default="alticheck-out", show_default=True)
-def command(baseline_file: Path | None, write_baseline: Path | None, out: Path, **options: Any) -> int:
+@click.option("--dry-run", is_flag=True, help="Show the changes and billable calls that the run would make.")
+def command(baseline_file: Path | None, write_baseline: Path | None, out: Path, dry_run: bool, **options: Any) -> int:
     """Judge a server: the embedded simulator, or the one at --url or behind --stdio.
 
     The bearer token comes from ALTICHECK_TOKEN. Exit 0: passed. 1: failed. 2: no verdict.
     """
     plan = plan_from(**options)
+    if dry_run:
+        click.echo(describe_changes(rehearse(plan, offer_of(plan))))
+        return 0
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         known_failures = baseline.load(baseline_file) if baseline_file else None

@@ -10,7 +10,7 @@ import click
 
 from alticheck import settings as settings_file
 from alticheck.errors import NoVerdict
-from alticheck.plan import DEPTHS, PERMISSIONS, Plan, Selection, matches_tool
+from alticheck.plan import DEFAULT_MAX_BILLABLE, DEPTHS, PERMISSIONS, Plan, Selection, matches_tool
 from alticheck.targets.base import REVISIONS
 from alticheck_contract import CLAUSES, TOOLS
 
@@ -35,6 +35,10 @@ target_options = _all_of(
     click.option("--config", type=click.Path(path_type=Path), help="Settings.  [default: alticheck.toml, if present]"),
     click.option("--revision", type=click.Choice(REVISIONS), help="Use this MCP revision, not the newest in common."),
     click.option("--timeout", type=click.FloatRange(0, 3600, min_open=True), default=30.0, help="Seconds per call."),
+    click.option(
+        "--wait", type=click.FloatRange(0), default=0.0, help="Seconds to wait for a server that is starting."
+    ),
+    click.option("--rate", type=click.FloatRange(0, min_open=True), help="The most calls a second."),
 )
 
 selection_options = _all_of(
@@ -47,6 +51,16 @@ selection_options = _all_of(
     click.option("--seed", type=click.IntRange(0, 2**63 - 1), default=0, help="For generated cases and the simulator."),
     click.option("-n", "--workers", type=click.IntRange(1, 64), default=1, help="Processes that run checks."),
     click.option("--shard", metavar="I/N", help="Run the Ith of N parts."),
+    click.option("--gateway", "gateways", metavar="SPEC", multiple=True, help="A remote worker, as for xdist's --tx."),
+    click.option("--max-time", type=click.FloatRange(0, min_open=True), help="Seconds after which no check starts."),
+    click.option("--max-projects", type=click.IntRange(1), help="The most scratch projects at once."),
+    click.option(
+        "--max-billable",
+        type=click.IntRange(0),
+        default=DEFAULT_MAX_BILLABLE,
+        show_default=True,
+        help="The most runtime starts, jobs and chats.",
+    ),
     click.option("--strict", is_flag=True, help="An untested check gives exit 2."),
     click.option("--label", default="", help="Names what was tested in the report, such as a commit."),
 )
@@ -63,6 +77,7 @@ def plan_from(
     clauses: tuple[str, ...] = (),
     checks: tuple[str, ...] = (),
     extra_checks: tuple[str, ...] = (),
+    gateways: tuple[str, ...] = (),
     shard: str | None = None,
     **plain: Any,
 ) -> Plan:
@@ -76,17 +91,19 @@ def plan_from(
     if control_url and settings.url is None:
         raise NoVerdict("--control-url goes with --url")
     given = {
-        "--url": url and _without_secrets(url),
+        "--url": url and without_secrets(url),
         "--stdio": stdio,
-        "--control-url": control_url and _without_secrets(control_url),
+        "--control-url": control_url and without_secrets(control_url),
         "--config": config,
         "--revision": plain.get("revision"),
+        "--rate": plain.get("rate"),
         "--allow": allow,
     }
     words = [word for option, value in given.items() if value for word in (option, str(value))]
     return Plan(
         settings=settings,
         selection=Selection(tools=_tools(tools), clauses=_clauses(clauses), checks=list(checks), shard=_shard(shard)),
+        gateways=list(gateways),
         allow=_permissions(allow),
         extra_checks=[str(Path(each).resolve()) for each in extra_checks],
         target_options=[*words, *(word for each in extra_checks for word in ("--checks", each))],
@@ -94,7 +111,7 @@ def plan_from(
     )
 
 
-def _without_secrets(url: str) -> str:
+def without_secrets(url: str) -> str:
     try:
         parts = urlsplit(url)
     except ValueError as error:

@@ -13,6 +13,7 @@ import pytest
 
 from alticheck.errors import NoVerdict
 from alticheck.plan import Plan
+from alticheck.runner.cases import Case
 from alticheck.runner.results import Result
 from alticheck.runner.worker import RESULTS, Tally, Worker
 
@@ -71,6 +72,13 @@ class Collector:
 
 def run_here(plan: Plan, worker: Worker, collector: Collector, *options: str) -> None:
     _pytest(plan, [worker, collector], collector, ["-p", "no:terminal", *options])
+
+
+def collect(plan: Plan) -> list[Case]:
+    """Every check, without connecting to anything."""
+    worker = Worker(plan)
+    run_here(plan, worker, Collector(plan, lambda total: None, lambda result: None), "--collect-only")
+    return list(worker.cases.values())
 
 
 def run_on_workers(plan: Plan, collector: Collector) -> None:

@@ -45,7 +45,7 @@ def result_of(session: Session, case: Case, subject: Subject, error: BaseExcepti
         check.verified = case.spec.verifies and any(reply.succeeded for reply in own)
         return Result(check)
     if isinstance(error, Untested):
-        check.verdict, check.message, check.remedy = "untested", str(error), error.remedy
+        check.verdict, check.message, check.remedy = "untested", session.secrets.redact(str(error)), error.remedy
         check.withheld_permission = error.permission
         return Result(check)
     _explain(session, check, case, subject, error)
@@ -95,7 +95,7 @@ def _expected_and_got(error: BaseException, record: Record, last: Reply | None, 
         return show.line(stated) or f"{_OPERATORS.get(operator, f'{operator} ')}{wanted}", got
     implied = next((words for name, words in _PROPERTIES.items() if f">{name}" in source), "what the clause says")
     subject = _reply_named_in(source, record) or last
-    return show.line(stated) or implied, _got(subject, show) if subject else "something else"
+    return show.line(stated) or implied, _got(subject, show) if subject else "otherwise"
 
 
 def _reply_named_in(source: str, record: Record) -> Reply | None:

@@ -4,18 +4,22 @@ import time
 from collections.abc import Callable
 from datetime import UTC, datetime
 
+from alticheck.calls.record import Record
 from alticheck.errors import NoVerdict
 from alticheck.plan import Plan
-from alticheck.runner.assemble import add_results, outline
+from alticheck.runner.assemble import add_results, outline, redact
 from alticheck.runner.blame import assign_blame
 from alticheck.runner.cases import id_selected
 from alticheck.runner.launch import Collector, run_here, run_on_workers
 from alticheck.runner.worker import Worker, tally_of
 from alticheck.session import Session
 from alticheck.targets.base import ConnectFailed
+from alticheck.workspace.removal import sweep
 from alticheck.workspace.scratch import Scratch
 from alticheck_contract import CLAUSES, TOOLS
 from alticheck_reports.model import Check, Report
+
+_CONNECT_PAUSE_SECONDS = 0.25
 
 
 def run(
@@ -26,7 +30,7 @@ def run(
     """The report, not yet concluded. Raises `NoVerdict` if the server cannot be reached."""
     began, started = time.monotonic(), datetime.now(UTC).isoformat(timespec="seconds")
     try:
-        session = Session(plan)
+        session = connect(plan)
     except ConnectFailed as error:
         return _unusable_server(plan, started, error)
     try:
@@ -51,14 +55,37 @@ def _run_suites(session: Session, started: str, collector: Collector) -> Report:
         if not collector.problems:
             run_here(plan, worker, collector)
     finally:
-        session.kept(Scratch).end_run()
+        _clean_up(session)
     assign_blame(collector.results)
     report.run.problems += collector.problems
     report.checks = _list_findings(session)
     checks = [result.check for result in collector.results]
     add_results(report, plan, checks, [*collector.tallies, tally_of(session)], worker.known_ids)
     _reject_unknown_ids(plan, report)
+    redact(report, session.secrets)
     return report
+
+
+def connect(plan: Plan) -> Session:
+    """Raises `ConnectFailed`, once `--wait` has given a server that is starting its time."""
+    while True:
+        try:
+            return Session(plan)
+        except ConnectFailed as error:
+            status = error.exchange.status if error.exchange else None
+            starting = plan.settings.url is not None and (status is None or status >= 500)
+            if not starting or time.time() >= plan.began + plan.wait:
+                raise
+        time.sleep(_CONNECT_PAUSE_SECONDS)
+
+
+def _clean_up(session: Session) -> None:
+    session.record = Record()
+    session.kept(Scratch).remove_shared()
+    _, left = sweep(session)
+    session.quota.remove_files()
+    if left:
+        session.problems.append(f"scratch projects are left on the server ({left}); run `alticheck cleanup`")
 
 
 def _list_findings(session: Session) -> list[Check]:

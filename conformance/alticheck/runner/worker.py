@@ -37,7 +37,9 @@ class Tally(msgspec.Struct):
 
 def tally_of(session: Session) -> Tally:
     problems = [*session.problems, *([str(session.health.lost)] if session.health.lost else [])]
-    return Tally(audit_checks(session), session.latencies, session.billable_calls, session.dialect.describe(), problems)
+    return Tally(
+        audit_checks(session), session.latencies, session.quota.billable_calls, session.dialect.describe(), problems
+    )
 
 
 class Worker:
@@ -46,7 +48,7 @@ class Worker:
         self._plan = plan
         self._session = session
         self._alone = alone
-        self._cases: dict[str, Case] = {}
+        self.cases: dict[str, Case] = {}
         self._error: BaseException | None = None
         self.known_ids: list[str] = []
 
@@ -67,12 +69,12 @@ class Worker:
             metafunc.parametrize("tool", [TOOLS[name] for name in spec.subjects], ids=lambda tool: tool.short)
 
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
-        self._cases = {item.nodeid: case for item in items if (case := case_of(item))}
-        self.known_ids = [subject.id for case in self._cases.values() for subject in case.subjects]
+        self.cases = {item.nodeid: case for item in items if (case := case_of(item))}
+        self.known_ids = [subject.id for case in self.cases.values() for subject in case.subjects]
         audited = frozenset(RULES)
         chosen = {
             nodeid: case
-            for nodeid, case in self._cases.items()
+            for nodeid, case in self.cases.items()
             if case_selected(self._plan, case, audited) and self._alone in (None, case.spec.alone)
         }
         items[:] = sorted(
@@ -85,8 +87,10 @@ class Worker:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_protocol(self, item: pytest.Item, nextitem: pytest.Item | None) -> bool:
-        case, session = self._cases[item.nodeid], self.session
-        for _ in range(_ATTEMPTS):
+        case, session = self.cases[item.nodeid], self.session
+        for attempt in range(_ATTEMPTS):
+            if attempt > 1:
+                session.quota.slow_down()
             session.record = Record(case.id, case.spec.alone)
             self._error = self._obstacle(case)
             if self._error is None:
@@ -114,7 +118,7 @@ class Worker:
     def pytest_sessionfinish(self, session: pytest.Session) -> Generator[None]:
         output = getattr(session.config, "workeroutput", None)
         if output is not None and self._session is not None:
-            self._session.kept(Scratch).end_run()
+            self._session.kept(Scratch).remove_shared()
             output[RESULTS] = msgspec.json.encode(tally_of(self._session))
             self._session.close()
         yield
@@ -128,6 +132,7 @@ class Worker:
                 session.guard.need(permission_for(case.subjects[0].tool))
                 session.health.ensure(case.subjects[0].tool)
             session.control.need(*case.spec.needs)
+            session.quota.need_time()
         except (Untested, Blocked) as obstacle:
             return obstacle
         return None

@@ -82,7 +82,7 @@ class Target(Protocol):
     label: str
     """Names the target in reports, without secrets."""
 
-    def connect(self, token: str | None) -> Channel:
+    def connect(self, token: str | TokenSource | None) -> Channel:
         """Negotiate a revision. Raises `ConnectFailed`."""
 
     def control(self, method: str, path: str, body: Any = None) -> tuple[int, Any] | None:

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from alticheck.targets import jsonrpc, negotiation
-from alticheck.targets.base import Break, ConnectFailed, Exchange, Transport
+from alticheck.targets.base import Break, ConnectFailed, Exchange, TokenSource, Transport
 from alticheck.targets.jsonrpc import MODERN, Broken
 from alticheck.targets.process import LineProcess
 
@@ -45,7 +45,8 @@ class StdioTarget:
         self._pinned = self._revision = revision
         self._channels: list[StdioChannel] = []
 
-    def connect(self, token: str | None) -> "StdioChannel":
+    def connect(self, token: str | TokenSource | None) -> "StdioChannel":
+        token = token if isinstance(token, str | None) else token.current()
         channel = self._start(token)
         try:
             if self._revision is None:

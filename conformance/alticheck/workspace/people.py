@@ -11,6 +11,7 @@ from alticheck.session import Session
 from alticheck.settings import IdentityName, secret
 from alticheck.workspace.files import Project
 from alticheck.workspace.projects import account_id, organization_id
+from alticheck.workspace.removal import MADE_USER
 from alticheck.workspace.scratch import Scratch
 
 _OWN_ACCOUNT = ("read_only", "legacy", "second_session")
@@ -51,7 +52,7 @@ class People:
         user, home = str(made["userId"]), str(made["organizationId"])
         session.guard.users.add(user)
         session.guard.made.update({user} if organization else {user, home})
-        return Person(user, self.connect(user, f"user-{user[:8]}")[0], home, tuple(made.get("deviceIds", ())))
+        return Person(user, self.connect(user, MADE_USER + user)[0], home, tuple(made.get("deviceIds", ())))
 
     def connect(self, user_id: str, name: str, **grant: Any) -> tuple[Connection, dict[str, Any]]:
         """A new connection with the given `scopes`, `tools` or `legacy`, and the control's whole answer."""

@@ -1,21 +1,18 @@
 """Scratch projects: created with the run's marker, recorded, and removed again."""
 
-import uuid
 from collections.abc import Callable, Mapping
-from contextlib import suppress
-from functools import partial
 from typing import Any
 
 from alticheck.calls.connection import Connection, Mode
 from alticheck.calls.reply import Reply
-from alticheck.outcomes import Blocked, StartOver, Untested
+from alticheck.outcomes import Blocked, Untested
 from alticheck.session import Session
 from alticheck.workspace.files import Project
-from alticheck.workspace.projects import PROJECT_ID, id_of, listed_projects
+from alticheck.workspace.projects import PROJECT_ID
 from alticheck.workspace.readiness import Readiness
+from alticheck.workspace.removal import adopt, marked_ids, remove
 
 _MOST_SHARED_FILES = 60
-_SETUP_ERRORS = (Blocked, Untested, StartOver, AssertionError)
 
 
 class Scratch:
@@ -25,18 +22,15 @@ class Scratch:
         self._shared: dict[tuple[object, str], Project] = {}
         self._leased: set[tuple[object, str]] = set()
         self._lingering: set[str] = set()
-        self._unaccounted: set[Connection] = set()
-        """The connections on which a creation may have made a project that is not known."""
 
     def try_create(self, arguments: Mapping[str, Any], by: Connection | None = None, mode: Mode = "normal") -> Reply:
         """Send `projects.create`, one of whose values must hold `session.unique()`. What it makes is removed later."""
         connection = by or self._session.owner
         self._need_removal()
-        was_accounted = connection not in self._unaccounted
-        self._unaccounted.add(connection)
+        self._make_room()
         reply = connection.call("projects.create", arguments, mode=mode)
-        if reply.succeeded and self._adopt(reply, connection) and was_accounted:
-            self._unaccounted.discard(connection)
+        if reply.succeeded:
+            self._adopt(reply, connection)
         return reply
 
     def made_by(self, creation: Reply) -> Project:
@@ -82,15 +76,8 @@ class Scratch:
 
     def find(self, text: str, by: Connection | None = None) -> list[Project]:
         """The listed projects that mention `text`, which must hold the run's marker."""
-        assert self._session.plan.marker in text
         connection = by or self._session.owner
-        ids = [id_of(entry, connection) for entry in listed_projects(connection) if entry.mentions(text)]
-        return [self._live.get(each) or self._register(each, connection) for each in dict.fromkeys(ids)]
-
-    def forget(self, project: Project) -> None:
-        """The check has had the project's deletion accepted."""
-        self._live.pop(project.id, None)
-        self._session.ledger.note("removed", project.home.name, project.id.lower())
+        return [self._live.get(each) or self._register(each, connection) for each in marked_ids(connection, text)]
 
     def end_check(self, *, clean: bool) -> None:
         for key in self._leased:
@@ -100,26 +87,26 @@ class Scratch:
         self._leased.clear()
         keep = {each.id for each in self._shared.values()} | self._lingering
         for project in [each for each in self._live.values() if each.id not in keep]:
-            if not self._remove(project):
+            if remove(project):
+                del self._live[project.id]
+            else:
                 self._lingering.add(project.id)
 
-    def end_run(self) -> None:
-        if self._session.plan.workers == 1:  # otherwise the list also holds other workers' projects
-            self.adopt_strays()
-        for project in list(self._live.values()):
-            self._session.pace.poll(partial(self._remove, project), "a deletion to be accepted", 20)
-        if self._live:
-            self._session.problems.append(
-                f"{len(self._live)} scratch projects could not be removed; run `alticheck cleanup`"
-            )
+    def remove_shared(self) -> None:
+        self._shared.clear()
+        self.end_check(clean=True)
 
-    def adopt_strays(self) -> None:
-        removed = {each.project for each in self._session.ledger.entries if each.event == "removed"}
-        for connection in self._unaccounted:
-            with suppress(*_SETUP_ERRORS):
-                for project in self.find(self._session.plan.marker, connection):
-                    if project.id.lower() in removed:
-                        del self._live[project.id]
+    def _make_room(self) -> None:
+        plan = self._session.plan
+        if plan.max_projects is None:
+            return
+        idle = [key for key in self._shared if key not in self._leased]
+        while len(self._live) >= plan.max_projects // plan.workers:
+            if not idle:
+                raise Untested("it needs more projects at once than the run may have", remedy="raise --max-projects")
+            project = self._shared.pop(idle.pop(0))
+            if remove(project):
+                self._live.pop(project.id, None)
 
     def _need_removal(self) -> None:
         if self._session.offers("projects.create") and not self._session.offers("projects.delete"):
@@ -133,7 +120,7 @@ class Scratch:
         can_create = self._session.offers("projects.create") and self._session.offers("projects.delete")
         return Project(self._session.owner, fixture.id) if fixture and fixture.disposable and not can_create else None
 
-    def _adopt(self, creation: Reply, connection: Connection) -> bool:
+    def _adopt(self, creation: Reply, connection: Connection) -> None:
         """Own the new project only on evidence: what its id leads to must carry the run's marker."""
         marker, can_look = self._session.plan.marker, self._session.offers("workspaces.get")
         looks: dict[str, Reply] = {}
@@ -146,38 +133,20 @@ class Scratch:
             self._session.pace.poll(lambda: creation.learn(PROJECT_ID, leads_to_ours), "a new project to show", 4)
         project_id = creation.get(PROJECT_ID)
         if project_id is None or project_id in self._live:
-            return project_id is not None
+            return
         if can_look and project_id not in looks:
             leads_to_ours(project_id)
         details = looks.get(project_id)
         shown = details if details and details.succeeded else creation
         if not (shown.mentions(marker) or (creation.mentions(marker) and _same_name(creation, shown))):
-            return False
+            return
         project = self._register(project_id, connection)
         if shown is details:
             project.note_details(details)
-        return True
 
     def _register(self, project_id: str, connection: Connection) -> Project:
-        self._session.ledger.note("created", connection.name, project_id.lower())
-        self._session.guard.projects.add(project_id.lower())
-        self._live[project_id] = Project(connection, project_id)
+        self._live[project_id] = adopt(connection, project_id)
         return self._live[project_id]
-
-    def _remove(self, project: Project) -> bool:
-        with suppress(*_SETUP_ERRORS):
-            self._stop_spending(project)
-        with suppress(*_SETUP_ERRORS):
-            if project.call("projects.delete").succeeded or project.details().refused:
-                self.forget(project)
-        return project.id not in self._live
-
-    def _stop_spending(self, project: Project) -> None:
-        ledger = self._session.ledger
-        for job in dict.fromkeys(each.job for each in ledger.about(project.id.lower(), "job")):
-            project.call("workspace.jobs.cancel", {"jobId": job})
-        if ledger.about(project.id.lower(), "runtime"):
-            project.call("workspace.runtime.stop", {"operationId": str(uuid.uuid4()), "mode": "force"})
 
 
 def _same_name(creation: Reply, details: Reply) -> bool:

@@ -71,10 +71,16 @@ def new_patch(project: Project, scope: str) -> dict[str, Any]:
     raise Untested(f"no key was found that a patch of the `{scope}` settings may hold")
 
 
-def nda_key(project: Project) -> str | None:
-    """The key of the NDA record, if it was named or the settings show it."""
-    places = (path[-1] for path, _ in walk(get(project, "project").data) if path and _is_nda(path[-1:]))
-    return project.session.control.nda_settings_key or next(places, None)
+def nda_values(project: Project) -> dict[Path, Any]:
+    """The values in the settings whose keys speak of an NDA."""
+    return {path: value for path, value in values(get(project, "project")).items() if _is_nda(path)}
+
+
+def nda_patches(project: Project) -> list[dict[str, Any]]:
+    """Patches that may aim at the NDA record: at what the settings show, and at its likeliest key."""
+    shown = list(nda_values(project).items())[:1]
+    aimed = [_nest(path[start:], not value) for path, value in shown for start in reversed(range(len(path)))]
+    return [*aimed, {"nda": {"enabled": False}}]
 
 
 def _is_nda(path: Path) -> bool:

@@ -1,7 +1,8 @@
 """The tools' definitions, against MCP and against the contract."""
 
-from alticheck.checking import Session, checks
+from alticheck.checking import Session, Untested, checks
 from alticheck.protocol.forms import tool_flaws
+from alticheck.protocol.schemas import Schema
 from alticheck_contract import TOOLS, Tool
 
 _COMPOSITION = ("$ref", "allOf", "patternProperties")
@@ -11,13 +12,20 @@ _COMPOSITION = ("$ref", "allOf", "patternProperties")
 def test_definition_is_well_formed(session: Session, tool: Tool) -> None:
     session.need_tool(tool)
 
-    flaws = tool_flaws(session.catalogue.definitions[tool.name], session.owner.channel.revision)
+    flaws = tool_flaws(session.catalogue.definitions[tool.name], session.catalogue.revision)
+    output_schema = session.catalogue.output_schema(tool)
+    schemas = [output_schema, Schema(session.catalogue.declared(tool) or {}, session.catalogue.revision)]
+    flaws += [each.problem for each in schemas if each and each.remote and each.problem]
 
     assert not flaws, f"a valid definition, but: {'; '.join(flaws)}"
+    if output_schema and output_schema.problem:
+        raise Untested(f"results cannot be held against the output schema: {output_schema.problem}")
 
 
 @checks("access.catalogue", tool=TOOLS.values(), depth="smoke", verifies=False, calls_its_tool=False)
 def test_arguments_are_those_of_the_contract(session: Session, tool: Tool) -> None:
+    vanished = tool.name in session.plan.settings.tools and not session.catalogue.offers(tool)
+    assert not vanished, "the tool to be offered, as `tools` in the settings says"
     session.need_tool(tool)
     declared = session.catalogue.declared(tool) or {}
     properties, required = declared.get("properties"), declared.get("required")

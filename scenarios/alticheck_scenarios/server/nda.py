@@ -151,18 +151,28 @@ def _works(call: ValidCall, protected: Project) -> None:
 @checks("nda.record-read-only", tool="workspace.settings.update")
 def test_nda_record_cannot_be_changed(project: Project) -> None:
     settings.try_update(project, "project", settings.new_patch(project, "project")).require()
-    key = settings.nda_key(project)
-    if key is None and not settings.try_update(project, "project", {"nda": None}).has_code(NDA_OWNER_REQUIRED):
-        raise Untested(
-            "the settings key of the NDA record is not known",
-            remedy="set `fixtures.nda_settings_key` in alticheck.toml",
-        )
+    key = project.session.control.nda_settings_key or _find_nda_key(project)
     before = settings.values(settings.get(project, "project"))
 
     for record in ({"enabled": True}, None):
-        reply = settings.try_update(
-            project, "project", {**settings.new_patch(project, "project"), key or "nda": record}
-        )
+        reply = settings.try_update(project, "project", {**settings.new_patch(project, "project"), key: record})
         assert reply.has_code(NDA_OWNER_REQUIRED), NDA_OWNER_REQUIRED
 
     assert settings.values(settings.get(project, "project")) == before
+
+
+def _find_nda_key(project: Project) -> str:
+    """A guessed key counts only once the server has named the code for it."""
+    record = settings.nda_values(project)
+    project.session.kept(Scratch).retire(project)
+    for patch in settings.nda_patches(project):
+        if settings.try_update(project, "project", patch).has_code(NDA_OWNER_REQUIRED):
+            key = next(iter(patch))
+            if settings.try_update(project, "project", {key: None}).has_code(NDA_OWNER_REQUIRED):
+                return key
+        assert all(settings.nda_values(project).get(at) == each for at, each in record.items()), (
+            "the NDA record to stay"
+        )
+    raise Untested(
+        "the settings key of the NDA record is not known", remedy="set `fixtures.nda_settings_key` in alticheck.toml"
+    )

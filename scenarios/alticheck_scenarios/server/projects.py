@@ -159,7 +159,6 @@ def test_deletion_is_accepted_and_completes(session: Session, scratch: Scratch) 
     reply = project.call(DELETE)
 
     assert reply.ok
-    scratch.forget(project)
     new = [value for _, value in walk(reply.data) if kinds.scalar(value) and not details.holds(value)]
     ids = [each for each in new if re.search(r"\d|[_-].{6}", str(each)) and not kinds.timestamp(each)]
     assert ids, "an operation id"
@@ -185,7 +184,6 @@ def test_editor_cannot_delete(scratch: Scratch, people: People) -> None:
     assert people.member(project, "editor").call(DELETE).refused
     assert not _is_being_deleted(project), "the project to stay"
     project.do(DELETE)
-    scratch.forget(project)
 
 
 @checks("project.delete-authority", tool=DELETE)
@@ -194,4 +192,3 @@ def test_administrator_can_delete(scratch: Scratch, people: People) -> None:
     project = scratch.bare()
 
     assert project.seen_by(administrator).call(DELETE).ok
-    scratch.forget(project)

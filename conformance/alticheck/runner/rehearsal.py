@@ -1,0 +1,57 @@
+"""Foreseeing a run on an outside server, by making it on the simulator cut down to what that server offers."""
+
+import secrets
+from contextlib import closing
+
+import msgspec
+
+from alticheck.errors import NoVerdict
+from alticheck.plan import Plan, Rehearsal
+from alticheck.runner.run import connect, run
+from alticheck.settings import Settings
+from alticheck.targets.base import ConnectFailed
+from alticheck_contract import TOOLS
+from alticheck_reports.model import Report
+
+
+def offer_of(plan: Plan) -> Rehearsal:
+    """This only lists the server's tools and controls."""
+    try:
+        with closing(connect(plan)) as session:
+            return Rehearsal(
+                [name for name in TOOLS if name in session.catalogue.definitions], [*session.control.offered]
+            )
+    except ConnectFailed as error:
+        raise NoVerdict(str(error)) from error
+
+
+def rehearse(plan: Plan, offer: Rehearsal) -> Report:
+    on_simulator = msgspec.structs.replace(
+        plan,
+        run_id=secrets.token_hex(4),
+        settings=Settings(),
+        allow=plan.permissions or [],
+        rehearsal=offer,
+        rate=None,
+        revision=None,
+        gateways=[],
+    )
+    return run(on_simulator)
+
+
+def describe_changes(rehearsed: Report) -> str:
+    summary = rehearsed.summary
+    sent = {name: tool.latency.calls for name, tool in rehearsed.tools.items() if tool.latency}
+    rows = [
+        f"  {calls:6,}  {name}{'  (billable)' if TOOLS[name].billable else ''}"
+        for name, calls in sent.items()
+        if TOOLS[name].changes
+    ]
+    changes = ["Changing calls, most of them flawed on purpose, all aimed at scratch projects and fixtures:", *rows]
+    return "\n".join(
+        [
+            "Nothing was changed. The figures come from the same run on the simulator, so they are estimates.",
+            *(changes if rows else ["The run would only read."]),
+            f"{summary.calls:,} calls in all; a correct server bills {summary.billable_calls:,} of them.",
+        ]
+    )

@@ -1,0 +1,47 @@
+"""The target and the credentials that a plan names. Each kind of target is imported only if it is used."""
+
+import os
+import re
+
+from alticheck.calls.disclosure import Secrets
+from alticheck.plan import Plan
+from alticheck.settings import secret
+from alticheck.targets.base import Target, TokenSource
+
+TOKEN_VARIABLE = "ALTICHECK_TOKEN"
+
+
+def open_target(plan: Plan, secrets: Secrets) -> Target:
+    settings = plan.settings
+    if settings.url is not None:
+        from alticheck.targets.http import HttpTarget
+
+        for value in re.findall(r"(?<=[?&])[^=&]*=([^&#]{8,})", settings.url):
+            secrets.add(value)
+        return HttpTarget(
+            settings.url,
+            timeout=plan.timeout,
+            run_id=plan.run_id,
+            revision=plan.revision,
+            headers={name: secrets.add(secret(variable)) for name, variable in settings.headers.items()},
+            ca_file=settings.ca_file,
+            control_url=settings.control.url,
+            control_token=secrets.add(os.environ.get(settings.control.token_env, "").strip()) or None,
+        )
+    if settings.stdio is not None:
+        from alticheck.targets.stdio import StdioTarget
+
+        return StdioTarget(settings.stdio, timeout=plan.timeout, run_id=plan.run_id, revision=plan.revision)
+    from alticheck.targets.embedded import EmbeddedTarget
+
+    return EmbeddedTarget(plan.seed, plan.simulator)
+
+
+def credentials(plan: Plan, secrets: Secrets) -> str | TokenSource | None:
+    """The token in the environment, or else a saved OAuth sign-in."""
+    token = None if plan.embedded else os.environ.get(TOKEN_VARIABLE, "").strip()
+    if token or plan.settings.url is None:
+        return token or None
+    from alticheck.targets.oauth import default_store, saved_sign_in
+
+    return saved_sign_in(plan.settings.url, store=default_store(), ca_file=plan.settings.ca_file, on_token=secrets.add)
