@@ -27,6 +27,8 @@ from alticheck_simulator.world import World
 
 Modifier = Callable[["Cloud"], None]
 
+_UNSERVED = "http://simulator.invalid"
+
 
 class Cloud:
     """Seeded, with a virtual clock: the same seed and calls give the same bytes. Threads may share it.
@@ -47,7 +49,7 @@ class Cloud:
     ) -> None:
         discover("topics")
         self.seed = seed
-        self.base_url = "http://simulator.invalid"
+        self.base_url = _UNSERVED
         """Where the web pages are, once the Cloud is served."""
         self.journal = Journal(seed, journal_sink)
         self._setup = (populate, *modifiers)
@@ -76,6 +78,10 @@ class Cloud:
     @property
     def tokens(self) -> dict[str, str]:
         return self.world.tokens
+
+    @property
+    def on_http(self) -> bool:
+        return self.base_url != _UNSERVED
 
     @contextmanager
     def turn(self) -> Iterator[None]:
@@ -124,7 +130,7 @@ class Cloud:
     def turn_away(self, token: str | None) -> Reply | None:
         """The reply to any request whose token is not valid, or None for a valid one."""
         with self.turn():
-            if token in self.world.connections:
+            if self.world.connection_of(token):
                 return None
             self.journal.record("unauthenticated", self.clock.now)
             return self.presenter.refusal(unauthenticated())
@@ -140,7 +146,7 @@ class Cloud:
     def answer_list(self, token: str | None, cursor: str | None) -> Reply:
         """Answer `tools/list`."""
         with self.turn():
-            connection = self.world.connections.get(token or "")
+            connection = self.world.connection_of(token)
             if connection is None:
                 return self.presenter.refusal(unauthenticated())
             offered = [

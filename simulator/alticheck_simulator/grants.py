@@ -37,7 +37,7 @@ def refresh(world: World, grant: Grant) -> str:
     world.connections[token] = grant.connection
     grant.tokens.append(token)
     if len(grant.tokens) > LIVE_TOKENS:
-        world.connections.pop(grant.tokens.pop(0), None)
+        world.forget_token(grant.tokens.pop(0))
     if grant.client_id != CONTROL_CLIENT:
         grants = world.state(Grants).by_refresh_token
         del grants[grant.refresh_token]
@@ -49,4 +49,4 @@ def refresh(world: World, grant: Grant) -> str:
 def revoke(world: World, grant: Grant) -> None:
     world.state(Grants).by_refresh_token.pop(grant.refresh_token, None)
     for token in grant.tokens:
-        world.connections.pop(token, None)
+        world.forget_token(token)

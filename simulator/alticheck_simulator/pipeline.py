@@ -16,7 +16,7 @@ logger = logging.getLogger(__name__)
 
 
 def authenticate(call: Call) -> None:
-    connection = call.cloud.world.connections.get(call.token or "")
+    connection = call.cloud.world.connection_of(call.token)
     if connection is None:
         raise unauthenticated()
     call.connection = connection

@@ -1,6 +1,7 @@
 """Everything that exists in one Cloud."""
 
 import itertools
+import math
 import random
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -34,6 +35,8 @@ class World(Stateful):
         self.projects: dict[str, Project] = {}
         self.connections: dict[str, Connection] = {}
         """By bearer token."""
+        self.expiries: dict[str, float] = {}
+        """When a bearer token ends, if it does."""
         self.catalogue: dict[str, Listing] = {}
         self.tokens: dict[str, str] = {}
         """The bearer tokens of the named identities."""
@@ -79,6 +82,15 @@ class World(Stateful):
             self.new_id(), self.new_serial(), user, frozenset(scopes), consented, legacy
         )
         return token
+
+    def connection_of(self, token: str | None) -> Connection | None:
+        """None unless the token is valid now."""
+        expired = self._clock.now >= self.expiries.get(token or "", math.inf)
+        return None if expired else self.connections.get(token or "")
+
+    def forget_token(self, token: str) -> None:
+        self.connections.pop(token, None)
+        self.expiries.pop(token, None)
 
     def named_user(self, name: str) -> User:
         return self.connections[self.tokens[name]].user

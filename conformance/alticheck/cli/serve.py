@@ -7,18 +7,42 @@ import tempfile
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import click
 import msgspec
 
 from alticheck.errors import NoVerdict
-from alticheck_simulator import Cloud, dialects
+from alticheck_simulator import Cloud
+from alticheck_simulator.default_world import default_world
+from alticheck_simulator.dialects import dialect
+from alticheck_simulator.profiles import PROFILES
+from alticheck_simulator.world_file import WorldError, load_world
 
 DEFAULT_PORT = 8765
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
+
+
+@dataclass(frozen=True)
+class _Options:
+    port: int | None
+    stdio: bool
+    info: Path | None
+    seed: int
+    journal: Path | None
+    clock: str
+    event_stream: bool
+    world: Path | None
+    profile: str
+    dialect: int | None
+    describe: bool
+    auto_consent: str | None
+    token_lifetime: int | None
+    anonymous: str | None
 
 
 @click.command()
@@ -37,40 +61,65 @@ _FILE = click.Path(dir_okay=False, path_type=Path)
     help="A manual clock moves only through the control API.",
 )
 @click.option("--event-stream", is_flag=True, help="Answer tool requests with an event stream, not JSON.")
-@click.option("--dialect", type=int, metavar="SEED", help="Speak one of the legal dialects.")
-def command(
-    port: int | None,
-    stdio: bool,
-    info: Path | None,
-    seed: int,
-    journal: Path | None,
-    clock: str,
-    event_stream: bool,
-    dialect: int | None,
-) -> int:
+@click.option("--world", type=_FILE, help="Load users, projects and faults from this TOML file.")
+@click.option(
+    "--profile",
+    type=click.Choice(list(PROFILES)),
+    default="full",
+    show_default=True,
+    help="The catalogue: all tools, the plugin's five, or a local process's (with --stdio).",
+)
+@click.option("--dialect", type=int, metavar="SEED", help="Choose otherwise wherever the contract is open.")
+@click.option("--describe", is_flag=True, help="Print the choices of --dialect as JSON, and exit.")
+@click.option("--auto-consent", metavar="NAME", help="Grant each OAuth request as this token's user, with no page.")
+@click.option("--token-lifetime", type=click.IntRange(1, 10**9), metavar="SECONDS", help="Let OAuth tokens expire.")
+@click.option("--anonymous", metavar="NAME", help="Serve requests that have no token as this token's user.")
+def command(**given: Any) -> int:
     """Run the simulator on loopback or stdio.
 
     With --stdio, --port or --info also opens a port to the same world, with the control API.
     """
+    options = _Options(**given)
+    if options.describe:
+        _describe(options.dialect)
+        return 0
+    make_cloud = _cloud_maker(options)  # first, so that a bad option leaves an earlier journal as it was
     with ExitStack() as stack:
         listener = None
-        if not stdio or port is not None or info:
-            listener = stack.enter_context(_listen((0 if stdio else DEFAULT_PORT) if port is None else port))
-        sink = stack.enter_context(_open_journal(journal)) if journal else None
-        cloud = Cloud(
-            seed,
-            modifiers=[] if dialect is None else [dialects.dialect(dialect)],
-            real_time=clock == "real",
-            journal_sink=sink,
-        )
-        stop = None if stdio else _stop_on_signal()
+        if not options.stdio or options.port is not None or options.info:
+            usual_port = 0 if options.stdio else DEFAULT_PORT
+            listener = stack.enter_context(_listen(usual_port if options.port is None else options.port))
+        sink = stack.enter_context(_open_journal(options.journal)) if options.journal else None
+        cloud = make_cloud(journal_sink=sink)
+        stop = None if options.stdio else _stop_on_signal()
         if listener:
-            stack.enter_context(_serve_on(listener, cloud, info, event_stream))
+            stack.enter_context(_serve_on(listener, cloud, options))
         if stop:
             stop.wait()
         else:
-            _serve_stdio(cloud)
+            _serve_stdio(cloud, own_authorization=options.profile == "local")
     return 0
+
+
+def _describe(seed: int | None) -> None:
+    if seed is None:
+        raise NoVerdict("--describe needs --dialect SEED")
+    click.echo(msgspec.json.format(msgspec.json.encode(dialect(seed).describe())))
+
+
+def _cloud_maker(options: _Options) -> partial[Cloud]:
+    if options.profile == "local" and not options.stdio:
+        raise NoVerdict("--profile local is a local process, so it needs --stdio")
+    try:
+        populate = load_world(options.world) if options.world else default_world
+    except WorldError as error:
+        raise NoVerdict(str(error)) from None
+    modifiers = [*([] if options.dialect is None else [dialect(options.dialect)]), PROFILES[options.profile]]
+    make = partial(Cloud, options.seed, populate=populate, modifiers=modifiers, real_time=options.clock == "real")
+    for option, name in (("--auto-consent", options.auto_consent), ("--anonymous", options.anonymous)):
+        if name is not None and name not in (names := make().tokens):
+            raise NoVerdict(f"{option} takes the name of a token: {', '.join(names)}")
+    return make
 
 
 def _listen(port: int) -> socket.socket:
@@ -97,17 +146,19 @@ def _stop_on_signal() -> threading.Event:
 
 
 @contextmanager
-def _serve_on(listener: socket.socket, cloud: Cloud, info_file: Path | None, event_stream: bool) -> Iterator[None]:
+def _serve_on(listener: socket.socket, cloud: Cloud, options: _Options) -> Iterator[None]:
     from alticheck_simulator.serving.http import serve_http
+    from alticheck_simulator.serving.oauth import SignIn
 
-    with serve_http(cloud, listener, event_stream=event_stream) as info:
+    info_file, sign_in = options.info, SignIn(options.auto_consent, options.token_lifetime, options.anonymous)
+    with serve_http(cloud, listener, event_stream=options.event_stream, sign_in=sign_in) as info:
         if info_file:
             _write_privately(info_file, msgspec.json.format(msgspec.json.encode(info)) + b"\n")
         lines = {"MCP": info.url, "control API": info.control_url}
         if not info_file:
             lines |= {"control token": info.control_token}
             lines |= {f"{name} token": token for name, token in info.tokens.items()}
-        click.echo("\n".join(f"{label:<16}{value}" for label, value in lines.items()), err=True)
+        click.echo("\n".join(f"{label:<15} {value}" for label, value in lines.items()), err=True)
         yield
 
 
@@ -124,9 +175,9 @@ def _write_privately(path: Path, content: bytes) -> None:
         raise NoVerdict(f"cannot write {path}: {error.strerror}") from None
 
 
-def _serve_stdio(cloud: Cloud) -> None:
+def _serve_stdio(cloud: Cloud, *, own_authorization: bool) -> None:
     from alticheck_simulator.serving.stdio import serve_stdio
 
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # KeyboardInterrupt would wait for the thread that reads the input
-    token = os.environ.get("ALTICHECK_TOKEN", "")
+    token = "" if own_authorization else os.environ.get("ALTICHECK_TOKEN", "")
     serve_stdio(cloud, token if token in cloud.world.connections else cloud.tokens["owner"])

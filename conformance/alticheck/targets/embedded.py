@@ -11,6 +11,7 @@ from alticheck_simulator import Cloud
 from alticheck_simulator.cloud import Modifier
 from alticheck_simulator.dialects import dialect
 from alticheck_simulator.embedded import Endpoint
+from alticheck_simulator.profiles import PROFILES
 
 
 class EmbeddedChannel:
@@ -49,7 +50,8 @@ class EmbeddedChannel:
 
 
 def _modifiers(options: Mapping[str, list[str]]) -> list[Modifier]:
-    return [dialect(int(seed)) for seed in options.get("dialect", ())]
+    dialects = [dialect(int(seed)) for seed in options.get("dialect", ())]
+    return [*dialects, *(PROFILES[name] for name in options.get("profile", ()))]
 
 
 class EmbeddedTarget:

@@ -10,6 +10,7 @@ from starlette.applications import Starlette
 from starlette.datastructures import MutableHeaders
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
+from starlette.routing import Host, Router
 from starlette.types import Message, Receive, Scope, Send
 
 from alticheck_contract import limits
@@ -19,9 +20,10 @@ from alticheck_simulator.control import dispatch, methods_at
 from alticheck_simulator.pages import web_routes
 from alticheck_simulator.presentation import Reply
 from alticheck_simulator.registry import discover
+from alticheck_simulator.serving.consent import consent_route
+from alticheck_simulator.serving.oauth import MCP_PATH, METADATA_PATH, Provider, SignIn
 from alticheck_simulator.serving.sdk import Context, sdk_server
 
-MCP_PATH = "/mcp"
 CONTROL_PATH = "/control"
 CONTROL_BODY_BYTES = 64 * limits.MIB
 TRANSPORT = "alticheck.transport"
@@ -33,18 +35,23 @@ _LOOPBACK_ONLY = TransportSecuritySettings(allowed_hosts=_HOSTS, allowed_origins
 
 
 class App:
-    def __init__(self, cloud: Cloud, control_token: str, *, event_stream: bool) -> None:
+    def __init__(self, cloud: Cloud, control_token: str, *, event_stream: bool, sign_in: SignIn) -> None:
         discover("pages")
         self._cloud = cloud
         self._control_token = control_token
         self._event_stream = event_stream
+        self._anonymous = sign_in.anonymous
         self._security = TransportSecurityMiddleware(_LOOPBACK_ONLY)
-        server = sdk_server(cloud, lambda context: context.request and _bearer(context.request), _remember)
+        server = sdk_server(cloud, lambda context: context.request and self._token(context.request), _remember)
         # The SDK always answers in JSON, because its event streams start before the status is known.
         self._sessions = StreamableHTTPSessionManager(
             server, json_response=True, max_request_body_size=limits.REQUEST_BYTES
         )
         routes = [route for routes in web_routes.run(cloud) for route in routes]
+        # A client insists that the metadata names the server as it did, and people type either name.
+        by_name = Provider(cloud, cloud.base_url.replace("127.0.0.1", "localhost"), sign_in)
+        routes += [consent_route(cloud), Host("localhost", Router(by_name.routes()))]
+        routes += Provider(cloud, cloud.base_url, sign_in).routes()
         self._pages = Starlette(routes=routes, lifespan=lambda app: self._sessions.run())
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -64,6 +71,11 @@ class App:
         except ClientDisconnect:
             pass  # the client left in mid-request, so nothing ran and nobody waits
 
+    def _token(self, request: Request) -> str | None:
+        if self._anonymous and "authorization" not in request.headers:
+            return self._cloud.tokens[self._anonymous]
+        return _bearer(request)
+
     async def _control(self, request: Request) -> Response:
         if not secrets.compare_digest((_bearer(request) or "").encode(), self._control_token.encode()):
             return _json(401, {"error": "the control token is missing or wrong"}, {"www-authenticate": "Bearer"})
@@ -77,12 +89,12 @@ class App:
 
     async def _mcp(self, request: Request, send: Send) -> None:
         body = await _read(request, limits.REQUEST_BYTES)
-        refused = self._cloud.turn_away(_bearer(request))
+        refused = self._cloud.turn_away(self._token(request))
         if not refused and request.method == "POST":
             refused = messages.screen(body)
         if refused:
             content = messages.encode(messages.salvage_id(body), refused)
-            response = Response(content, refused.status, refused.headers, "application/json")
+            response = Response(content, refused.status, _headers(request, refused), "application/json")
             await response(request.scope, request.receive, send)
             return
         unread: list[Message] = [{"type": "http.request", "body": body}]
@@ -115,7 +127,7 @@ class _Sender:
 
     def _start(self, message: Message, reply: Reply) -> Message:
         headers = MutableHeaders(raw=list(message["headers"]))
-        headers.update(reply.headers)
+        headers.update(_headers(self._request, reply))
         status = message["status"] if reply.status == 200 else reply.status
         self._event_stream &= status == 200 and "text/event-stream" in self._request.headers.get("accept", "")
         if self._event_stream:
@@ -130,6 +142,16 @@ class _Sender:
 async def _remember(context: Context, reply: Reply) -> None:
     if context.request is not None:
         context.request.scope[_REPLY] = reply
+
+
+def _headers(request: Request, reply: Reply) -> dict[str, str]:
+    """Each challenge says where to sign in. One to a request with no token names no error (RFC 6750, section 3.1)."""
+    if "www-authenticate" not in reply.headers:
+        return reply.headers
+    host = "localhost" if request.headers["host"].startswith("localhost:") else "127.0.0.1"
+    start = f"{reply.headers['www-authenticate']}," if _bearer(request) else "Bearer"
+    metadata = f"http://{host}:{request.scope['server'][1]}{METADATA_PATH}"
+    return {**reply.headers, "www-authenticate": f'{start} resource_metadata="{metadata}"'}
 
 
 def _bearer(request: Request) -> str | None:

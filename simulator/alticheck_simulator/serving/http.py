@@ -13,7 +13,8 @@ import uvicorn
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from alticheck_simulator.cloud import Cloud
-from alticheck_simulator.serving.app import CONTROL_PATH, MCP_PATH, TRANSPORT, App
+from alticheck_simulator.serving.app import CONTROL_PATH, TRANSPORT, App
+from alticheck_simulator.serving.oauth import MCP_PATH, SignIn
 
 # Closing an idle connection can race with its next request, which the client would take for a dropped reply.
 _KEEP_ALIVE_SECONDS = 24 * 3600
@@ -41,13 +42,15 @@ def listen(port: int = 0) -> socket.socket:
 
 
 @contextmanager
-def serve_http(cloud: Cloud, listener: socket.socket | None = None, *, event_stream: bool = False) -> Iterator[Info]:
+def serve_http(
+    cloud: Cloud, listener: socket.socket | None = None, *, event_stream: bool = False, sign_in: SignIn | None = None
+) -> Iterator[Info]:
     """Serve from a background thread, on a free port unless a listener is given."""
     with listener or listen() as bound:
         cloud.base_url = f"http://127.0.0.1:{bound.getsockname()[1]}"
         info = Info(cloud.base_url + MCP_PATH, cloud.base_url + CONTROL_PATH, secrets.token_hex(24), cloud.tokens)
         config = uvicorn.Config(
-            App(cloud, info.control_token, event_stream=event_stream),
+            App(cloud, info.control_token, event_stream=event_stream, sign_in=sign_in or SignIn()),
             http=_DroppableProtocol,
             ws="none",
             lifespan="on",
