@@ -78,6 +78,14 @@ def _find_protected_project(session: Session) -> str | None:
     return None
 
 
+def other_projects(session: Session) -> Iterator[Project]:
+    """The project that the settings name, then the listed ones that no run created."""
+    if fixture := session.plan.settings.fixtures.project:
+        yield Project(session.owner, fixture.id)
+    if session.offers("workspaces.list"):
+        yield from (Project(session.owner, id_of(entry, session.owner)) for entry in _others(session))
+
+
 def _others(session: Session) -> Iterator[Node]:
     return (each for each in listed_projects(session.owner) if not each.mentions("alticheck-"))
 

@@ -1,0 +1,117 @@
+"""Valid calls of the Git tools."""
+
+from itertools import islice
+
+from alticheck.outcomes import Untested
+from alticheck.session import Session
+from alticheck.workspace.git import Repository, hashes, token
+from alticheck.workspace.git_pages import entry_path
+from alticheck.workspace.git_samples import Bench, Story, sample, story_or_existing
+from alticheck.workspace.recipes import ValidCall, recipe
+from alticheck.workspace.transfer import linked
+
+
+@recipe("workspace.git.status")
+def status(session: Session) -> ValidCall:
+    found = story_or_existing(session)
+    return ValidCall(found.project, {"offset": 0}, content=found.path if isinstance(found, Story) else None)
+
+
+@recipe("workspace.git.history")
+def history(session: Session) -> ValidCall:
+    found = story_or_existing(session)
+    if isinstance(found, Story):
+        return ValidCall(found.project, {"limit": 5, "offset": 0, "path": found.path}, content=found.subject)
+    return ValidCall(found.project, {"limit": 5, "offset": 0})
+
+
+@recipe("workspace.git.refs")
+def refs(session: Session) -> ValidCall:
+    found = story_or_existing(session)
+    return ValidCall(found.project, {"offset": 0}, content=found.second if isinstance(found, Story) else None)
+
+
+@recipe("workspace.git.worktrees")
+def worktrees(session: Session) -> ValidCall:
+    found = story_or_existing(session)
+    return ValidCall(found.project, content=found.second if isinstance(found, Story) else None)
+
+
+@recipe("workspace.git.commit.get")
+def get_commit(session: Session) -> ValidCall:
+    found = story_or_existing(session)
+    commit, content = (found.first, found.subject) if isinstance(found, Story) else (_latest(found), None)
+    return ValidCall(found.project, {"hash": commit, "offset": 0, "bodyOffset": 0}, content=content)
+
+
+@recipe("workspace.git.commit.file")
+def commit_file(session: Session) -> ValidCall:
+    found = story_or_existing(session)
+    if isinstance(found, Story):
+        arguments = {"hash": found.second, "path": found.path, "offset": 0}
+        return ValidCall(found.project, arguments, content=found.versions[1].split()[0])
+    commit = _latest(found)
+    return _accepted(found, "commit.file", found.listing("commit.get", hash=commit), hash=commit)
+
+
+@recipe("workspace.git.diff")
+def diff(session: Session) -> ValidCall:
+    found = story_or_existing(session)
+    if isinstance(found, Story):
+        arguments = {"path": found.path, "staged": True, "offset": 0}
+        return ValidCall(found.project, arguments, content=found.versions[2].split()[0])
+    return _accepted(found, "diff", found.listing("status"), staged=False)
+
+
+def _latest(git: Repository) -> str:
+    return hashes(git.do("history", limit=1))[0]
+
+
+def _accepted(git: Repository, action: str, listed: list[tuple[str, object]], **arguments: object) -> ValidCall:
+    """Which files have two sides to show is open: a binary or an untracked one may not."""
+    for path in islice(filter(None, (entry_path(item) for _, item in listed)), 5):
+        if git.call(action, path=path, **arguments).succeeded:
+            return ValidCall(git.project, {"path": path, "offset": 0, **arguments})
+    session = git.session
+    session.guard.need("write")
+    raise Untested("no existing project has a changed text file", remedy="name one as `fixtures.project`")
+
+
+class _Calls(Bench):
+    """Apart from the checks' own bench, so that its status and history stay short."""
+
+
+@recipe("workspace.git.stage")
+def stage(session: Session) -> ValidCall:
+    bench = sample(session, _Calls)
+    bench.project.write(bench.tracked, token())
+    return ValidCall(bench.project, {"paths": [bench.tracked]}, state=lambda: bench.git.marks([bench.tracked]))
+
+
+@recipe("workspace.git.unstage")
+def unstage(session: Session) -> ValidCall:
+    call = stage(session)
+    assert call.project
+    Repository(call.project).stage(call.arguments["paths"])
+    return call
+
+
+@recipe("workspace.git.commit")
+def commit(session: Session) -> ValidCall:
+    bench, message = sample(session, _Calls), token()
+    git = bench.git
+    git.save({bench.tracked: token()})
+    return ValidCall(
+        bench.project,
+        {"message": message},
+        state=git.recent,
+        applied=lambda: sum(message in str(entry) for entry in git.recent()),
+    )
+
+
+@recipe("workspace.git.transfer")
+def transfer(session: Session) -> ValidCall:
+    link = linked(session)
+    link.prove()
+    link.advance()
+    return ValidCall(link.git.project, link.arguments("push"), state=link.state)

@@ -1,0 +1,177 @@
+"""A project's members and candidates, and the organization's users and the caller's devices."""
+
+import json
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+from alticheck.calls.connection import OMIT, Connection, Mode
+from alticheck.calls.reply import Reply
+from alticheck.dialect import Field, Node, kinds
+from alticheck.dialect.fields import is_named, leaves, walk
+from alticheck.outcomes import Untested
+from alticheck.session import Session
+from alticheck.workspace.files import Project
+from alticheck.workspace.paging import pages
+from alticheck.workspace.people import People, Person
+from alticheck_contract.limits import MEMBER_PAGE_ITEMS
+
+ROLES = ("owner", "editor", "viewer")
+IAM = "organization.iam.get"
+DEVICES = "organization.devices.list"
+
+_CANDIDATE = ("*candidate*", "*candidate*.*", "*eligible*", "*eligible*.*")
+_CURSORS = ("*next*", "next*.*", "*cursor*", "cursors.*", "*continu*", "*after*")
+_CURSOR = kinds.optional(lambda value: kinds.text(value) or kinds.integer(value))
+_CANDIDATE_CURSORS = ("*next*candidate*", "*candidate*next*", "*candidate*.*next*", "next*.*candidate*")
+
+MEMBERS = Field("members", kinds.array, ("members", "members.*", "*member*", "items"), (*_CANDIDATE, "*roles"))
+CANDIDATES = Field("candidates", kinds.array, _CANDIDATE, ("members", "members.*", "*roles"), by_elimination=False)
+USERS = Field("users", kinds.array, ("users", "members", "items", "users.*"), ("*roles",))
+OWN_DEVICES = Field("devices", kinds.array, ("devices", "items", "devices.*"))
+CURSOR = Field("cursor", _CURSOR, _CURSORS, _CANDIDATE, by_elimination=False)
+CANDIDATE_CURSOR = Field(
+    "candidateCursor",
+    _CURSOR,
+    (*_CANDIDATE_CURSORS, "*candidate*cursor*", "*candidate*.*cursor*", "cursors.*candidate*", "*eligible*cursor*"),
+    ("*count", "*total"),
+    by_elimination=False,
+)
+USER_ID = Field("id", kinds.scalar, ("userid", "user.id", "accountid", "id"), by_elimination=False)
+DEVICE_ID = Field("id", kinds.scalar, ("deviceid", "id"), by_elimination=False)
+DEVICE_USER = Field("user", kinds.scalar, ("userid", "ownerid", "accountid", "user.id", "owner.id"), (), False)
+
+_DID = ("*created", "*added", "*changed", "*updated", "*removed", "*deleted")
+_DID_NOT = ("unchanged", "already*", "noop", "notfound", "notmember")
+
+
+@dataclass(frozen=True)
+class Listing:
+    """One list that pages by `limit` and a cursor."""
+
+    fetch: Callable[[dict[str, Any]], Reply]
+    items: Field
+    cursor: Field = CURSOR
+    argument: str = "after"
+    id: Field = USER_ID
+
+    def page(self, limit: Any = OMIT, after: Any = OMIT) -> Reply:
+        return self.fetch({"limit": limit, self.argument: after})
+
+    def entries(self, page: Reply) -> list[Node]:
+        """A caller who may not see candidates may get no list of them."""
+        return page.items(self.items) if self.items is not CANDIDATES or page.has(CANDIDATES) else []
+
+    def ids(self, page: Reply) -> list[str]:
+        return [str(each.get(self.id) or json.dumps(each.data, sort_keys=True)) for each in self.entries(page)]
+
+    def pages(self, limit: Any = OMIT, most: int = 20) -> Iterator[Reply]:
+        found = pages(lambda after: self.page(limit, after), self.cursor, "member.page")
+        for page in islice(found, most):
+            yield page
+            if not self.entries(page) or page.get(self.cursor) == "":
+                return
+
+    def all(self) -> list[Node]:
+        return [entry for page in self.pages(MEMBER_PAGE_ITEMS) for entry in self.entries(page)]
+
+    def locate_cursor(self, first: Reply) -> None:
+        """On a page that has a successor: a cursor whose name says nothing is the value that leads to other entries."""
+
+        def leads_on(value: object) -> bool:
+            following = self.page(first.sent["limit"], value) if isinstance(value, str) else None
+            return bool(following and following.succeeded and self.ids(following) not in ([], self.ids(first)))
+
+        if not first.has(self.cursor) and not first.learn(self.cursor, leads_on):
+            raise first.not_found(self.cursor)
+
+
+def members(project: Project) -> Listing:
+    return Listing(lambda arguments: project.call("project.members.list", arguments), MEMBERS)
+
+
+def candidates(project: Project) -> Listing:
+    return Listing(members(project).fetch, CANDIDATES, CANDIDATE_CURSOR, "afterCandidate")
+
+
+def users(connection: Connection) -> Listing:
+    return Listing(lambda arguments: connection.call(IAM, arguments), USERS)
+
+
+def devices(connection: Connection) -> Listing:
+    return Listing(lambda arguments: connection.call(DEVICES, arguments), OWN_DEVICES, id=DEVICE_ID)
+
+
+def own_users(session: Session) -> Listing:
+    """The caller's organization, whose IAM an ordinary member is rightly refused."""
+    if not session.kept(_may_see_iam):
+        raise Untested("IAM is refused to this account", remedy="use the token of an organization owner or admin")
+    return users(session.owner)
+
+
+def _may_see_iam(session: Session) -> bool:
+    return not session.owner.call(IAM).refused
+
+
+def words_in(entry: Node) -> set[str]:
+    return {each.lower() for each in leaves(entry.data) if isinstance(each, str)}
+
+
+def role_in(entry: Node) -> str | None:
+    named = [value for path, value in walk(entry.data) if is_named(path, ("role", "projectrole"))]
+    words = {str(each).lower() for each in named} & set(ROLES) or words_in(entry) & set(ROLES)
+    return words.pop() if len(words) == 1 else None
+
+
+def roles(project: Project) -> dict[str, str | None]:
+    """Each member's role, by user id."""
+    found = members(project).all()
+    for entry in found:
+        if not entry.knows(USER_ID):
+            entry.learn(USER_ID, lambda value: value in project.session.guard.users)
+    return {str(entry[USER_ID]): role_in(entry) for entry in found}
+
+
+def sole_owner(project: Project) -> str:
+    """The caller's user id, given that the project lists the caller as its only owner."""
+    me = project.session.kept(People).me().user_id
+    if [user for user, role in roles(project).items() if role == "owner"] != [me]:
+        raise Untested(
+            "a new project does not list the caller's account id as its only owner",
+            remedy='set "cloud.identity:account" under [dialect] in alticheck.toml to the id that members have',
+        )
+    return me
+
+
+def change(project: Project, action: str, user: str, role: Any = OMIT, mode: Mode = "normal") -> Reply:
+    arguments = {"userId": user, "role": OMIT if action == "remove" else role}
+    return project.call(f"project.members.{action}", arguments, mode=mode)
+
+
+def set_role(project: Project, user: str, role: str | None) -> None:
+    """Set-up: give a fixture user this role, or none."""
+    if project.session.control.has("members"):
+        project.session.control.request("members", "PUT", f"/projects/{project.id}/members/{user}", {"role": role})
+    elif (present := roles(project).get(user)) != role:
+        change(project, "remove" if role is None else "update" if present else "add", user, role).require()
+
+
+def second_user(session: Session) -> Person | None:
+    """A user whose membership may change, if the run has one."""
+    try:
+        return session.kept(People).colleague("editor")
+    except Untested:
+        return None
+
+
+def says_it_acted(reply: Reply) -> bool | None:
+    """Whether the reply says that something was created, changed or removed; None if its words leave doubt."""
+    said = []
+    for path, value in walk(reply.data):
+        if isinstance(value, bool) and is_named(path, (*_DID_NOT, *_DID)):
+            said.append(value != is_named(path, _DID_NOT))
+        elif isinstance(value, str) and is_named(path, ("outcome", "result", "status", "action", "change")):
+            word = (value,)
+            said += [not is_named(word, (*_DID_NOT, "not*"))] if is_named(word, (*_DID_NOT, *_DID)) else []
+    return any(said) if said else None

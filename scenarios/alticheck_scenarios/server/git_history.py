@@ -1,0 +1,290 @@
+"""The history, and one commit's hash, body, subject and author."""
+
+from itertools import islice
+
+from alticheck.checking import OMIT, Blocked, Reply, Session, checks
+from alticheck.dialect import Node
+from alticheck.dialect.fields import Path, is_named, walk
+from alticheck.workspace import git_pages as shown
+from alticheck.workspace.git import COMMITS, FULL_HASH, Repository, garbles, hash_of, hashes, token
+from alticheck.workspace.git_pages import BODY_HASH, BODY_LENGTH, BODY_OFFSET, NEXT_BODY_OFFSET
+from alticheck.workspace.git_samples import Bench, Chronicle, Story, readable_repositories, sample
+from alticheck.workspace.recipes import ValidCall
+from alticheck.workspace.text import numbered_text, sha256, utf16_join, utf16_length, utf16_slice
+from alticheck_contract import limits
+from alticheck_contract.limits import GIT_CHUNK_UNITS, GIT_HEADLINE_CHARACTERS
+from alticheck_scenarios.server.git_pages import COMMIT_GET, PAGED, is_a_page
+
+HISTORY = "workspace.git.history"
+
+_COMMITS_TO_OPEN = 60
+
+
+@checks("git.history-page", "git.hash", tool=HISTORY, depth="smoke")
+def test_history_lists_the_commits(session: Session) -> None:
+    story = sample(session, Story)
+
+    reply = story.git.call("history")
+
+    assert reply.ok
+    for commit in (story.first, story.second):
+        assert reply.holds(commit), "each commit's hash, as 40 lowercase hex digits"
+
+
+@checks("git.history-page", "git.hash", tool=HISTORY)
+def test_existing_history_comes_in_pages(session: Session) -> None:
+    for git in readable_repositories(session):
+        whole, default, part = (git.call("history", **each) for each in ({"limit": 100}, {}, {"limit": 2, "offset": 1}))
+
+        assert whole.ok
+        assert default.ok
+        assert len(hashes(whole)) <= limits.HISTORY_PAGE_ITEMS
+        assert len(hashes(default)) <= limits.HISTORY_DEFAULT_ITEMS
+        assert all(FULL_HASH(hash_of(each)) for each in whole.items(COMMITS)), "hashes of 40 lowercase hex digits"
+        if len(hashes(whole)) > 2 and hashes(git.do("history", limit=1)) == hashes(whole)[:1]:
+            assert part.ok
+            assert hashes(part) in (hashes(whole)[1:3], hashes(whole)[1:2])
+
+
+def _whole_history(git: Repository, limit: int, **arguments: str) -> list[str]:
+    """Page by counting, so that a fault in the continuation is left to its own check."""
+    found: list[str] = []
+    while len(found) < 10 * limits.HISTORY_PAGE_ITEMS:
+        page = git.call("history", limit=limit, offset=len(found), **arguments)
+        if found and page.refused:
+            break  # an offset past the end is open
+        assert page.ok
+        assert len(hashes(page)) <= limit
+        assert not set(hashes(page)) & set(found), "`offset` to skip the commits before it"
+        if not hashes(page):
+            break
+        found += hashes(page)
+    return found
+
+
+@checks("git.history-page", tool=HISTORY)
+def test_history_has_fifty_entries_by_default(session: Session) -> None:
+    git = sample(session, Chronicle).git
+
+    default, fifty, hundred = (git.call("history", limit=each) for each in (OMIT, 50, limits.HISTORY_PAGE_ITEMS))
+
+    assert default.ok
+    assert fifty.ok
+    assert hundred.ok
+    assert len(hashes(default)) <= limits.HISTORY_DEFAULT_ITEMS
+    assert len(hashes(default)) == len(hashes(fifty))
+    if len(hashes(hundred)) <= limits.HISTORY_DEFAULT_ITEMS:
+        session.advise("With `limit` 100, a page of a longer history has no more than 50 entries.")
+
+
+@checks("git.history-page", tool=HISTORY)
+def test_limit_and_offset_page_the_whole_history(session: Session) -> None:
+    chronicle = sample(session, Chronicle)
+
+    small, large = (_whole_history(chronicle.git, limit) for limit in (17, limits.HISTORY_PAGE_ITEMS))
+
+    assert small == large
+    assert [each for each in small if each in chronicle.commits] in (chronicle.commits[::-1], chronicle.commits)
+    assert hashes(chronicle.git.call("history", limit=1)) == small[:1]
+
+
+@checks("git.history-page", tool=HISTORY)
+def test_history_returns_its_continuation(session: Session) -> None:
+    chronicle = sample(session, Chronicle)
+
+    for narrowed in ({}, {"path": chronicle.path}):
+        total = len(_whole_history(chronicle.git, limits.HISTORY_PAGE_ITEMS, **narrowed))
+        early, almost, last = (
+            chronicle.git.call("history", limit=2, offset=at, **narrowed) for at in (1, total - 3, total - 1)
+        )
+
+        for page in (early, almost):
+            following = page.sent["offset"] + len(hashes(page))
+            assert set(shown.next_offsets(page)) <= {following}, "a continuation that follows the page's last entry"
+            assert _leads_on(page, last, following, total), "a continuation while commits remain, and none after"
+        assert set(shown.next_offsets(last)) <= {total}, "no continuation past the end"
+
+
+def _leads_on(page: Reply, last: Reply, following: int, total: int) -> bool:
+    """Whether the page can be told from the last one: by a value that turns null, a flag, or the total."""
+    here, there = shown.signs(page), shown.signs(last)
+    turned = [value for path, value in here.items() if value is not None and there.get(path) in (None, "")]
+    flipped = [path for path, value in here.items() if isinstance(value, bool) and there.get(path) is not value]
+    counted = [path for path, value in here.items() if value == total and there.get(path) == total]
+    return any(each == following or (each and isinstance(each, str)) for each in turned) or bool(flipped or counted)
+
+
+@checks("git.history-page", tool=HISTORY)
+def test_path_narrows_the_history(session: Session) -> None:
+    chronicle, story = sample(session, Chronicle), sample(session, Story)
+
+    assert sorted(_whole_history(chronicle.git, 4, path=chronicle.path)) == sorted(chronicle.of_path)
+    assert _whole_history(chronicle.git, 1, path=chronicle.many[0]) == [chronicle.large]
+    assert _whole_history(story.git, 5, path=story.other) == [story.first]
+    unknown = story.git.call("history", path=f"{token()}.sv")
+    assert unknown.refused or not hashes(unknown), "no commit for a path that none touched"
+
+
+@checks("git.history-page", tool=[HISTORY])
+def test_history_limit_and_offset_have_bounds(call: ValidCall) -> None:
+    for limit in (1, limits.HISTORY_PAGE_ITEMS):
+        assert call.send({"limit": limit}).ok
+
+    for name, most in (("limit", limits.HISTORY_PAGE_ITEMS), ("offset", limits.HISTORY_OFFSET_ITEMS)):
+        for value in (most + 1, 0 if name == "limit" else -1, 1.5):
+            assert call.send({name: value}).refused, f"a refusal of `{name}` {value}"
+    furthest = call.send({"offset": limits.HISTORY_OFFSET_ITEMS})
+    assert furthest.ok or (furthest.refused and call.send({"offset": 999}).refused), "`offset` 10,000 to be taken"
+
+
+@checks("git.hash", tool=[COMMIT_GET, "workspace.git.commit.file"])
+def test_hash_is_forty_lowercase_hex_digits(call: ValidCall) -> None:
+    commit = call.arguments["hash"]
+
+    reply = call.send()
+
+    assert reply.ok
+    assert not garbles(reply, commit), "the hash in full and in lower case"
+    for flawed in dict.fromkeys((commit.upper(), commit[:39], commit[:7], f"{commit}0", f"{commit}\n", "HEAD")):
+        assert flawed == commit or call.send({"hash": flawed}).refused, "a refusal of a hash in another form"
+    assert call.send({"hash": sha256(commit.encode())[:40]}).refused, "a refusal of a commit that does not exist"
+
+
+def _whole_body(git: Repository, commit: str, opening: str = "") -> str:
+    chunks = list(shown.body_chunks(git.project, commit))
+    texts = [shown.body_of(chunk, opening) for chunk in chunks]
+    reached = 0
+    for chunk, text in zip(chunks, texts, strict=True):
+        assert chunk[BODY_OFFSET] == reached
+        reached += utf16_length(text)
+        assert utf16_length(text) <= GIT_CHUNK_UNITS
+        assert chunk[NEXT_BODY_OFFSET] in (None, reached)
+        assert (chunk[BODY_LENGTH], chunk[BODY_HASH]) == (chunks[0][BODY_LENGTH], chunks[0][BODY_HASH])
+        assert shown.entries(chunk) == shown.entries(chunks[0]), "the file list not to move with `bodyOffset`"
+    body = utf16_join(texts)
+    assert chunks[0][BODY_LENGTH] == utf16_length(body)
+    assert chunks[0][BODY_HASH] == sha256(body.encode("utf-8", "surrogatepass")), "the SHA-256 of the whole body"
+    return body
+
+
+@checks(*PAGED, "git.body-chunks", tool=COMMIT_GET, depth="smoke")
+def test_commit_has_its_subject_body_and_files(session: Session) -> None:
+    story = sample(session, Story)
+
+    reply = story.git.call("commit.get", hash=story.first)
+
+    is_a_page(session, reply)
+    assert reply.mentions(story.subject), "the subject"
+    assert story.body in _whole_body(story.git, story.first, story.body[:11]), "the body"
+
+
+@checks("git.metadata-page", tool=COMMIT_GET)
+def test_file_list_has_the_commits_changes(session: Session) -> None:
+    story = sample(session, Story)
+
+    first, second = (story.git.listing("commit.get", hash=each) for each in (story.first, story.second))
+
+    for listed, path in ((first, story.path), (first, story.other), (second, story.path)):
+        assert any(shown.mentions(item, path) for _, item in listed), "each file that the commit changed"
+
+
+@checks("git.body-chunks", tool=COMMIT_GET)
+def test_body_is_paged_apart_from_the_files(session: Session) -> None:
+    story = sample(session, Story)
+    first = story.git.do("commit.get", hash=story.first)
+    body = _whole_body(story.git, story.first, story.body[:11])
+    offset = utf16_length(body[: body.index(" é ")])
+
+    later_body = story.git.call("commit.get", hash=story.first, bodyOffset=offset)
+    later_files = story.git.call("commit.get", hash=story.first, offset=1)
+
+    assert later_body.ok
+    assert later_body[BODY_OFFSET] == offset
+    assert shown.body_of(later_body)[:20] == utf16_slice(body, offset, offset + 20)
+    assert (later_body[BODY_LENGTH], later_body[BODY_HASH]) == (first[BODY_LENGTH], first[BODY_HASH])
+    assert shown.entries(later_body) == shown.entries(first), "the file list not to move with `bodyOffset`"
+    assert later_files.ok
+    assert (later_files[BODY_OFFSET], shown.body_of(later_files)) == (0, shown.body_of(first))
+
+
+@checks("git.body-chunks", tool=COMMIT_GET)
+def test_longest_message_comes_back_whole(session: Session) -> None:
+    bench, body = sample(session, Bench), f"{token()} {numbered_text(4000)}."
+
+    commit = bench.git.commit({bench.tracked: token()}, f"{token()}\n\n{body}")
+
+    assert body in _whole_body(bench.git, commit, body[:11]), "the whole body"
+
+
+@checks("git.body-chunks", tool=COMMIT_GET, needs=["commits"])
+def test_long_body_comes_in_chunks(session: Session) -> None:
+    git = sample(session, Chronicle).git
+    opening = token()
+
+    # The second has a surrogate pair across the first chunk's end, with or without the subject before it.
+    for filler in (numbered_text(GIT_CHUNK_UNITS - 11), f" {'😀' * 5000}x{'😀' * 5000}", f"  {'😀' * 5000}"):
+        body = f"{opening}{filler}."
+        assert body in _whole_body(git, git.seed_commit(f"{token()}\n\n{body}"), opening), "the whole body"
+
+
+def _place(reply: Reply, text: str, what: str) -> Path:
+    place = shown.place_of(reply, text)
+    if place is None:
+        raise Blocked(f"cannot tell where a commit's {what} comes back", needs=reply.tool)
+    return place
+
+
+def _is_cut(reply: Reply, short: Reply, place: Path, text: str) -> None:
+    kept, added = shown.kept_and_added(reply, place, text)
+    assert kept <= GIT_HEADLINE_CHARACTERS
+    assert kept + len(added) >= GIT_HEADLINE_CHARACTERS, "the first 1,024 characters"
+    assert added or shown.cut_marks(reply) != shown.cut_marks(short), "a mark that says that the text was cut"
+
+
+@checks("git.truncation", tool=COMMIT_GET)
+def test_subject_is_cut_at_1024_characters(session: Session) -> None:
+    bench = sample(session, Bench)
+    subjects = [token().ljust(length, "s") for length in (20, GIT_HEADLINE_CHARACTERS, GIT_HEADLINE_CHARACTERS + 1)]
+    commits = [bench.git.commit({bench.tracked: token()}, f"{each}\n\nbody") for each in subjects]
+
+    short, longest, over = (bench.git.call("commit.get", hash=each) for each in commits)
+
+    place = _place(short, subjects[0], "subject")
+    assert shown.kept_and_added(longest, place, subjects[1]) == (GIT_HEADLINE_CHARACTERS, "")
+    assert shown.cut_marks(longest) == shown.cut_marks(short), "no mark on a subject that is whole"
+    _is_cut(over, short, place, subjects[2])
+
+
+@checks("git.truncation", tool=COMMIT_GET, needs=["commits"])
+def test_author_is_cut_at_1024_characters(session: Session) -> None:
+    git = sample(session, Chronicle).git
+    authors = [token().ljust(length, "a") for length in (20, GIT_HEADLINE_CHARACTERS, GIT_HEADLINE_CHARACTERS + 1)]
+
+    short, longest, over = (git.call("commit.get", hash=git.seed_commit(token(), author=each)) for each in authors)
+
+    place = _place(short, authors[0], "author")
+    if shown.kept_and_added(short, place, authors[0])[1] == "":  # otherwise an address follows the name
+        assert shown.kept_and_added(longest, place, authors[1]) == (GIT_HEADLINE_CHARACTERS, "")
+        assert shown.cut_marks(longest) == shown.cut_marks(short), "no mark on an author that is whole"
+    _is_cut(over, short, place, authors[2])
+
+
+@checks(*PAGED, "git.body-chunks", "git.truncation", tool=COMMIT_GET)
+def test_existing_commits_are_consistent(session: Session) -> None:
+    repositories = readable_repositories(session)
+    for git in repositories:
+        listed = git.do("history", limit=limits.HISTORY_PAGE_ITEMS).items(COMMITS)
+        for entry in islice(_unusual_first(listed), _COMMITS_TO_OPEN // len(repositories)):
+            reply = git.call("commit.get", hash=hash_of(entry).lower())
+            is_a_page(session, reply)
+            for path, value in walk(reply.data):
+                if isinstance(value, str) and is_named(path, shown.HEADLINES):
+                    assert len(value) <= GIT_HEADLINE_CHARACTERS + len(" … [truncated]"), "at most 1,024 characters"
+            if reply[BODY_LENGTH] and reply.has(shown.BODY):
+                _whole_body(git, reply.sent["hash"])
+
+
+def _unusual_first(listed: list[Node]) -> list[Node]:
+    """The longest entries, and both ends of the history, are the likeliest to have something to cut."""
+    longest = sorted(listed, key=lambda each: -shown.json_bytes(each.data))
+    return list(dict.fromkeys([*longest[:2], *listed[:2], *listed[-2:], *longest]))

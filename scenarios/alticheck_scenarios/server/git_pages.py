@@ -1,0 +1,233 @@
+"""The status, refs, a commit's file list and worktrees."""
+
+from collections import Counter
+from itertools import islice, pairwise
+from typing import Any
+
+from alticheck.checking import Blocked, Reply, Scratch, Session, checks
+from alticheck.dialect.fields import leaves
+from alticheck.workspace.git import Drafts, Repository, garbles, token
+from alticheck.workspace.git_pages import (
+    NEXT_OFFSET,
+    OFFSET,
+    SNAPSHOT,
+    entries,
+    entry_counts,
+    json_bytes,
+    lists,
+    longest_list,
+    mentions,
+    metadata_pages,
+)
+from alticheck.workspace.git_samples import Bench, Chronicle, Crowd, Story, readable_repositories, sample
+from alticheck.workspace.recipes import ValidCall
+from alticheck_contract import CLAUSES, Tool, tool_named
+from alticheck_contract.limits import GIT_OFFSET_UNITS, GIT_PAGE_BYTES, GIT_PAGE_ITEMS
+
+STATUS = "workspace.git.status"
+REFS = "workspace.git.refs"
+COMMIT_GET = "workspace.git.commit.get"
+PAGED = ("git.metadata-page", "git.snapshot-hash")
+
+_PAGES_TO_READ = 4
+
+
+def is_a_page(session: Session, page: Reply) -> None:
+    assert page.ok
+    offset, following, items = page.sent.get("offset", 0), page[NEXT_OFFSET], longest_list(page)
+    assert page[OFFSET] == offset
+    assert page[SNAPSHOT]
+    assert len(items) <= GIT_PAGE_ITEMS
+    assert json_bytes(items) <= GIT_PAGE_BYTES
+    if following is not None:
+        assert following - offset in entry_counts(page), "`nextOffset` to count the entries so far"
+        assert 0 < following - offset <= GIT_PAGE_ITEMS, "one to fifty entries on a page that has a successor"
+    if page.tool.short != COMMIT_GET and json_bytes(page.data) > GIT_PAGE_BYTES:
+        session.advise("A page's entries are within 32 KiB, but the whole page is not.")
+
+
+def _lists_each_once(git: Repository, action: str, names: list[str], **arguments: Any) -> None:
+    """Walk the pages, then start one at the first long name, so that its size limit is the one that binds."""
+    listing = list(metadata_pages(git.project, action, **arguments))
+    for page in listing:
+        is_a_page(git.session, page)
+        assert page[SNAPSHOT] == listing[0][SNAPSHOT], "one `snapshotSha256` on all pages"
+    on_pages = [[name for name in names if _is_on(page, name)] for page in listing]
+    times = Counter(name for page in on_pages for name in page)
+    assert max(map(len, on_pages)) <= GIT_PAGE_ITEMS
+    assert [times[name] for name in names] == [1] * len(names), "every entry on exactly one page"
+
+    order = [item for page in listing for item in longest_list(page)]
+    start = next((at for at, item in enumerate(order) if json_bytes(item) > GIT_PAGE_BYTES // GIT_PAGE_ITEMS), 1)
+    is_a_page(git.session, git.call(action, **arguments, offset=start))
+    final = listing[-1][OFFSET] + len(longest_list(listing[-1]))
+    for offset in (final - GIT_PAGE_ITEMS - 1, final - GIT_PAGE_ITEMS) if final == len(order) else ():
+        page = git.call(action, **arguments, offset=max(offset, 0))
+        is_a_page(git.session, page)
+        if sum(map(bool, lists(page).values())) == 1 and page[NEXT_OFFSET] is None:
+            assert page[OFFSET] + len(longest_list(page)) == final, "null `nextOffset` only after the last entry"
+
+
+def _is_on(page: Reply, name: str) -> bool:
+    return any(mentions(item, name.rpartition("/")[2]) for _, item in entries(page))
+
+
+def offset_skips_one_entry(git: Repository, first: Reply, **arguments: Any) -> None:
+    before = entries(first)
+    if len(before) < 2:
+        return
+    shifted = git.project.call(first.tool, {**arguments, "offset": 1})
+    if shifted.succeeded and shifted[SNAPSHOT] != first[SNAPSHOT] and not git.session.guard.owns(git.project.id):
+        return  # someone changed it meanwhile
+    is_a_page(git.session, shifted)
+    assert shifted[SNAPSHOT] == first[SNAPSHOT], "one `snapshotSha256` at every offset"
+    filled = {name: items for name, items in lists(first).items() if items}
+    if len(filled) == 1:
+        [(name, items)] = filled.items()
+        rest = lists(shifted).get(name, [])
+        assert rest and rest[: len(items) - 1] == items[1 : len(rest) + 1], "offset 1 to start at the second entry"
+
+
+@checks(*PAGED, tool=[STATUS, REFS], depth="smoke")
+def test_existing_repositories_come_in_pages(session: Session, tool: Tool) -> None:
+    for git in readable_repositories(session):
+        first = git.project.call(tool)
+        is_a_page(session, first)
+        offset_skips_one_entry(git, first)
+        if first[NEXT_OFFSET] is not None:
+            for page in islice(metadata_pages(git.project, tool.short.rpartition(".")[2]), _PAGES_TO_READ):
+                is_a_page(session, page)
+
+
+@checks(*PAGED, tool=STATUS)
+def test_status_and_its_hash_follow_every_change(session: Session) -> None:
+    git, path = sample(session, Bench).git, f"{token()}.sv"
+    seen: list[tuple[list[str], str]] = []
+
+    def look() -> list[str]:
+        seen.append((git.marks([path])[path], git.call("status")[SNAPSHOT]))
+        return seen[-1][0]
+
+    look()
+    drafts = Drafts.write(git, path)
+    assert look(), "a new file to be listed"
+    git.stage([path])
+    if look() == seen[-2][0]:
+        if not drafts.staged_by_diff():
+            raise Blocked(
+                "a staged file shows neither in the status nor in a diff", needs=tool_named("workspace.git.stage")
+            )
+        assert seen[-1][0] != seen[-2][0], "a staged file to be told from an unstaged one"
+    git.do("commit", message=token())
+    assert not look(), "a committed file to be listed no more"
+    git.project.write(path, token())
+    assert look(), "a changed file to be listed"
+    git.stage([path])
+    assert look() != seen[-2][0], "a staged change to be told from an unstaged one"
+    git.do("commit", message=token())
+    look()
+    git.project.delete(path)
+    assert look(), "a deleted file to be listed"
+
+    for (_, before), (_, after) in pairwise(seen):
+        assert before != after, "`snapshotSha256` to change with the status"
+    assert git.call("status")[SNAPSHOT] == seen[-1][1], "`snapshotSha256` to hold while nothing changes"
+
+
+@checks(*PAGED, tool=STATUS)
+def test_long_status_is_listed_whole(session: Session) -> None:
+    drafts = sample(session, Crowd).drafts
+    git = drafts.git
+    git.stage(drafts.paths)
+
+    _lists_each_once(git, "status", drafts.paths)
+
+    first = git.call("status")
+    offset_skips_one_entry(git, first)
+    git.stage([next(path for path in reversed(drafts.paths) if not _is_on(first, path))], "unstage")
+    assert git.call("status")[SNAPSHOT] != first[SNAPSHOT], "`snapshotSha256` to change with an entry on a later page"
+
+
+@checks(*PAGED, tool=COMMIT_GET)
+def test_long_file_list_is_listed_whole(session: Session) -> None:
+    chronicle = sample(session, Chronicle)
+    git = chronicle.git
+
+    _lists_each_once(git, "commit.get", chronicle.many, hash=chronicle.large)
+
+    first = git.call("commit.get", hash=chronicle.large)
+    offset_skips_one_entry(git, first, hash=chronicle.large)
+    other = git.call("commit.get", hash=chronicle.commits[1])
+    assert other[SNAPSHOT] != first[SNAPSHOT], "another `snapshotSha256` for another commit's files"
+    assert _is_on(other, chronicle.path), "the file that the commit changed"
+
+
+@checks(*PAGED, "git.hash", tool=REFS)
+def test_refs_and_their_hash_follow_a_commit(session: Session) -> None:
+    bench = sample(session, Bench)
+    git = bench.git
+    previous = git.commit({bench.tracked: token()})
+    before = git.call("refs")
+
+    commit = git.commit({bench.tracked: token()})
+
+    after = git.call("refs")
+    is_a_page(session, after)
+    assert entries(after), "the current branch"
+    assert not garbles(after, commit), "a hash of 40 lowercase hex digits"
+    assert after.holds(commit) or not before.holds(previous), "the branch to have moved to the new commit"
+    assert entries(after) == entries(before) or after[SNAPSHOT] != before[SNAPSHOT], "`snapshotSha256` to change"
+    assert git.call("refs")[SNAPSHOT] == after[SNAPSHOT], "`snapshotSha256` to hold while nothing changes"
+
+
+@checks(*PAGED, tool=REFS, needs=["commits"])
+def test_many_refs_are_listed_whole(session: Session, scratch: Scratch) -> None:
+    git, stem = Repository(scratch.fresh()).ready(), token()
+    names = [f"a{stem}{number:03}" for number in range(GIT_PAGE_ITEMS + 2)]
+    git.seed_commit(token(), refs=names)
+    long = [f"{'/'.join(['z' * 230] * 3)}/{stem}{number:03}z" for number in range(GIT_PAGE_ITEMS)]
+    try:
+        git.seed_commit(token(), refs=long)
+    except Blocked:
+        long = []  # how long a branch's name may be is open
+
+    _lists_each_once(git, "refs", names + long)
+
+    first = git.call("refs")
+    offset_skips_one_entry(git, first)
+    git.seed_commit(token(), refs=[f"zz{stem}"])
+    assert git.call("refs")[SNAPSHOT] != first[SNAPSHOT], "`snapshotSha256` to change with the refs"
+
+
+@checks("git.offset-range", tool=CLAUSES["git.offset-range"].tools)
+def test_offset_is_an_integer_of_at_most_16777216(call: ValidCall) -> None:
+    assert call.send().ok
+
+    for name in (each for each in ("offset", "bodyOffset") if each in call.arguments):
+        for offset in (GIT_OFFSET_UNITS + 1, -1, 0.5):
+            assert call.send({name: offset}).refused, f"a refusal of `{name}` {offset}"
+        # Whether an offset past the end is refused is open, but the limit itself is no worse than any other.
+        far, furthest = call.send({name: GIT_OFFSET_UNITS // 64}), call.send({name: GIT_OFFSET_UNITS})
+        assert furthest.ok or (furthest.refused and far.refused), f"`{name}` 16,777,216 to be taken"
+        if furthest.succeeded and name == "offset":
+            assert furthest.get(NEXT_OFFSET) is None, "null `nextOffset` past the end"
+
+
+@checks("git.worktrees", tool="workspace.git.worktrees", depth="smoke")
+def test_repository_has_a_worktree(session: Session) -> None:
+    reply = readable_repositories(session)[0].call("worktrees")
+
+    assert reply.ok
+    assert entries(reply) or not lists(reply), "at least the repository's own worktree"
+
+
+@checks("git.worktrees", "git.hash", tool="workspace.git.worktrees")
+def test_worktree_is_at_the_latest_commit(session: Session) -> None:
+    story = sample(session, Story)
+
+    reply = story.git.call("worktrees")
+
+    assert reply.ok
+    assert [each for each in leaves(reply.data) if isinstance(each, str) and each != story.project.id], "a worktree"
+    assert not garbles(reply, story.second), "a hash of 40 lowercase hex digits"
+    assert reply.holds(story.second) or not reply.holds(story.first), "the latest commit, if it shows one"

@@ -1,0 +1,235 @@
+"""The lists of members, candidates, users and devices."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from itertools import islice
+from typing import TypeVar
+
+from alticheck.checking import OMIT, People, Project, Scratch, Session, Untested, checks
+from alticheck.workspace import members as lists
+from alticheck.workspace.existing import any_project, other_projects
+from alticheck.workspace.members import DEVICE_USER, DEVICES, IAM, Listing
+from alticheck_contract import Tool
+from alticheck_contract.limits import MEMBER_DEFAULT_ITEMS, MEMBER_PAGE_ITEMS
+
+T = TypeVar("T")
+
+LIST = "project.members.list"
+PAGED = [LIST, IAM, DEVICES]
+OWN_ORGANIZATION = ["users", "connections"]
+
+_PROJECTS_TO_TRY = 12
+_SMALL_PAGES = 4
+
+
+class _Company:
+    """An organization with more than a page of members, of candidates, and of its owner's devices."""
+
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self.owner = session.kept(People).make(None, "owner", devices=MEMBER_PAGE_ITEMS + 1)
+        body = {"organizationId": self.owner.organization_id, "devices": 1}
+        made = [session.control.request("users", "POST", "/users", body) for _ in range(2 * MEMBER_PAGE_ITEMS + 2)]
+        self.users = [str(each["userId"]) for each in made]
+        session.guard.users.update(self.users)
+        self.members, self.candidates = self.users[::2], self.users[1::2]
+
+    def project(self) -> Project:
+        with self._session.acting_as(self.owner.connection, Scratch):
+            return self._session.kept(Scratch).shared(self._admit)
+
+    def _admit(self, project: Project) -> None:
+        for user in self.members:
+            lists.set_role(project, user, "viewer")
+
+
+def _own_lists(session: Session, tool: Tool) -> list[Listing]:
+    if tool.short == LIST:
+        project = any_project(session)
+        return [lists.members(project), lists.candidates(project)]
+    return [lists.own_users(session) if tool.short == IAM else lists.devices(session.owner)]
+
+
+def _ids(listing: Listing, limit: int, most: int = 20) -> list[str]:
+    found: list[str] = []
+    for page in listing.pages(limit, most):
+        assert len(listing.ids(page)) <= (MEMBER_DEFAULT_ITEMS if limit is OMIT else limit)
+        found += listing.ids(page)
+    return found
+
+
+def _pages_alike(listing: Listing) -> None:
+    """Whatever the page size, the list is the same."""
+    largest = listing.page(MEMBER_PAGE_ITEMS)
+    assert largest.ok
+    if len(listing.ids(largest)) > 1:
+        single = listing.page(1)
+        assert len(listing.ids(single)) == 1
+        listing.locate_cursor(single)
+    whole = _ids(listing, MEMBER_PAGE_ITEMS, 3)
+    assert len(set(whole)) == len(whole), "every entry on one page only"
+    if len(whole) > 1:
+        assert _ids(listing, 1, _SMALL_PAGES) == whole[:_SMALL_PAGES]
+    if 2 < len(whole) <= MEMBER_PAGE_ITEMS:
+        walked = _ids(listing, len(whole) - 1)
+        assert walked[: len(whole)] == whole
+    default, thirty = (listing.ids(listing.page(each)) for each in (OMIT, MEMBER_DEFAULT_ITEMS))
+    assert len(default) <= MEMBER_DEFAULT_ITEMS
+    assert len(default) == len(thirty)
+
+
+def _lasting(judge: Callable[[T], None], subject: T) -> None:
+    """Someone else's change can shift a list between two pages, so only a fault that lasts counts."""
+    for _ in range(2):
+        with suppress(AssertionError):
+            return judge(subject)
+    return judge(subject)
+
+
+@checks("member.page", tool=PAGED, depth="smoke")
+def test_list_has_at_most_thirty_entries_by_default(session: Session, tool: Tool) -> None:
+    own, *others = _own_lists(session, tool)
+
+    page = own.page()
+
+    assert page.ok
+    for listing in (own, *others):
+        assert len(listing.entries(page)) <= MEMBER_DEFAULT_ITEMS
+    assert tool.short != IAM or own.entries(page), "at least one user"
+
+
+@checks("member.page", tool=PAGED)
+def test_limit_is_one_to_fifty(session: Session, tool: Tool) -> None:
+    listing = _own_lists(session, tool)[0]
+
+    for limit in (1, MEMBER_PAGE_ITEMS):
+        assert listing.page(limit).ok
+    for flawed in (0, -1, 1.5):
+        assert listing.page(flawed).refused, f"a refusal of `limit` {flawed}"
+    over = listing.page(MEMBER_PAGE_ITEMS + 1)
+    if not over.refused:
+        assert over.ok
+        assert len(listing.entries(over)) <= MEMBER_PAGE_ITEMS
+        declared = ((session.catalogue.declared(tool) or {}).get("properties") or {}).get("limit") or {}
+        assert declared.get("maximum") is None, "a refusal of `limit` 51, as the tool's schema bounds it"
+        session.advise("A `limit` over 50 is taken rather than refused.")
+
+
+@checks("member.page", tool=PAGED)
+def test_own_list_is_the_same_at_any_page_size(session: Session, tool: Tool) -> None:
+    for listing in _own_lists(session, tool):
+        _lasting(_pages_alike, listing)
+
+
+@checks("member.page", tool=PAGED, needs=OWN_ORGANIZATION)
+def test_more_than_a_page_is_listed_whole(session: Session, tool: Tool) -> None:
+    company = session.kept(_Company)
+    owner = company.owner
+    if tool.short == LIST:
+        project = company.project()
+        expected = [(lists.members(project), company.members), (lists.candidates(project), company.candidates)]
+    elif tool.short == IAM:
+        expected = [(lists.users(owner.connection), [*company.users, owner.user_id])]
+    else:
+        expected = [(lists.devices(owner.connection), list(owner.device_ids))]
+
+    for listing, ids in expected:
+        _pages_alike(listing)
+        listed = [entry for page in listing.pages() for entry in listing.entries(page)]
+        assert [sum(entry.holds(each) for entry in listed) for each in ids if each != owner.user_id] == [
+            1 for each in ids if each != owner.user_id
+        ], "every entry exactly once"
+        over = listing.page(MEMBER_PAGE_ITEMS + 1)
+        assert over.refused or len(listing.entries(over)) <= MEMBER_PAGE_ITEMS, "at most 50 entries"
+    assert tool.short != IAM or len(listed) == len(company.users) + 1, "no user of another organization"
+
+
+def _page_independently(project: Project) -> None:
+    members, candidates = lists.members(project), lists.candidates(project)
+    first = members.page(1)
+    assert first.ok
+    cursors = {each.argument: first.get(each.cursor) for each in (members, candidates) if each.ids(first)}
+    cursors = {name: cursor for name, cursor in cursors.items() if cursor}
+    both = project.call(LIST, {"limit": 1, **cursors})
+
+    for moved, other in ((members, candidates), (candidates, members)):
+        if moved.argument in cursors:
+            page = moved.page(1, cursors[moved.argument])
+            assert page.ok
+            assert moved.ids(page) != moved.ids(first), f"`{moved.argument}` to move its own list"
+            assert other.ids(page) == other.ids(first), f"`{moved.argument}` to leave the other list alone"
+            assert moved.ids(both) == moved.ids(page), "both cursors to work in one call"
+
+
+def _most_members(session: Session) -> Project:
+    """A scratch project has one member, so only an existing one can show the members' cursor."""
+    sizes = []
+    for project in islice(other_projects(session), _PROJECTS_TO_TRY):
+        page = lists.members(project).page(MEMBER_PAGE_ITEMS)
+        if page.succeeded:
+            sizes.append((len(lists.members(project).entries(page)), project))
+    return max(sizes, key=lambda each: each[0])[1] if sizes else any_project(session)
+
+
+@checks("member.two-cursors", "member.page", tool=LIST)
+def test_existing_members_and_candidates_page_independently(session: Session) -> None:
+    projects = (_most_members(session), any_project(session))
+
+    _lasting(_pages_alike, lists.members(projects[0]))
+    for project in projects:
+        _lasting(_page_independently, project)
+
+    listings = [kind(project) for project in projects for kind in (lists.members, lists.candidates)]
+    if not any(len(each.ids(each.page())) > 1 for each in listings):
+        raise Untested(
+            "no project has two members or two candidates", remedy="give the controls `users` and `connections`"
+        )
+
+
+@checks("member.two-cursors", tool=LIST, needs=OWN_ORGANIZATION)
+def test_members_and_candidates_page_independently(session: Session) -> None:
+    project = session.kept(_Company).project()
+    for listing in (lists.members(project), lists.candidates(project)):
+        listing.locate_cursor(listing.page(1))
+
+    _page_independently(project)
+
+
+@checks("org.iam-authority", tool=IAM)
+def test_caller_who_gets_iam_is_an_owner_or_administrator(session: Session, people: People) -> None:
+    mine = [each for each in lists.own_users(session).all() if each.holds(people.me().user_id)]
+
+    words = {word for entry in mine for word in lists.words_in(entry)}
+
+    assert "member" not in words or any("owner" in each or "admin" in each for each in words), "a refusal of a member"
+
+
+@checks("org.iam-authority", tool=IAM, needs=OWN_ORGANIZATION)
+def test_iam_needs_an_owner_or_administrator(people: People) -> None:
+    owner = people.make(None, "owner")
+    admin, member = (people.make(owner.organization_id, role) for role in ("admin", "member"))
+
+    assert owner.connection.call(IAM).ok
+    assert admin.connection.call(IAM).ok
+    refusal = member.connection.call(IAM)
+    assert refusal.refused
+    assert not refusal.reveals(admin.user_id), "no users in a refusal"
+
+
+@checks("org.own-devices", tool=DEVICES)
+def test_devices_are_of_one_user(session: Session) -> None:
+    holders = {each.get(DEVICE_USER) for each in lists.devices(session.owner).all()} - {None}
+
+    assert len(holders) <= 1
+    assert all(session.owner.call("cloud.identity").holds(each) for each in holders), "the caller's own devices"
+
+
+@checks("org.own-devices", tool=DEVICES, needs=OWN_ORGANIZATION)
+def test_devices_are_the_callers_own(people: People) -> None:
+    owner = people.make(None, "owner", devices=2)
+    everyone = [owner, *(people.make(owner.organization_id, role, devices=2) for role in ("admin", "member"))]
+
+    for person in everyone:
+        listed = lists.devices(person.connection).all()
+        held = [each for other in everyone for each in other.device_ids if any(entry.holds(each) for entry in listed)]
+        assert held == list(person.device_ids)

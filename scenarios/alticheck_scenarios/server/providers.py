@@ -1,0 +1,148 @@
+"""Git provider connections, installations and repositories."""
+
+from itertools import islice
+
+from alticheck.checking import People, Reply, Session, checks
+from alticheck.workspace.people import Person
+from alticheck.workspace.providers import (
+    INSTALLATIONS,
+    NEXT_PAGE,
+    PROVIDERS,
+    REPOSITORIES,
+    Provided,
+    ProviderList,
+    ids_on,
+    installations,
+    leaked_tokens,
+    own_lists,
+    provide,
+    repositories,
+    says_connected,
+    state_of,
+)
+from alticheck_contract import Tool
+from alticheck_contract.limits import PROVIDER_PAGE_ITEMS
+
+CONNECTIONS = "git.connections.list"
+PAGED = [INSTALLATIONS, REPOSITORIES]
+OWN_USER = ["providers", "users", "connections"]
+
+_PAGES_TO_READ = 6
+
+
+def _holds_no_token(session: Session, reply: Reply, *known: str) -> None:
+    leaked = [session.secrets.add(each) for each in leaked_tokens(reply)] if reply.succeeded else []
+    clean = not leaked and not any(reply.reveals(each) for each in known if each)
+    assert clean, "no provider token"
+
+
+def _listed(session: Session, listing: ProviderList, *known_tokens: str) -> list[str]:
+    assert listing.page().ok
+    found: list[str] = []
+    for page in islice(listing.pages(), _PAGES_TO_READ):
+        _holds_no_token(session, page, *known_tokens)
+        assert len(ids_on(page)) <= PROVIDER_PAGE_ITEMS
+        assert page[NEXT_PAGE] in (None, page.sent["page"] + 1)
+        found += ids_on(page)
+        if page[NEXT_PAGE] is None:
+            beyond = listing.page(page.sent["page"] + 1)
+            assert beyond.refused or not ids_on(beyond), "nothing on the page after a null `nextPage`"
+    assert len(set(found)) == len(found), "every item on one page only"
+    return found
+
+
+def _provided_user(session: Session) -> tuple[Person, dict[str, Provided]]:
+    """A user with one item more than a page of installations, and than two pages of repositories."""
+    people = session.kept(People)
+    person = people.make(people.me().organization_id)
+    counts = {"repositories": 2 * PROVIDER_PAGE_ITEMS + 1}
+    return person, {
+        "github": provide(session, person.user_id, "github", installations=PROVIDER_PAGE_ITEMS + 1, **counts),
+        "gitlab": provide(session, person.user_id, "gitlab", **counts),
+    }
+
+
+@checks("provider.no-tokens", tool=CONNECTIONS, depth="smoke")
+def test_connections_hold_no_token(session: Session) -> None:
+    reply = session.owner.call(CONNECTIONS)
+
+    assert reply.ok
+    _holds_no_token(session, reply)
+
+
+@checks("provider.no-tokens", tool=CONNECTIONS, needs=OWN_USER)
+def test_connections_show_each_state_safely(session: Session, people: People) -> None:
+    person = people.make(people.me().organization_id)
+    tokens: list[str] = []
+
+    for provider in PROVIDERS:
+        before = state_of(person.connection.call(CONNECTIONS), provider)
+        assert not says_connected(person.connection, provider), "a new user to have no connection"
+        tokens.append(provide(session, person.user_id, provider).token)
+        reply = person.connection.call(CONNECTIONS)
+        _holds_no_token(session, reply, *tokens)
+        assert state_of(reply, provider) != before, "the state to show a new connection"
+
+
+@checks("provider.page", "provider.no-tokens", tool=PAGED, depth="smoke")
+def test_own_lists_come_in_pages(session: Session, tool: Tool) -> None:
+    for listing in own_lists(session, tool.short)[: 1 if session.plan.depth == "smoke" else None]:
+        _listed(session, listing)
+
+
+@checks("provider.page", tool=PAGED)
+def test_pages_start_at_one(session: Session, tool: Tool) -> None:
+    listing = own_lists(session, tool.short)[0]
+    assert listing.page(1).ok
+
+    for number in (0, -1, 1.5):
+        assert listing.page(number).refused, f"a refusal of page {number}"
+
+
+@checks("provider.page", "provider.no-tokens", tool=INSTALLATIONS, needs=OWN_USER)
+def test_many_installations_are_listed_whole(session: Session) -> None:
+    person, provided = session.kept(_provided_user)
+
+    for _ in range(2):  # listing installs nothing
+        listed = _listed(session, installations(person.connection), provided["github"].token)
+        assert sorted(listed) == sorted(provided["github"].installations)
+
+
+@checks("provider.page", "provider.installation", "provider.no-tokens", tool=REPOSITORIES, needs=OWN_USER)
+def test_many_repositories_are_listed_whole(session: Session) -> None:
+    person, provided = session.kept(_provided_user)
+    first, second, *_ = provided["github"].installations
+
+    for provider, installation in (("github", first), ("gitlab", None)):
+        listed = _listed(session, repositories(person.connection, installation), provided[provider].token)
+        assert sorted(listed) == sorted(provided[provider].repositories)
+    others = _listed(session, repositories(person.connection, second))
+    assert not set(others) & set(provided["github"].repositories), "only that installation's repositories"
+
+
+@checks("provider.installation", tool=REPOSITORIES)
+def test_installation_fits_the_provider(session: Session) -> None:
+    for listing in {each.arguments["provider"]: each for each in own_lists(session, REPOSITORIES)}.values():
+        assert listing.page().ok
+        own = listing.arguments["installationId"]
+
+        if own is None:
+            assert listing.page(installationId="1").refused, "a refusal of an installation for GitLab"
+            continue
+        assert listing.page(installationId=None).refused, "a refusal of GitHub without an installation"
+        assert listing.page(provider="gitlab").refused, "a refusal of an installation for GitLab"
+        assert listing.page(provider="bitbucket").refused, "a refusal of another provider"
+        unknown = listing.page(installationId="987654321987")
+        assert unknown.refused or not ids_on(unknown), "nothing for an installation that was not listed"
+
+
+@checks("provider.installation", tool=REPOSITORIES, needs=OWN_USER)
+def test_another_users_installation_lists_nothing(session: Session, people: People) -> None:
+    theirs = session.kept(_provided_user)[1]["github"]
+    person = people.make(people.me().organization_id)
+    own = provide(session, person.user_id, "github")
+    assert repositories(person.connection, own.installations[0]).page().ok
+
+    reply = repositories(person.connection, theirs.installations[0]).page()
+
+    assert reply.refused or not ids_on(reply), "no repositories"
