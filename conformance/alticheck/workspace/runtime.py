@@ -12,7 +12,7 @@ from alticheck.outcomes import Blocked, Untested
 from alticheck.session import Session
 from alticheck.workspace.files import Project
 from alticheck.workspace.runtime_states import Phase, Sight, places, sight_of
-from alticheck_contract import tool_named
+from alticheck_contract import Tool, tool_named
 
 GET, STATUS = "workspace.runtime.get", "workspace.status"
 PROVISION, STOP, RESUME = "workspace.runtime.provision", "workspace.runtime.stop", "workspace.runtime.resume"
@@ -26,7 +26,6 @@ HANDLE = Field(
 )
 
 _GRACE_SECONDS = 10.0
-_MORE_TIME = "if it is only slow, raise `transition_seconds` in alticheck.toml"
 
 
 @dataclass
@@ -109,7 +108,7 @@ def reaches(project: Project, wanted: Phase, via: str | None = None) -> bool:
         return phase(project, via) == wanted
 
     def is_surely_stopped() -> bool:
-        sight = look(project)
+        sight = look(project, via)
         return sight.plain_phase == "down" or sight in habits.resumable
 
     if not pace.poll(has_arrived, f"a runtime to be {wanted}, by {via or witness(project.session)}"):
@@ -127,20 +126,20 @@ def note_rest(project: Project) -> None:
     _history(project).watched = len(project.changes)
 
 
-def at_rest(project: Project) -> Phase:
+def at_rest(project: Project, via: str | None = None) -> Phase:
     """The phase, once whatever lifecycle call was sent has run its course."""
     pace = project.session.pace
     unwatched = [each for each in project.changes[_history(project).watched :] if each in (PROVISION, STOP, RESUME)]
     if unwatched:
         wanted: Phase = "down" if unwatched[-1] == STOP else "running"
-        begun = pace.poll(lambda: phase(project) in (wanted, "moving"), "a transition to begin", _GRACE_SECONDS)
-        if begun and reaches(project, wanted):
+        begun = pace.poll(lambda: phase(project, via) in (wanted, "moving"), "a transition to begin", _GRACE_SECONDS)
+        if begun and reaches(project, wanted, via):
             return wanted
-    elif (now := phase(project)) != "moving":
+    elif (now := phase(project, via)) != "moving":
         return now
-    pace.wait(lambda: phase(project) != "moving", "the runtime to settle", needs=tool_named(GET))
+    pace.wait(lambda: phase(project, via) != "moving", "the runtime to settle", needs=tool_named(GET))
     note_rest(project)
-    return phase(project)
+    return phase(project, via)
 
 
 def ensure_running(project: Project) -> None:
@@ -157,7 +156,12 @@ def ensure_running(project: Project) -> None:
         return  # it was starting by itself
     reply.require()
     if not reaches(project, "running"):
-        raise Blocked("the runtime did not come to run", needs=reply.tool, remedy=_MORE_TIME)
+        raise too_slow("running", reply.tool)
+
+
+def too_slow(wanted: Phase, tool: Tool) -> Blocked:
+    remedy = "if it is only slow, raise `transition_seconds` in alticheck.toml"
+    return Blocked(f"gave up waiting for the runtime to be {wanted}", needs=tool, remedy=remedy)
 
 
 def _start(project: Project) -> Reply:
@@ -183,12 +187,12 @@ def try_provision(project: Project, arguments: dict[str, Any]) -> Reply:
 
 def ensure_stopped(project: Project, via: str | None = None) -> None:
     """Stop the runtime, unless that has been done, and wait until it has stopped."""
-    if STOP in project.changes and at_rest(project) == "down":
+    if STOP in project.changes and at_rest(project, via) == "down":
         return
     ensure_running(project)
     project.do(STOP, new_operation(project, STOP))
     if not reaches(project, "down", via):
-        raise Blocked("the runtime did not come to a stop", needs=tool_named(STOP), remedy=_MORE_TIME)
+        raise too_slow("down", tool_named(STOP))
 
 
 def resume_ids(project: Project) -> list[tuple[str, str]]:
@@ -233,19 +237,31 @@ def _resume_once(project: Project) -> Reply:
     return reply
 
 
+def stopped_with_id(project: Project) -> str:
+    """Stop the runtime, and give the operation id with which it resumes."""
+    ensure_stopped(project)
+    if project.session.kept(Habits).resumes_with is None:
+        ensure_running(project)
+        ensure_stopped(project)
+    return resume_ids(project)[0][1]
+
+
+def need_generations(session: Session) -> None:
+    if not session.control.has("generation") and session.kept(Habits).restart_raises_generation is False:
+        raise Untested("no tool raises a project's generation", remedy="give the control `generation` (--control-url)")
+
+
 def raise_generation(project: Project) -> None:
     """By the control, or else by a stop and a resume, if that raises it on this server."""
-    session = project.session
-    habits, before = session.kept(Habits), project.current_generation()
+    session, before = project.session, project.current_generation()
     if session.control.has("generation"):
         session.control.raise_generation(project.id)
         return
-    if habits.restart_raises_generation is not False:
-        ensure_stopped(project)
-        ensure_running(project)
-        habits.restart_raises_generation = project.current_generation() != before
-    if not habits.restart_raises_generation:
-        raise Untested("no tool raises a project's generation", remedy="give the control `generation` (--control-url)")
+    need_generations(session)
+    ensure_stopped(project)
+    ensure_running(project)
+    session.kept(Habits).restart_raises_generation = project.current_generation() != before
+    need_generations(session)
 
 
 def starts(project: Project) -> int | None:

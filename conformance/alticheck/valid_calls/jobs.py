@@ -1,0 +1,75 @@
+"""Valid calls of the job tools."""
+
+from alticheck.session import Session
+from alticheck.workspace import jobs
+from alticheck.workspace.estimates import ESTIMATE, SUBMIT, submit_arguments, try_estimate
+from alticheck.workspace.files import Project
+from alticheck.workspace.jobs import ARTIFACT, CANCEL, GET, RESULT, Job, finished_job, job_project
+from alticheck.workspace.recipes import ValidCall, recipe
+
+
+@recipe(ESTIMATE)
+def estimate(session: Session) -> ValidCall:
+    project = job_project(session)
+    try_estimate(project).require()
+    return ValidCall(project, content=project.manifest)
+
+
+def _last_jobs(session: Session) -> dict[str, Job]:
+    return {}
+
+
+def _make_room(project: Project) -> None:
+    """A server may limit how many jobs are under way, so the one of the last valid call is not left so."""
+    job = project.session.kept(_last_jobs).pop(project.id, None)
+    if job and project.session.offers(CANCEL) and job.call(CANCEL).succeeded:
+        project.session.pace.poll(job.has_ended, "a cancelled job to end", 10)
+
+
+@recipe(SUBMIT)
+def submit(session: Session) -> ValidCall:
+    project = job_project(session)
+    _make_room(project)
+    arguments = submit_arguments(project)
+    job = session.kept(_last_jobs)[project.id] = Job(project, arguments["jobId"])
+    if not session.control.has("usage"):
+        return ValidCall(project, arguments, state=job.exists)
+    before = session.control.jobs_started(project.id)
+    return ValidCall(
+        project, arguments, state=job.exists, applied=lambda: session.control.jobs_started(project.id) - before
+    )
+
+
+@recipe(GET)
+@recipe(RESULT)
+def of_finished_job(session: Session) -> ValidCall:
+    job = finished_job(session)
+    return ValidCall(job.project, {"jobId": job.id})
+
+
+@recipe(ARTIFACT)
+def read_artifact(session: Session) -> ValidCall:
+    job = finished_job(session)
+    uri = jobs.readable_uris(job)[0]
+    content = job.try_chunk(uri).get(jobs.BYTES)
+    return ValidCall(job.project, {"jobId": job.id, "uri": uri, "offset": 0}, content=(content or "")[:40] or None)
+
+
+def _cancels_what_has_ended(session: Session) -> bool:
+    return finished_job(session).call(CANCEL).ok
+
+
+@recipe(CANCEL)
+def cancel(session: Session) -> ValidCall:
+    can_hold = session.control.has("hold-jobs")
+    if not can_hold and session.kept(_cancels_what_has_ended):
+        job = finished_job(session)
+        return ValidCall(job.project, {"jobId": job.id}, state=job.state, invisible=True)
+    project = job_project(session, cancelling=True)
+    _make_room(project)
+    if can_hold:
+        jobs.hold_jobs(project, True)
+    job = session.kept(_last_jobs)[project.id] = jobs.submitted(project)
+    if not can_hold and job.has_ended():
+        raise jobs.too_quick()
+    return ValidCall(project, {"jobId": job.id}, state=job.is_cancelling)

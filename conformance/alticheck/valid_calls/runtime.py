@@ -1,0 +1,70 @@
+"""Valid calls of the runtime tools."""
+
+from collections.abc import Callable
+
+from alticheck.outcomes import Untested
+from alticheck.session import Session
+from alticheck.workspace import runtime
+from alticheck.workspace.existing import any_project
+from alticheck.workspace.files import Project
+from alticheck.workspace.recipes import ValidCall, recipe
+from alticheck.workspace.runtime import GET, PROVISION, RESUME, STATUS, STOP
+from alticheck.workspace.runtime_projects import cycling_project, running_project, unprovisioned_project
+
+
+def _watching(session: Session, tool: str) -> ValidCall:
+    """A server may have nothing to show of a runtime that was never provisioned."""
+    project = any_project(session)
+    has_nothing = project.call(tool).refused
+    return ValidCall(running_project(session) if has_nothing else project)
+
+
+@recipe(GET)
+def get(session: Session) -> ValidCall:
+    return _watching(session, GET)
+
+
+@recipe(STATUS)
+def status(session: Session) -> ValidCall:
+    return _watching(session, STATUS)
+
+
+def _starts_from_now(project: Project) -> Callable[[], int] | None:
+    before = runtime.starts(project)
+    return None if before is None else lambda: (runtime.starts(project) or 0) - before
+
+
+def _provisions_what_runs(session: Session) -> bool:
+    project = unprovisioned_project(session)
+    return project.call(PROVISION, runtime.new_operation(project, PROVISION)).ok
+
+
+@recipe(PROVISION)
+def provision(session: Session) -> ValidCall:
+    project = unprovisioned_project(session)
+    runs = runtime.phase(project) == "running"
+    if runs and not session.kept(_provisions_what_runs):
+        raise Untested("new projects come provisioned", remedy="let a test account's projects start unprovisioned")
+    return ValidCall(
+        project,
+        runtime.new_operation(project, PROVISION),
+        state=lambda: runtime.at_rest(project),
+        applied=None if runs else _starts_from_now(project),
+        invisible=runs,
+    )
+
+
+@recipe(STOP)
+def stop(session: Session) -> ValidCall:
+    project = cycling_project(session)
+    runtime.ensure_running(project)
+    return ValidCall(project, runtime.new_operation(project, STOP), state=lambda: runtime.at_rest(project))
+
+
+@recipe(RESUME)
+def resume(session: Session) -> ValidCall:
+    project = cycling_project(session)
+    operation = runtime.stopped_with_id(project)
+    return ValidCall(
+        project, {"operationId": operation}, state=lambda: runtime.at_rest(project), applied=_starts_from_now(project)
+    )

@@ -1,0 +1,98 @@
+"""Valid calls of the terminal tools, and of `workspace.activity`."""
+
+import secrets
+
+from alticheck.outcomes import Untested
+from alticheck.session import Session
+from alticheck.workspace import terminals
+from alticheck.workspace.files import Project
+from alticheck.workspace.idleness import ACTIVITY
+from alticheck.workspace.recipes import ValidCall, recipe
+from alticheck.workspace.runtime import CLOSE, OPEN, READ, ensure_running
+from alticheck.workspace.runtime_projects import running_project
+from alticheck.workspace.scratch import Scratch
+from alticheck.workspace.terminals import RESIZE, WRITE, Terminal, standing_terminal
+from alticheck_contract.limits import ACTIVE_TERMINALS
+
+
+def _terminal(session: Session) -> Terminal:
+    return standing_terminal(running_project(session))
+
+
+@recipe(ACTIVITY)
+def activity(session: Session) -> ValidCall:
+    """Its only trace is the idle time, which moves by itself: the checks of `status.activity` read that."""
+    return ValidCall(running_project(session), invisible=True)
+
+
+def _collects_terminals(project: Project) -> None:
+    """Names a shared project of its own: a terminal whose handle was withheld cannot be closed."""
+
+
+@recipe(OPEN)
+def open_terminal(session: Session) -> ValidCall:
+    scratch = session.kept(Scratch)
+    project = scratch.shared(_collects_terminals)
+    if project.changes.count(OPEN) - project.changes.count(CLOSE) >= ACTIVE_TERMINALS - 1:
+        scratch.retire(project)
+        project = scratch.shared(_collects_terminals)
+    ensure_running(project)
+    before = terminals.terminal_count(project)
+    if before is None:
+        return ValidCall(
+            project, terminals.open_arguments(), state=lambda: terminals.free_slots(project, ACTIVE_TERMINALS)
+        )
+
+    def added() -> int:
+        return (terminals.terminal_count(project) or 0) - before
+
+    return ValidCall(project, terminals.open_arguments(), state=added, applied=added)
+
+
+def _answers(session: Session) -> bool:
+    try:
+        return bool(_terminal(session).say())
+    except Untested:
+        return False
+
+
+@recipe(READ)
+def read(session: Session) -> ValidCall:
+    terminal = _terminal(session)
+    terminal.listen()
+    return ValidCall(terminal.project, {"sessionId": terminal.handle, "cursor": terminal.cursor})
+
+
+@recipe(WRITE)
+def write(session: Session) -> ValidCall:
+    answers, terminal, word = session.kept(_answers), _terminal(session), terminals.new_word()
+    return ValidCall(
+        terminal.project,
+        {"sessionId": terminal.handle, "data": f"echo {word}\n"},
+        state=(lambda: word.encode() in terminal.listen()) if answers else None,
+        invisible=not answers,
+    )
+
+
+def _shows_sizes(session: Session) -> bool:
+    terminal = _terminal(session)
+    return terminal.try_resize(91, 37).succeeded and (91, 37) in terminals.shown_sizes(terminal)
+
+
+@recipe(RESIZE)
+def resize(session: Session) -> ValidCall:
+    shows, terminal = session.kept(_shows_sizes), _terminal(session)
+    terminal.try_resize().require()
+    size = 100 + secrets.randbelow(290), 60 + secrets.randbelow(130)
+    return ValidCall(
+        terminal.project,
+        {"sessionId": terminal.handle, "cols": size[0], "rows": size[1]},
+        state=(lambda: size in terminals.shown_sizes(terminal)) if shows else None,
+        invisible=not shows,
+    )
+
+
+@recipe(CLOSE)
+def close(session: Session) -> ValidCall:
+    terminal = _terminal(session)
+    return ValidCall(terminal.project, {"sessionId": terminal.handle}, state=terminal.is_usable)

@@ -1,0 +1,77 @@
+"""Making a terminal print many numbered lines, by whatever its shell can do."""
+
+import re
+from collections.abc import Callable
+
+from alticheck.outcomes import Untested
+from alticheck.session import Session
+from alticheck.workspace.runtime_projects import running_project
+from alticheck.workspace.terminals import Terminal, opened
+from alticheck_contract.limits import FILE_BYTES, TERMINAL_WRITE_BYTES
+
+FIRST = 70_000_000
+
+_LINE_BYTES = 64
+_PADDING = "x" * (_LINE_BYTES - 15)
+_MOST_WRITES = 80
+_SEQ_LINE_BYTES = 9
+_TRIAL_SECONDS = 2.0
+
+Printer = Callable[[Terminal, int, int], int]
+"""Prints about so many bytes of lines, numbered from a start. Gives the number that would come next."""
+
+
+def numbers_in(output: bytes) -> list[int]:
+    return [int(each) for each in re.findall(rb"(?<![0-9a-z_])(7[0-9]{7})\r*\n", output)]
+
+
+def _lines(start: int, size: int, opening: str) -> list[str]:
+    return [f"{opening:5}{_PADDING} {each}\n" for each in range(start, start + size // _LINE_BYTES)]
+
+
+def _by_cat(terminal: Terminal, start: int, size: int) -> int:
+    for done in range(0, size, FILE_BYTES):
+        lines = _lines(start, min(size - done, FILE_BYTES), "line")
+        terminal.enter(f"cat {terminal.project.write(terminal.project.new_path('bulk.txt'), ''.join(lines)).path}")
+        start += len(lines)
+    return start
+
+
+def _by_seq(terminal: Terminal, start: int, size: int) -> int:
+    end = start + size // _SEQ_LINE_BYTES
+    terminal.enter(f"seq {start} {end - 1} ")  # the space keeps the command's echo from counting as a line
+    return end
+
+
+def _by_typing(opening: str) -> Printer:
+    def type_lines(terminal: Terminal, start: int, size: int) -> int:
+        lines = _lines(start, min(size, _MOST_WRITES * TERMINAL_WRITE_BYTES), opening)
+        step = TERMINAL_WRITE_BYTES // _LINE_BYTES - 1
+        for first in range(0, len(lines), step):
+            terminal.try_write("".join(lines[first : first + step])).require()
+        return start + len(lines)
+
+    return type_lines
+
+
+def _find_printer(session: Session) -> Printer | None:
+    project = running_project(session)
+    printers = [_by_cat] if session.offers("workspace.file.write") else []
+    for each in (*printers, _by_seq, _by_typing("#"), _by_typing("echo")):
+        with opened(project) as terminal:
+            if _prints_each_line_once(terminal, each):
+                return each
+    return None
+
+
+def _prints_each_line_once(terminal: Terminal, candidate: Printer) -> bool:
+    expected = list(range(FIRST, candidate(terminal, FIRST, 3 * _LINE_BYTES)))
+    terminal.say()
+    terminal.hears(lambda heard: expected[-1] in numbers_in(heard), _TRIAL_SECONDS)
+    return numbers_in(terminal.listen()) == expected
+
+
+def printer(session: Session) -> Printer:
+    if found := session.kept(_find_printer):
+        return found
+    raise Untested("the terminal cannot be made to print numbered lines", remedy="give its shell `cat` or `echo`")

@@ -1,0 +1,167 @@
+"""Estimates, and the arguments of a submit that come from one. Their names and nesting are open."""
+
+import re
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from itertools import islice, product
+from typing import Any
+
+from alticheck.calls.reply import Reply
+from alticheck.dialect import Field, Node, kinds
+from alticheck.dialect.fields import Path, is_named
+from alticheck.outcomes import Blocked, Untested
+from alticheck.session import Session
+from alticheck.workspace.files import Project
+from alticheck.workspace.runtime import ensure_running, ensure_stopped
+from alticheck.workspace.runtime_states import places
+
+ESTIMATE, SUBMIT = "workspace.jobs.estimate", "workspace.jobs.submit"
+
+_NO_IDS = ("projectid", "generation", "*manifest*", "*at", "currency", "unit", "operation", "description", "path*")
+_id = kinds.matching(r"\S+")
+MANIFEST = Field("manifest", kinds.sha256, ("manifestversion", "*manifest*", "manifest.*"))
+IDS = {
+    "estimateId": Field("estimate", _id, ("estimateid", "estimate.id", "quoteid", "quote.id"), _NO_IDS),
+    "offerId": Field("offer", _id, ("offerid", "*offer*.id", "*offerid*"), _NO_IDS),
+    "expectedPolicyId": Field("policy", _id, ("*policyid", "*policy.id"), _NO_IDS),
+    "expectedPolicyVersion": Field(
+        "policy-version", kinds.scalar, ("*policyversion", "*policy.version", "*policy.rev*", "*policyrev*"), _NO_IDS
+    ),
+}
+_HINTS = {
+    "estimateId": ("*estimate*", "*quote*", "id", "*id", "*ref*", "*token"),
+    "offerId": ("*offer*.*", "*option*.*id", "*option*.*", "*id", "*ref*", "key"),
+    "expectedPolicyId": ("*policy*", "*policy*.*id", "*policy*.*", "*terms*.*", "*id"),
+    "expectedPolicyVersion": ("*ver*", "*rev*", "*policy*.*", "*policy*", "*terms*.*"),
+}
+_MOST_CANDIDATES = 5
+_MOST_TRIALS = 60
+_NO_CREDIT = re.compile(r"insufficient.?(?:credit|balance|fund)|(?:no|out.?of).?credit|payment.?required", re.I)
+
+Posture = Callable[[Project], None]
+
+
+class Terms:
+    """What this worker has learnt about the server's jobs."""
+
+    def __init__(self, session: Session) -> None:
+        self.posture: Posture = ensure_running
+        """Brings the runtime into the phase in which jobs are taken."""
+        self.proven: set[str] = set()
+
+
+def arrange(project: Project) -> None:
+    """Where no runtime can be started, jobs may work without one."""
+    with suppress(Untested):
+        project.session.kept(Terms).posture(project)
+
+
+def _in_either_posture(project: Project, tool: str, attempt: Callable[[], Reply]) -> Reply:
+    """Jobs may need a running runtime, or not tolerate one."""
+    terms = project.session.kept(Terms)
+    reply = attempt()
+    if reply.refused and tool not in terms.proven and terms.posture is ensure_running:
+        with suppress(Untested, Blocked):
+            ensure_stopped(project)
+            if (again := attempt()).succeeded:
+                terms.posture, reply = ensure_stopped, again
+        arrange(project)
+    if reply.succeeded:
+        terms.proven.add(tool)
+    return reply
+
+
+def try_estimate(project: Project) -> Reply:
+    return _in_either_posture(project, ESTIMATE, lambda: project.call(ESTIMATE))
+
+
+def shows_a_number(estimate: Reply) -> bool:
+    """Whether anything in it could be a cost."""
+    others = (value for path, value in places(estimate.data) if not is_named(path, ("generation", "*version", "*id")))
+    return any(type(each) in (int, float) or kinds.matching(r"\D{0,4}\d[\d.,]*\D{0,12}")(each) for each in others)
+
+
+def _first_items(data: Any) -> Any:
+    if isinstance(data, list):
+        return _first_items(data[0]) if data else None
+    return {key: _first_items(each) for key, each in data.items()} if isinstance(data, dict) else data
+
+
+def _with_first_offer(estimate: Reply) -> Node:
+    """The estimate with each list cut to its first item, so that a path leads into an offer too."""
+    return Node(_first_items(estimate.data), estimate.tool, estimate.dialect, estimate.sent)
+
+
+def _candidates(estimate: Node, argument: str) -> list[tuple[Path, Any]]:
+    field, hints = IDS[argument], _HINTS[argument]
+    if estimate.knows(field):
+        return [((), estimate[field])]
+    found = estimate.candidates(field)
+    if named := [each for each in found if is_named(each[0], field.names)]:
+        return named[:2]
+    found.sort(key=lambda each: next((n for n, hint in enumerate(hints) if is_named(each[0], (hint,))), len(hints)))
+    return found[:_MOST_CANDIDATES]
+
+
+def _readings(estimate: Node) -> Iterator[dict[str, tuple[Path, Any]]]:
+    """The ways to take a submit's ids from an estimate, likeliest first."""
+    ranked = product(*(list(enumerate(_candidates(estimate, argument))) for argument in IDS))
+    for choice in sorted(ranked, key=lambda each: sum(rank for rank, _ in each)):
+        paths = [path for _, (path, _) in choice if path]
+        if len(paths) == len(set(paths)):
+            yield dict(zip(IDS, (place for _, place in choice), strict=True))
+
+
+def _in_doubt(estimate: Node) -> list[Field]:
+    return [
+        field
+        for field in IDS.values()
+        if not estimate.knows(field) and not any(is_named(path, field.names) for path, _ in estimate.candidates(field))
+    ]
+
+
+def _arguments(project: Project, estimate: Reply, reading: dict[str, tuple[Path, Any]]) -> dict[str, Any]:
+    manifest = estimate.get(MANIFEST) if estimate.knows(MANIFEST) else None
+    if manifest is None:
+        manifest = project.manifest if estimate.learn(MANIFEST, project.manifest) else estimate.get(MANIFEST)
+    ids = {argument: value for argument, (_, value) in reading.items()}
+    return {"manifestVersion": manifest or project.manifest, "jobId": str(uuid.uuid4()), **ids}
+
+
+def try_submit(project: Project) -> Reply:
+    """Estimate, and submit that. The first time, this finds out which values are the ids."""
+
+    def attempt() -> Reply:
+        estimate = try_estimate(project).require()
+        offer, refusals = _with_first_offer(estimate), []
+        for reading in islice(_readings(offer), _MOST_TRIALS):
+            reply = project.call(SUBMIT, _arguments(project, estimate, reading))
+            if reply.succeeded:
+                for argument, (path, _) in reading.items():
+                    if path:
+                        offer.remember(IDS[argument], path)
+            if not reply.refused:
+                return reply
+            if reply.error and _NO_CREDIT.search(reply.error.text):
+                raise Untested("the account has no credit for a job", remedy="use an account with credit")
+            refusals.append(reply)
+        doubts[:] = [offer.not_found(field) for field in _in_doubt(offer)]
+        if not refusals:
+            raise doubts[0] if doubts else offer.not_found(IDS["offerId"])
+        return refusals[0]
+
+    doubts: list[Blocked] = []
+    reply = _in_either_posture(project, SUBMIT, attempt)
+    if reply.refused and doubts:
+        raise doubts[0]
+    return reply
+
+
+def submit_arguments(project: Project, estimate: Reply | None = None) -> dict[str, Any]:
+    """For a new job, from a new estimate unless one is given."""
+    if SUBMIT not in project.session.kept(Terms).proven:
+        try_submit(project).require()
+    estimate = estimate or project.do(ESTIMATE)
+    offer = _with_first_offer(estimate)
+    return _arguments(project, estimate, {argument: ((), offer[field]) for argument, field in IDS.items()})

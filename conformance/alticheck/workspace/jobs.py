@@ -1,0 +1,241 @@
+"""Jobs: their state, result and artifacts, and the shared projects in which they run."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from alticheck.calls.connection import OMIT
+from alticheck.calls.reply import Reply
+from alticheck.dialect import Field, kinds, stated
+from alticheck.dialect.fields import Path, is_named
+from alticheck.outcomes import Untested, Violation
+from alticheck.session import Session
+from alticheck.workspace.estimates import arrange, try_submit
+from alticheck.workspace.files import Project
+from alticheck.workspace.paging import pages
+from alticheck.workspace.runtime_states import places, plain
+from alticheck.workspace.scratch import Scratch
+from alticheck.workspace.text import from_base64
+from alticheck_contract import tool_named
+
+GET, RESULT = "workspace.jobs.get", "workspace.jobs.result"
+ARTIFACT, CANCEL = "workspace.jobs.artifact.read", "workspace.jobs.cancel"
+
+_ASIDES = ("*artifact*", "*publi*", "*cleanup*", "*settle*", "*billing*", "*cancel*", "*runtime*")
+STATE = Field(
+    "state",
+    kinds.matching(r"(?i)(?!ok$)[a-z][a-z_ -]*"),
+    ("job.state", "jobstate", "state", "job.status", "jobstatus", "*job.phase", "phase", "status", "*state", "*status"),
+    never=(*_ASIDES, *(f"{each}.*" for each in _ASIDES), "operation"),
+)
+CANCEL_STATE = stated("state", "job.cancel-request", kinds.text)
+CANCELLATION_REQUESTED = stated("cancellationRequested", "job.cancel-request")
+BYTES = Field(
+    "base64",
+    kinds.text,
+    ("*base64*", "*b64*", "data", "content", "bytes", "chunk", "body", "payload"),
+    never=("sha*", "*hash*", "uri", "*encoding*", "*type", "*id", "*name", "*at", "status", "*version"),
+)
+SHA256 = stated("sha256", "job.artifact-chunks", kinds.text)
+NEXT_OFFSET = stated("nextOffset", "job.artifact-chunks", kinds.optional(kinds.integer))
+
+SOURCE = "rtl/alticheck_design.sv"
+
+_UNDER_WAY = re.compile(r".*ing|queued|submitted|accepted|created|scheduled|started|admitted|.*progress|.*requested")
+_COMPLETED = re.compile(r"completed?|succe(?:eded|ss|ssful)|done|finished")
+_FAILED = re.compile(r"fail(?:ed|ure)|error(?:ed)?|timedout|rejected")
+_CANCELLED = re.compile(r"cancell?ed")
+_URI = kinds.matching(r"[A-Za-z][A-Za-z0-9+.-]*:(?://)?[^\s]+")
+_MODULES = 260
+_PUBLICATION_SECONDS = 15.0
+_MOST_ARTIFACTS = 6
+
+
+@dataclass(frozen=True)
+class Job:
+    project: Project
+    id: str
+
+    def call(self, tool: str, arguments: dict[str, Any] | None = None) -> Reply:
+        return self.project.call(tool, {"jobId": self.id, **(arguments or {})})
+
+    def exists(self) -> bool:
+        return self.call(GET).succeeded
+
+    def state(self) -> str:
+        return plain(self.call(GET)[STATE])
+
+    def is_cancelling(self) -> bool:
+        """Whether `jobs.get` shows a cancellation, be it requested or done."""
+        reply = self.call(GET)
+        flags = [value for path, value in places(reply.data) if is_named(path, ("*cancel*requested*", "cancel*.req*"))]
+        return any(flags) or "cancel" in plain(reply[STATE])
+
+    def has_ended(self) -> bool:
+        """A word that leaves doubt is an end if the result lists artifacts while it shows."""
+        state = self.state()
+        if _UNDER_WAY.fullmatch(state):
+            return False
+        return is_end(state) or bool(uris_in(self.call(RESULT)))
+
+    def await_end(self) -> str:
+        self.project.session.pace.wait(self.has_ended, "a job to end", needs=tool_named(GET))
+        return self.state()
+
+    def try_result(self) -> Reply:
+        """The result, once the job has ended and its artifacts have had time to be published."""
+        if _FAILED.fullmatch(self.await_end()) and not self.call(RESULT).succeeded:
+            raise Untested("the analysis of a small design failed", remedy="let the test account's jobs run")
+        pace = self.project.session.pace
+        pace.poll(lambda: uris_in(self.call(RESULT)), "a job's artifacts to be published", _PUBLICATION_SECONDS)
+        return self.call(RESULT)
+
+    def try_chunk(self, uri: str, offset: Any = OMIT) -> Reply:
+        return self.call(ARTIFACT, {"uri": uri, "offset": offset})
+
+    def chunks(self, uri: str) -> Iterator[Reply]:
+        return pages(lambda offset: self.try_chunk(uri, offset), NEXT_OFFSET, "job.artifact-chunks", 5000)
+
+
+def is_cancelled(state: object) -> bool:
+    return _CANCELLED.fullmatch(plain(state)) is not None
+
+
+def is_end(state: object) -> bool:
+    return any(each.fullmatch(plain(state)) for each in (_COMPLETED, _FAILED, _CANCELLED))
+
+
+def is_under_way(state: object) -> bool:
+    return _UNDER_WAY.fullmatch(plain(state)) is not None
+
+
+def uris_in(result: Reply) -> list[str]:
+    """What may be the artifacts' URIs, likeliest first."""
+    texts = [(path, value) for path, value in places(result.payload if result.succeeded else None) if kinds.text(value)]
+    found = [
+        (not any("artifact" in key.lower() for key in path), value)
+        for path, value in texts
+        if is_named(path, ("*uri", "*uris", "artifacts")) or (_URI(value) and not value.startswith("sha256:"))
+    ]
+    return list(dict.fromkeys(value for _, value in sorted(found, key=lambda each: each[0])))[:_MOST_ARTIFACTS]
+
+
+def bytes_of(chunk: Reply) -> bytes:
+    decoded = from_base64(chunk[BYTES])
+    if decoded is None:
+        raise Violation(chunk.tool, "job.artifact-chunks", expected="a chunk in base64", got="other text")
+    return decoded
+
+
+def identity_of(receipt: Reply) -> dict[Path, Any]:
+    """What a receipt says that holds for one job's whole life."""
+    names = ("*jobid", "job.id", "receiptid", "receipt.id", "*chargeid", "createdat", "submittedat", "acceptedat")
+    return {path: value for path, value in places(receipt.data) if kinds.scalar(value) and is_named(path, names)}
+
+
+def balance_in(reply: Reply) -> float | None:
+    """The account's credit, if the reply plainly shows it."""
+    names = ("*balance*", "balance.*", "*credit*remaining", "remainingcredit*", "availablecredit*", "credit*available")
+    shown = (value for path, value in places(reply.payload) if type(value) in (int, float) and is_named(path, names))
+    return next(shown, None)
+
+
+def design(modules: int = _MODULES) -> str:
+    """Well inside the bundle's limit, with much to report on, so that an artifact may take several chunks."""
+    return "".join(f"module m{each}(input a, output y);endmodule\n" for each in range(modules))
+
+
+def save_design(project: Project) -> None:
+    project.write(SOURCE, design())
+
+
+def _save_design_for_cancelling(project: Project) -> None:
+    save_design(project)
+
+
+def job_project(session: Session, *, cancelling: bool = False) -> Project:
+    """A shared project that has sources, and takes jobs. The one for `cancelling` may be left with its jobs held."""
+    project = session.kept(Scratch).shared(_save_design_for_cancelling if cancelling else save_design)
+    arrange(project)
+    return project
+
+
+def submitted(project: Project) -> Job:
+    return Job(project, try_submit(project).require().sent["jobId"])
+
+
+@dataclass
+class _Shared:
+    job: Job
+    generation: int
+    has_ended: bool = False
+
+
+def _shared(session: Session) -> dict[str, _Shared]:
+    return {}
+
+
+def share(job: Job) -> None:
+    """Let later checks use this job, rather than pay for another."""
+    job.project.session.kept(_shared)[job.project.id] = _Shared(job, job.project.current_generation())
+
+
+def shared_job(session: Session) -> Job:
+    """It is of the current generation, as a later one need not know it."""
+    project, kept = job_project(session), session.kept(_shared)
+    if project.id not in kept or kept[project.id].generation != project.current_generation():
+        share(submitted(project))
+    return kept[project.id].job
+
+
+def finished_job(session: Session) -> Job:
+    shared = session.kept(_shared)[shared_job(session).project.id]
+    if not shared.has_ended:
+        shared.job.try_result()
+        shared.has_ended = True
+    return shared.job
+
+
+def says_unknown(reply: Reply) -> bool:
+    """Whether a successful result says that there is no such job."""
+    absent = any(value is None and is_named(path, ("job", "result")) for path, value in places(reply.data))
+    return absent or plain(reply.get(STATE)) in ("notfound", "unknown", "absent", "missing")
+
+
+def artifact_uris(job: Job) -> list[str]:
+    if uris := uris_in(job.call(RESULT).require()):
+        return uris
+    raise Untested("the job's result lists no artifact", remedy="let an analysis publish an artifact")
+
+
+def readable_uris(job: Job) -> list[str]:
+    """A result may hold other URIs too. If none can be read, the likeliest is left for its check to fail on."""
+    uris = artifact_uris(job)
+
+    def readable() -> list[str]:
+        return [each for each in uris if job.try_chunk(each).succeeded]
+
+    return job.project.session.pace.poll(readable, "an artifact to be readable", _PUBLICATION_SECONDS) or uris[:1]
+
+
+def hold_jobs(project: Project, hold: bool) -> None:
+    project.session.control.request("hold-jobs", "PUT", f"/projects/{project.id}/jobs", {"hold": hold})
+
+
+@contextmanager
+def jobs_held(project: Project) -> Iterator[bool]:
+    """Keep the project's jobs from completing, if the control API can. Gives whether it does."""
+    can_hold = project.session.control.has("hold-jobs")
+    if can_hold:
+        hold_jobs(project, True)
+    try:
+        yield can_hold
+    finally:
+        if can_hold:
+            hold_jobs(project, False)
+
+
+def too_quick() -> Untested:
+    return Untested("jobs end before they can be cancelled", remedy="give the control `hold-jobs` (--control-url)")

@@ -1,0 +1,279 @@
+"""Terminals: opening one, following its output, and what the server shows of them."""
+
+import re
+import secrets
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from typing import Any
+
+from alticheck.calls.connection import OMIT
+from alticheck.calls.reply import Reply
+from alticheck.dialect import Field, Node, kinds, stated
+from alticheck.dialect.fields import Path, is_named, walk
+from alticheck.outcomes import Blocked, Untested, Violation
+from alticheck.session import Session
+from alticheck.workspace.files import Project
+from alticheck.workspace.runtime import CLOSE, GET, OPEN, READ, STATUS, handle_in
+from alticheck.workspace.runtime_states import places
+from alticheck.workspace.text import from_base64
+from alticheck_contract import tool_named
+
+WRITE, RESIZE = "workspace.terminal.write", "workspace.terminal.resize"
+
+_BASE64_NAMES = ("*base64*", "*b64*", "data", "content", "bytes", "chunk", "output", "text", "payload")
+_NO_OUTPUT = ("*id", "*cursor*", "stream", "type", "kind", "*encoding*", "*at", "name", "state", "status", "seq*")
+CHUNKS = Field("chunks", kinds.array, ("*chunks*", "output", "data", "frames", "items", "events"))
+CHUNK = Field("base64", kinds.text, _BASE64_NAMES, _NO_OUTPUT)
+LOST = Field(
+    "truncation",
+    kinds.anything,
+    ("*truncat*", "*lost*", "*dropped*", "*gap*", "*overflow*", "*discard*", "*evict*", "*missed*", "*loss*"),
+    by_elimination=False,
+)
+NEXT_CURSOR = stated("nextCursor", "terminal.read-bounds")
+HAS_MORE = stated("hasMore", "terminal.read-bounds", kinds.boolean)
+
+_MOST_PAGES = 400
+_ANSWER_SECONDS = 10.0
+_ABOUT_TERMINALS = ("*terminal*", "*terminal*.*", "*session*", "*pty*")
+
+
+def new_word() -> str:
+    """Harmless to any shell, and in no output yet."""
+    return f"w{secrets.token_hex(5)}"
+
+
+def open_arguments(**changed: Any) -> dict[str, Any]:
+    return {"name": new_word(), "cols": 400, "rows": 50, **changed}
+
+
+def chunks_of(page: Reply) -> list[bytes]:
+    parts: list[Node] = page.items(CHUNKS) if page.has(CHUNKS) else [page] if page.has(CHUNK) else []
+    decoded = [from_base64(part[CHUNK]) for part in parts]
+    if None in decoded:
+        raise Violation(page.tool, "terminal.read-bounds", expected="chunks in base64", got="other text")
+    return [each or b"" for each in decoded]
+
+
+def output_of(*pages: Reply) -> bytes:
+    return b"".join(chunk for page in pages for chunk in chunks_of(page))
+
+
+def says_lost(page: Reply) -> bool:
+    """Whether a field that is plainly the truncation mark is set."""
+    marks = [value for path, value in page.candidates(LOST) if page.knows(LOST) or is_named(path, LOST.names)]
+    return any(each and each not in ("none", "0") and not kinds.mapping(each) for each in marks)
+
+
+def flags_of(page: Reply) -> set[tuple[Path, object]]:
+    """What could be a truncation mark by another name: its flags and words, and which fields are set at all."""
+    return {
+        (path, value if kinds.boolean(value) or kinds.matching(r"[A-Za-z_ -]+")(value) else bool(value))
+        for path, value in walk(page.data)
+        if not kinds.array(value) and not is_named(path, ("hasmore", "*cursor", "*id", "name"))
+    }
+
+
+class Terminal:
+    def __init__(self, project: Project, handle: str) -> None:
+        self.project = project
+        self.handle = handle
+        self.cursor: Any = OMIT
+        """Where `listen` goes on."""
+        self._heard = b""
+
+    def call(self, tool: str, arguments: dict[str, Any] | None = None) -> Reply:
+        return self.project.call(tool, {"sessionId": self.handle, **(arguments or {})})
+
+    def seen_as(self, project: Project) -> "Terminal":
+        return Terminal(project, self.handle)
+
+    def try_read(self, cursor: Any = OMIT) -> Reply:
+        return self.call(READ, {"cursor": cursor})
+
+    def try_write(self, data: str) -> Reply:
+        return self.call(WRITE, {"data": data})
+
+    def try_resize(self, cols: Any = 400, rows: Any = 50) -> Reply:
+        return self.call(RESIZE, {"cols": cols, "rows": rows})
+
+    def try_close(self) -> Reply:
+        return self.call(CLOSE)
+
+    def enter(self, line: str) -> None:
+        self.try_write(f"{line}\n").require()
+
+    def is_usable(self) -> bool:
+        """Two witnesses, in case one is the very tool that takes a dead handle."""
+        return self.try_write("\n").succeeded and self.try_resize().succeeded
+
+    def pages(self, cursor: Any = OMIT) -> Iterator[Reply]:
+        """The reads from a cursor on, until one has no more."""
+        for count in range(_MOST_PAGES):
+            page = self.try_read(cursor)
+            if count and page.refused:
+                raise Violation(page.tool, "terminal.read-bounds", expected="the next output", got=page.describe())
+            yield page.require()
+            if not page.get(HAS_MORE):
+                return
+            if page.get(NEXT_CURSOR) in (None, cursor):
+                break
+            cursor = page[NEXT_CURSOR]
+        raise Violation(page.tool, "terminal.read-bounds", expected="`hasMore` to end", got="reads that go on for ever")
+
+    def listen(self) -> bytes:
+        """All the output so far."""
+        unsettled = b""
+        for page in self.pages(self.cursor):
+            if page.get(NEXT_CURSOR) is None:  # the same output will come again
+                unsettled = output_of(page)
+            else:
+                self.cursor, self._heard = page[NEXT_CURSOR], self._heard + output_of(page)
+        return self._heard + unsettled
+
+    def hears(self, wanted: str | Callable[[bytes], object], seconds: float = _ANSWER_SECONDS) -> bool:
+        """Wait for a text, or for output that passes a test."""
+
+        def has_come() -> object:
+            return wanted(self.listen()) if callable(wanted) else wanted.encode() in self.listen()
+
+        return bool(self.project.session.pace.poll(has_come, f"a terminal's answer within {seconds}", seconds))
+
+    def say(self) -> str:
+        """Put a new word into the output: a shell prints it, and a mere echo repeats it."""
+        word = new_word()
+        self.enter(f"echo {word}")
+        if not self.hears(word):
+            raise Untested("the terminal shows nothing of what is written to it", remedy="give it a shell or an echo")
+        return word
+
+    def answer_to(self, command: str) -> str:
+        """The output that a harmless command brings, without its echo and escape sequences."""
+        start = len(self.listen())
+        self.enter(command)
+        word = self.say()
+        self.hears(lambda heard: re.search(rb"(?<!echo )" + word.encode(), heard), 2)
+        text = re.sub(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07]*\x07)", "", self.listen()[start:].decode(errors="replace"))
+        return "\n".join(line for line in text.splitlines() if word not in line and not line.endswith(command))
+
+
+def try_open(project: Project, **changed: Any) -> Reply:
+    return project.call(OPEN, open_arguments(**changed))
+
+
+def terminal_of(project: Project, opened: Reply) -> Terminal:
+    return Terminal(project, handle_in(project, opened.require()))
+
+
+@contextmanager
+def closing(project: Project) -> Iterator[Callable[..., Reply]]:
+    """Gives a `try_open` whose terminals are closed at the end of the block."""
+    replies: list[Reply] = []
+
+    def opener(by: Project = project, **changed: Any) -> Reply:
+        replies.append(reply := try_open(by, **changed))
+        return reply
+
+    try:
+        yield opener
+    finally:
+        for reply in replies:
+            with suppress(Blocked, Untested):
+                if reply.succeeded:
+                    terminal_of(project, reply).try_close()
+
+
+@contextmanager
+def opened(project: Project, **changed: Any) -> Iterator[Terminal]:
+    with closing(project) as opener:
+        yield terminal_of(project, opener(**changed))
+
+
+def _standing(session: Session) -> dict[str, Terminal]:
+    return {}
+
+
+def standing_terminal(project: Project) -> Terminal:
+    """A terminal that stays open from check to check, and is replaced when it has died."""
+    kept = project.session.kept(_standing)
+    if project.id not in kept or not kept[project.id].is_usable():
+        close_standing(project)
+        kept[project.id] = terminal_of(project, try_open(project))
+    return kept[project.id]
+
+
+def last_standing(project: Project) -> Terminal:
+    """The project's standing terminal, even if it has died."""
+    return project.session.kept(_standing)[project.id]
+
+
+def still_open() -> Violation:
+    return Violation(tool_named(CLOSE), "terminal.closed", expected="a dead handle", got="one that still works")
+
+
+def close_standing(project: Project) -> None:
+    if terminal := project.session.kept(_standing).pop(project.id, None):
+        terminal.try_close()
+
+
+def sizes_in(reply: Reply) -> set[tuple[object, object]]:
+    """Every (cols, rows) that a reply shows."""
+    found = set()
+    for _, value in places(reply.payload if reply.succeeded else None):
+        numbers = {key: each for key, each in value.items() if kinds.integer(each)} if kinds.mapping(value) else {}
+        cols = [each for key, each in numbers.items() if is_named((key,), ("cols", "columns", "width"))]
+        rows = [each for key, each in numbers.items() if is_named((key,), ("rows", "height"))]
+        if cols and rows:
+            found.add((cols[0], rows[0]))
+    return found
+
+
+def shown_sizes(terminal: Terminal) -> set[tuple[object, object]]:
+    """The sizes that the reading tools show, of this terminal and perhaps others."""
+    project = terminal.project
+    replies = [project.call(tool) for tool in (GET, STATUS) if project.session.offers(tool)]
+    replies += [terminal.try_read(terminal.cursor)] if project.session.offers(READ) else []
+    return {size for reply in replies for size in sizes_in(reply)}
+
+
+def shell_size(terminal: Terminal) -> tuple[int, int] | None:
+    """The (cols, rows) that the shell reports, if it can."""
+    found = re.search(r"(?m)(?:^| )(\d+) (\d+)\s*$", terminal.answer_to("stty size"))
+    return (int(found[2]), int(found[1])) if found else None
+
+
+@dataclass
+class _Counter:
+    sought: bool = False
+    place: tuple[str, Path] | None = None
+
+
+def _counter(session: Session) -> _Counter:
+    return _Counter()
+
+
+def terminal_count(project: Project) -> int | None:
+    """A number that each new terminal raises by one, if a reading tool shows one. The first call needs a free slot."""
+    counter = project.session.kept(_counter)
+    if not counter.sought:
+        before = _counts(project, GET, STATUS)
+        with opened(project):
+            risen = [place for place, n in _counts(project, GET, STATUS).items() if n == before.get(place, 0) + 1]
+        counter.sought, counter.place = True, risen[0] if risen else None
+    return None if counter.place is None else _counts(project, counter.place[0]).get(counter.place, 0)
+
+
+def _counts(project: Project, *tools: str) -> dict[tuple[str, Path], int]:
+    return {
+        (tool, path): len(value) if kinds.array(value) else value
+        for tool in filter(project.session.offers, tools)
+        for path, value in walk(project.call(tool).payload)
+        if (kinds.array(value) or kinds.integer(value)) and is_named(path, _ABOUT_TERMINALS)
+    }
+
+
+def free_slots(project: Project, most: int) -> int:
+    """How many more terminals can be opened, found by opening them."""
+    with closing(project) as opener:
+        return next((count for count in range(most) if not opener().succeeded), most)

@@ -1,0 +1,289 @@
+"""Estimating and submitting jobs."""
+
+import secrets
+import uuid
+from typing import Any
+
+import pytest
+
+from alticheck.checking import Control, People, Project, Reply, Scratch, Session, checks
+from alticheck.dialect import kinds
+from alticheck.workspace import estimates, jobs, runtime
+from alticheck.workspace.estimates import ESTIMATE, SUBMIT, submit_arguments, try_estimate
+from alticheck.workspace.jobs import SOURCE, Job, job_project
+from alticheck.workspace.racing import race
+from alticheck.workspace.recipes import Spare
+from alticheck.workspace.text import sha256
+from alticheck_contract import CLAUSES, SCOPES, Tool
+from alticheck_contract.limits import JOB_BUNDLE_BYTES, KIB
+
+JOB_TOOLS = CLAUSES["job.authority"].tools
+
+
+def _usage(project: Project) -> tuple[object, object] | None:
+    control = project.session.control
+    usage = control.usage(project.id) if control.has("usage") else None
+    return None if usage is None else (usage.get("jobs"), usage.get("charges"))
+
+
+@checks("job.estimate", tool=ESTIMATE, depth="smoke")
+def test_estimate_is_of_the_saved_manifest_and_submits_nothing(session: Session) -> None:
+    project = job_project(session)
+    before = _usage(project)
+
+    reply = try_estimate(project)
+
+    assert reply.ok
+    assert reply.holds(project.manifest), "the saved manifest"
+    assert estimates.shows_a_number(reply), "an offer with its cost"
+    assert _usage(project) == before, "no job and no charge"
+
+
+@checks("job.estimate", tool=ESTIMATE)
+def test_estimate_follows_the_saved_files_and_costs_nothing(session: Session) -> None:
+    project = job_project(session)
+    balances = [jobs.balance_in(try_estimate(project).require()) for _ in range(2)]
+    project.write(SOURCE, f"{jobs.design()}// {session.unique()}\n")
+
+    reply = project.call(ESTIMATE)
+
+    assert reply.holds(project.snapshot()[0]), "the manifest as it is now"
+    assert not _falls_evenly([*balances, jobs.balance_in(reply)]), "no charge"
+
+
+def _falls_evenly(balances: list[float | None]) -> bool:
+    """One fall may be an earlier job's settlement. The same fall for each call is their price."""
+    first, second, third = balances
+    return first is not None and second is not None and third is not None and first - second == second - third > 0
+
+
+def _comment(size: int, letter: str = "") -> str:
+    """Valid RTL of about that many bytes, which no serialization makes much smaller."""
+    return f"// {letter * (size // len(letter.encode())) if letter else secrets.token_urlsafe(size)[:size]}\n"
+
+
+def _for_bundles(project: Project) -> None:
+    project.write(SOURCE, jobs.design(1))
+
+
+_OVER = JOB_BUNDLE_BYTES + 2 * KIB
+BUNDLES = {
+    **{suffix: {f"rtl/big.{suffix}": _comment(_OVER)} for suffix in ("sv", "v", "svh", "vh")},
+    "several-files": {f"rtl/deep/part{each}.sv": _comment(_OVER // 3 + 1) for each in range(3)},
+    "non-ascii": {"rtl/wide.sv": _comment(_OVER, "語")},
+}
+
+
+@checks("job.sources", tool=ESTIMATE)
+@pytest.mark.parametrize("bundle", BUNDLES)
+def test_sources_over_24_kib_make_no_job(scratch: Scratch, bundle: str) -> None:
+    project = scratch.shared(_for_bundles)
+    estimates.arrange(project)
+    try_estimate(project).require()
+    project.write_all(BUNDLES[bundle])
+
+    reply = project.call(ESTIMATE)
+
+    if reply.succeeded:  # the limit may be met only when the bundle is made
+        reply = estimates.try_submit(project)
+    for path in BUNDLES[bundle]:
+        project.delete(path)
+    assert reply.refused
+
+
+@checks("job.sources", tool=ESTIMATE)
+def test_only_sources_count_towards_the_bundle(scratch: Scratch) -> None:
+    project = scratch.shared(_for_bundles)
+    estimates.arrange(project)
+    try_estimate(project).require()
+    files = {f"docs/big.{suffix}": _comment(_OVER) for suffix in ("md", "vhd", "csv", "sv.txt")}
+    files["rtl/inside.sv"] = _comment(13 * KIB)
+    project.write_all(files)
+
+    reply = project.call(ESTIMATE)
+
+    project.delete("rtl/inside.sv")
+    assert reply.ok
+
+
+@checks("job.submit-exact", tool=SUBMIT, depth="smoke")
+def test_estimated_job_is_submitted(session: Session) -> None:
+    project = job_project(session)
+
+    reply = estimates.try_submit(project)
+
+    assert reply.ok
+    assert reply.holds(project.manifest), "the manifest that was submitted"
+    jobs.share(Job(project, reply.sent["jobId"]))
+
+
+def _unlike(value: Any, estimate: Reply) -> Any:
+    """A value of the same form that the estimate does not offer."""
+    if not isinstance(value, str):
+        return value + 1
+    if value.isdigit():
+        return str(int(value) + 1)
+    others = (value[:-1] + each for each in "0f9e8d")
+    return next(each for each in others if not estimate.holds(each))
+
+
+def _makes_no_job(project: Project, arguments: dict[str, Any], flaw: str) -> None:
+    assert project.call(SUBMIT, arguments).refused, f"a refusal of {flaw}"
+    if kinds.uuid(arguments["jobId"]) and Job(project, arguments["jobId"]).exists():
+        assert Job(project, str(uuid.uuid4())).exists(), "no job"
+
+
+@checks("job.submit-exact", tool=SUBMIT)
+def test_submit_needs_exactly_what_the_estimate_gave(session: Session) -> None:
+    project = job_project(session)
+    submit_arguments(project)
+    estimate, before = project.do(ESTIMATE), _usage(project)
+    exact = submit_arguments(project, estimate)
+    flaws = [(name, _unlike(exact[name], estimate)) for name in estimates.IDS]
+    flaws += [("manifestVersion", sha256(b"no manifest")), ("jobId", "job-1"), ("jobId", exact["jobId"][:-1])]
+    if kinds.integer(version := exact["expectedPolicyVersion"]):
+        flaws.append(("expectedPolicyVersion", version - 1))
+
+    for name, value in flaws:
+        _makes_no_job(project, {**exact, "jobId": str(uuid.uuid4()), name: value}, f"another `{name}`")
+
+    assert _usage(project) == before, "no job and no charge"
+    Job(project, project.do(SUBMIT, submit_arguments(project)).sent["jobId"]).await_end()
+
+
+@checks("job.stale-estimate", tool=SUBMIT)
+@pytest.mark.parametrize("path", [SOURCE, "notes.md"], ids=["source", "other-file"])
+def test_saving_a_file_makes_an_estimate_unusable(session: Session, path: str) -> None:
+    project = job_project(session)
+    stale = submit_arguments(project)
+
+    saved = project.write(path, f"{jobs.design()}// {session.unique()}\n")
+
+    _makes_no_job(project, stale, "the earlier manifest")
+    if submit_arguments(project)["estimateId"] != stale["estimateId"]:
+        _makes_no_job(project, {**stale, "manifestVersion": saved.manifest}, "an estimate of the earlier manifest")
+
+
+@checks("job.stale-estimate", tool=SUBMIT)
+def test_new_generation_makes_an_estimate_unusable(session: Session) -> None:
+    runtime.need_generations(session)
+    project = job_project(session, cancelling=True)
+    stale = submit_arguments(project)
+
+    runtime.raise_generation(project)
+
+    estimates.arrange(project)
+    _makes_no_job(project, stale, "an estimate of the earlier generation")
+
+
+@checks("job.stale-estimate", tool=SUBMIT, needs=["usage-policy", "users", "connections"])
+def test_new_policy_makes_an_estimate_unusable(session: Session, people: People, control: Control) -> None:
+    with people.as_founder() as founder:
+        project = job_project(session)
+        stale = submit_arguments(project)
+
+        control.request("usage-policy", "POST", f"/organizations/{founder.organization_id}/usage-policy")
+
+        _makes_no_job(project, stale, "the earlier policy")
+        current = submit_arguments(project)
+        policy = {name: current[name] for name in ("expectedPolicyId", "expectedPolicyVersion")}
+        _makes_no_job(project, stale | policy, "an estimate under the earlier policy")
+
+
+def _is_one_job(project: Project, replies: list[Reply], before: tuple[Any, Any] | None) -> None:
+    assert all(each.refused or each.ok for each in replies)
+    first, *others = [jobs.identity_of(each) for each in replies if each.succeeded] or [{}]
+    for other in others:
+        assert all(other.get(path, value) == value for path, value in first.items()), "receipts for the same job"
+    if before is not None:
+        count, charges = _usage(project) or before
+        assert count == before[0] + 1, "one job"
+        assert charges is None or charges <= before[1] + 1, "one charge"
+
+
+@checks("job.idempotent", tool=SUBMIT)
+def test_repeated_submit_makes_one_job(session: Session) -> None:
+    project = job_project(session)
+    arguments, before = submit_arguments(project), _usage(project)
+    replies = [project.do(SUBMIT, arguments), project.call(SUBMIT, arguments)]
+    job = Job(project, arguments["jobId"])
+    ended = job.await_end()
+
+    balances = [jobs.balance_in(project.call(ESTIMATE))]
+    for _ in range(2):
+        replies.append(project.call(SUBMIT, arguments))
+        assert job.state() == ended, "the job not to run again"
+        balances.append(jobs.balance_in(project.call(ESTIMATE)))
+
+    _is_one_job(project, replies, before)
+    assert not _falls_evenly(balances), "one charge"
+    assert not _falls_evenly([jobs.balance_in(each) for each in replies[1:]]), "one charge"
+    if any(each.refused for each in replies):
+        session.advise("A repeat with the same `jobId` is refused, so a client cannot retry an uncertain submit.")
+
+
+@checks("job.idempotent", tool=SUBMIT)
+@pytest.mark.parametrize("how", ["abandoned", "racing"])
+def test_uncertain_submit_and_its_repeat_make_one_job(session: Session, how: str) -> None:
+    session.need_http("a reply that is thrown away, or calls at the same time")
+    project = job_project(session)
+    arguments, before = submit_arguments(project), _usage(project)
+    sent = {**arguments, "generation": project.current_generation()}
+
+    if how == "abandoned":
+        project.call(SUBMIT, sent, mode="abandon")
+        replies = [project.call(SUBMIT, sent) for _ in range(2)]
+    else:
+        replies = race(session, 3, lambda by, _: project.seen_by(by).call(SUBMIT, sent))
+
+    job = Job(project, arguments["jobId"])
+    assert any(each.succeeded for each in replies) or job.exists(), "a job"
+    job.await_end()
+    _is_one_job(project, replies, before)
+
+
+@checks("job.authority", tool=JOB_TOOLS, verifies=False)
+def test_job_tool_needs_the_execute_scope_and_the_project(session: Session, people: People, tool: Tool) -> None:
+    scopes = [each for each in SCOPES if each != "execute"]
+    limited = people.granted(scopes=scopes) if session.control.has("connections") else people.granted("read_only")
+    outsider = people.outsider()
+    spare = session.kept(Spare).of(tool)
+
+    assert spare.send(by=limited).refused
+    assert spare.send(by=outsider).refused
+    assert spare.read_state() == spare.state_before, "no change"
+
+
+def _run_a_job(project: Project) -> dict[str, Any]:
+    jobs.save_design(project)
+    estimates.arrange(project)
+    job = jobs.submitted(project)
+    uris = jobs.uris_in(job.try_result())
+    return {"jobId": job.id, "uri": uris[0] if uris else "none", "submit": submit_arguments(project)}
+
+
+def _left_behind(session: Session) -> dict[str, dict[str, Any]]:
+    return {}
+
+
+def _stopped_with_a_job(project: Project) -> None:
+    project.session.kept(_left_behind)[project.id] = _run_a_job(project)
+    runtime.ensure_stopped(project)
+
+
+@checks("job.no-start", tool=JOB_TOOLS, verifies=False)
+def test_job_tool_starts_no_stopped_project(session: Session, scratch: Scratch, tool: Tool) -> None:
+    project = scratch.shared(_stopped_with_a_job)
+    left, starts = session.kept(_left_behind)[project.id], runtime.starts(project)
+    arguments = {name: left[name] for name in ("jobId", "uri") if name in tool.input_schema["properties"]}
+    if tool.short == SUBMIT:
+        estimate = project.call(ESTIMATE)
+        arguments = submit_arguments(project, estimate) if estimate.succeeded else left["submit"]
+        runtime.ensure_stopped(project)
+
+    reply = project.call(tool, arguments)
+
+    assert reply.refused or reply.ok
+    session.pace.sleep(0.2)
+    assert runtime.phase(project) == "down", "the runtime to stay stopped"
+    assert runtime.starts(project) == starts, "no start"

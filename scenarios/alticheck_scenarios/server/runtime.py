@@ -1,0 +1,273 @@
+"""The runtime's lifecycle: provision, stop and resume, each acting once, and reads that start nothing."""
+
+import uuid
+from typing import Any
+
+import pytest
+
+from alticheck.checking import People, Project, Reply, Session, Untested, ValidCall, Violation, checks
+from alticheck.runner.marks import checks_each
+from alticheck.workspace import runtime
+from alticheck.workspace.racing import race
+from alticheck.workspace.recipes import Spare, valid_call
+from alticheck.workspace.runtime import GET, OPEN, PROVISION, RESUME, STATUS, STOP, at_rest, new_operation
+from alticheck.workspace.runtime_projects import (
+    cycling_project,
+    running_project,
+    stopped_project,
+    unprovisioned_project,
+)
+from alticheck.workspace.runtime_states import Phase
+from alticheck.workspace.terminals import closing, opened
+from alticheck_contract import Tool, tool_named
+
+LIFECYCLE = [PROVISION, STOP, RESUME]
+READS = [GET, "workspaces.get", "workspace.files.list", "workspace.git.status"]
+
+_RACERS = 3
+
+
+def _takes_terminals(project: Project) -> bool:
+    with closing(project) as try_open:
+        return try_open().succeeded
+
+
+def _comes_to(project: Project, wanted: Phase, reply: Reply) -> None:
+    """If `runtime.get` alone fails to show it, the fault is its own."""
+    if runtime.reaches(project, wanted):
+        return
+    if project.session.offers(STATUS) and runtime.phase(project, STATUS) == wanted:
+        raise Violation(tool_named(GET), "runtime.reads-inert", expected="the runtime's state", got="another")
+    assert runtime.phase(project) in (wanted, "moving"), f"the runtime to be {wanted}"
+    raise runtime.too_slow(wanted, reply.tool)
+
+
+@checks("runtime.reads-inert", tool=GET, depth="smoke")
+def test_runtime_can_be_read(session: Session) -> None:
+    assert valid_call(session, tool_named(GET)).send().ok
+
+
+@checks("runtime.values", tool=PROVISION, depth="smoke")
+def test_provisioned_runtime_runs(session: Session) -> None:
+    project = cycling_project(session) if session.plan.depth == "smoke" else unprovisioned_project(session)
+    if project.changes.count(PROVISION) or at_rest(project) == "running":
+        call = valid_call(session, tool_named(PROVISION))
+        assert call.project
+        project = call.project
+
+    reply = runtime.try_provision(project, new_operation(project, PROVISION))
+
+    assert reply.ok
+    _comes_to(project, "running", reply)
+
+
+@checks("runtime.values", tool=STOP, depth="smoke")
+def test_stopped_runtime_no_longer_runs(session: Session) -> None:
+    _stops(cycling_project(session), "graceful")
+
+
+@checks("runtime.values", tool=STOP)
+def test_runtime_can_be_stopped_by_force(session: Session) -> None:
+    _stops(cycling_project(session), "force")
+
+
+def _stops(project: Project, mode: str) -> None:
+    runtime.ensure_running(project)
+
+    reply = project.call(STOP, new_operation(project, STOP, mode))
+
+    assert reply.ok
+    _comes_to(project, "down", reply)
+
+
+@checks("runtime.resume-id", tool=RESUME, depth="smoke")
+def test_stopped_runtime_resumes_with_its_operation_id(session: Session) -> None:
+    project = cycling_project(session)
+    runtime.ensure_stopped(project)
+
+    reply = runtime.try_resume(project)
+
+    assert reply.ok, "a result for the id of the stop, or of the provision"
+    _comes_to(project, "running", reply)
+
+
+@checks("runtime.resume-id", tool=RESUME)
+def test_resume_with_another_id_is_refused(session: Session) -> None:
+    project = cycling_project(session)
+    earlier = runtime.stopped_with_id(project)
+    project.do(RESUME, {"operationId": earlier})
+    runtime.ensure_running(project)
+    current = runtime.stopped_with_id(project)
+    elsewhere = runtime.stopped_with_id(stopped_project(session))
+
+    assert project.call(RESUME, {"operationId": str(uuid.uuid4())}).refused, "a refusal of a fresh id"
+    assert project.call(RESUME, {"operationId": elsewhere}).refused, "a refusal of another runtime's id"
+    if earlier != current:  # it may count as a replay, which starts nothing either
+        _repeat(project, RESUME, {"operationId": earlier})
+    _stays(project, "down")
+
+    reply = project.call(RESUME, {"operationId": current})
+    assert reply.ok, "a result for the stopped runtime's id"
+    _comes_to(project, "running", reply)
+
+
+@checks("runtime.values", tool=LIFECYCLE, verifies=False)
+def test_value_outside_the_contract_is_refused(spare: ValidCall, tool: Tool) -> None:
+    operation = spare.arguments["operationId"]
+    flaws: list[dict[str, Any]] = [
+        {"operationId": each} for each in ("", "operation-1", operation[:-1], f"{operation}0")
+    ]
+    flaws += [{"scaffold": each} for each in ("rtl-starter-v2", "RTL-STARTER-V1", "") if tool.short == PROVISION]
+    flaws += [{"mode": each} for each in ("hard", "Graceful", "") if tool.short == STOP]
+
+    for flaw in flaws:
+        assert spare.send(flaw).refused
+
+    assert spare.read_state() == spare.state_before, "no change"
+
+
+@checks("runtime.authority", tool=LIFECYCLE, verifies=False)
+def test_member_without_authority_changes_no_runtime(session: Session, people: People, tool: Tool) -> None:
+    people.colleague("viewer")
+    project = session.kept(Spare).of(tool).project
+    assert project
+    people.member(project, "editor")  # authority that someone once had is not current
+    viewer = people.member(project, "viewer").connection
+    spare = session.kept(Spare).of(tool)
+
+    assert spare.send(by=viewer).refused
+    assert spare.read_state() == spare.state_before, "no change"
+
+
+def _repeat(project: Project, tool: Tool | str, arguments: dict[str, Any]) -> Reply:
+    reply = project.call(tool, arguments)
+    assert reply.refused or reply.ok
+    return reply
+
+
+def _stays(project: Project, phase: Phase, via: str | None = None) -> None:
+    """A transition may take a moment to show."""
+    assert runtime.phase(project, via) == phase, f"the runtime to stay {phase}"
+    project.session.pace.sleep(0.2)
+    assert runtime.phase(project, via) == phase, f"the runtime to stay {phase}"
+    runtime.note_rest(project)
+
+
+def _goal(tool: Tool) -> Phase:
+    return "down" if tool.short == STOP else "running"
+
+
+@checks("runtime.idempotent", tool=LIFECYCLE)
+def test_repeat_after_the_call_has_acted_does_nothing(session: Session, call: ValidCall, tool: Tool) -> None:
+    project = call.project
+    assert project
+    call.send().require()
+    _repeat(project, tool, call.arguments)
+    assert at_rest(project) == _goal(tool)
+    before = project.current_generation(), runtime.starts(project)
+
+    if tool.short == STOP:
+        reply = _repeat(project, tool, call.arguments)
+        _stays(project, "down")
+    else:
+        reply = _repeat_leaves_work_alone(project, tool, call.arguments)
+
+    assert (project.current_generation(), runtime.starts(project)) == before, "no further start or generation"
+    assert call.applied is None or call.applied() == 1, "one start"
+    if reply.refused:
+        session.advise("A repeat with the same `operationId` is refused, so a client cannot retry an uncertain call.")
+
+
+def _repeat_leaves_work_alone(project: Project, tool: Tool, arguments: dict[str, Any]) -> Reply:
+    if tool.short == PROVISION and project.session.offers("workspace.file.write"):
+        for path in project.paths()[:2]:  # a scaffold that is laid down again would undo this
+            project.write(path, f"// {project.session.unique()}\n")
+    files = project.snapshot()
+    if project.session.offers(OPEN) and _takes_terminals(project):
+        with opened(project) as terminal:
+            was_usable = terminal.is_usable()
+            reply = _repeat(project, tool, arguments)
+            _stays(project, "running")
+            assert terminal.is_usable() == was_usable, "an open terminal to live on"
+    else:
+        reply = _repeat(project, tool, arguments)
+        _stays(project, "running")
+    assert project.snapshot() == files, "the files to stay as they were"
+    return reply
+
+
+@checks("runtime.idempotent", tool=STOP)
+def test_late_repeat_of_a_stop_leaves_the_resumed_runtime_running(session: Session) -> None:
+    project = cycling_project(session)
+    runtime.ensure_running(project)
+    arguments = new_operation(project, STOP)
+    project.do(STOP, arguments)
+    runtime.ensure_running(project)
+
+    _repeat(project, STOP, arguments)
+
+    _stays(project, "running")
+
+
+@checks("runtime.idempotent", tool=PROVISION)
+def test_late_repeat_of_a_provision_leaves_the_stopped_runtime_stopped(session: Session) -> None:
+    call = valid_call(session, tool_named(PROVISION))
+    assert call.project
+    call.send().require()
+    runtime.ensure_stopped(call.project)
+
+    _repeat(call.project, PROVISION, call.arguments)
+
+    _stays(call.project, "down")
+
+
+@checks("runtime.idempotent", tool=LIFECYCLE)
+@pytest.mark.parametrize("how", ["abandoned", "racing"])
+def test_uncertain_call_and_its_repeat_act_once(session: Session, tool: Tool, how: str) -> None:
+    session.need_http("a reply that is thrown away, or calls at the same time")
+    call = valid_call(session, tool)
+    project = call.project
+    assert project
+    generation = project.current_generation()
+
+    if how == "abandoned":
+        call.send(mode="abandon")
+        replies = [call.send()]
+    else:
+        replies = race(session, _RACERS, lambda by, _: call.send({"generation": generation}, by=by))
+        assert any(each.ok for each in replies), "one of the calls to be accepted"
+
+    assert all(each.refused or each.ok for each in replies)
+    _comes_to(project, _goal(tool), replies[0])
+    assert call.applied is None or call.applied() == 1, "one start"
+    once = project.current_generation() - generation
+    if once > 1:
+        control = valid_call(session, tool)
+        assert control.project
+        generation = control.project.current_generation()
+        control.send().require()
+        at_rest(control.project)
+        assert once == control.project.current_generation() - generation, "the generation to rise as for one call"
+
+
+@checks_each(dict.fromkeys(READS, "runtime.reads-inert") | {STATUS: "status.inert"})
+@pytest.mark.parametrize("was", ["stopped", "unprovisioned"])
+def test_read_starts_no_runtime(session: Session, tool: Tool, was: str) -> None:
+    other = runtime.witness(session, other_than=tool.short)
+    project = stopped_project(session, other) if was == "stopped" else unprovisioned_project(session, other)
+    if runtime.phase(project, other) != "down":
+        raise Untested("new projects come provisioned", remedy="let a test account's projects start unprovisioned")
+    before = runtime.starts(project)
+
+    _repeat(project, tool, {})
+
+    _stays(project, "down", other)
+    assert runtime.starts(project) == before, "no start"
+
+
+@checks("runtime.reads-inert", tool=GET)
+def test_state_follows_the_runtime(session: Session) -> None:
+    other = runtime.witness(session, other_than=GET)
+    running, stopped = running_project(session), stopped_project(session, other)
+
+    assert runtime.look(running, GET) != runtime.look(stopped, GET), "a running and a stopped runtime to differ"

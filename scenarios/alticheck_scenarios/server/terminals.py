@@ -1,0 +1,291 @@
+"""Opening, resizing and closing terminals, and whose they are."""
+
+import re
+import uuid
+from typing import Any
+
+from alticheck.checking import Connection, People, Project, Reply, Scratch, Session, Untested, checks
+from alticheck.workspace import runtime, terminals
+from alticheck.workspace.racing import race
+from alticheck.workspace.runtime import CLOSE, OPEN, READ
+from alticheck.workspace.runtime_projects import cycling_project, running_project, stopped_project
+from alticheck.workspace.terminals import RESIZE, WRITE, Terminal, closing, new_word, opened, terminal_of
+from alticheck_contract import Tool
+from alticheck_contract.limits import ACTIVE_TERMINALS, TERMINAL_COLUMNS, TERMINAL_NAME_CHARACTERS, TERMINAL_ROWS
+
+WITH_HANDLE = [READ, WRITE, RESIZE, CLOSE]
+
+_SIZES = list(zip(TERMINAL_COLUMNS, TERMINAL_ROWS, strict=True))
+_WRONG_SIZES: list[dict[str, Any]] = [
+    *({"cols": each} for each in (TERMINAL_COLUMNS[0] - 1, TERMINAL_COLUMNS[1] + 1, 80.5)),
+    *({"rows": each} for each in (TERMINAL_ROWS[0] - 1, TERMINAL_ROWS[1] + 1, 24.5)),
+]
+
+
+def _without_terminals(session: Session) -> Project:
+    project = running_project(session)
+    terminals.close_standing(project)
+    return project
+
+
+def _use(terminal: Terminal, tool: Tool) -> Reply:
+    arguments: dict[str, dict[str, Any]] = {WRITE: {"data": "\n"}, RESIZE: {"cols": 100, "rows": 30}}
+    return terminal.call(tool.short, arguments.get(tool.short))
+
+
+@checks("terminal.values", tool=OPEN, depth="smoke")
+def test_terminal_opens(session: Session) -> None:
+    project = running_project(session)
+    with closing(project) as try_open:
+        assert try_open(cols=80, rows=24).ok
+
+
+@checks("terminal.values", tool=RESIZE, depth="smoke")
+def test_terminal_takes_a_new_size(session: Session) -> None:
+    with opened(running_project(session)) as terminal:
+        reply = terminal.try_resize(120, 40)
+
+    assert reply.ok
+    assert (120, 40) in (terminals.sizes_in(reply) or {(120, 40)}), "the new size"
+
+
+@checks("terminal.closed", tool=CLOSE, depth="smoke")
+def test_closed_terminal_is_no_longer_usable(session: Session) -> None:
+    project = running_project(session)
+    terminal = terminal_of(project, terminals.try_open(project))
+
+    assert terminal.try_close().ok
+    assert not terminal.is_usable(), "the handle to be dead"
+
+
+@checks("terminal.values", tool=OPEN)
+def test_names_and_sizes_at_their_limits_open(session: Session) -> None:
+    project = running_project(session)
+    longest = f"Az09_-{new_word()}".ljust(TERMINAL_NAME_CHARACTERS, "Z")
+
+    for name, (cols, rows) in zip(("_", longest), _SIZES, strict=True):
+        with closing(project) as try_open:
+            reply = try_open(name=name, cols=cols, rows=rows)
+            assert reply.ok
+            assert (cols, rows) in (terminals.sizes_in(reply) or {(cols, rows)}), "the size that was asked for"
+
+
+@checks("terminal.values", tool=OPEN)
+def test_names_and_sizes_past_their_limits_are_refused(session: Session) -> None:
+    names = ("", "n" * (TERMINAL_NAME_CHARACTERS + 1), "two words", "a.b", "a/b", "größe", "a٣", "line\n", "a^b")
+
+    with closing(running_project(session)) as try_open:
+        try_open().require()
+        for flaw in (*({"name": each} for each in names), *_WRONG_SIZES):
+            assert try_open(**flaw).refused
+
+
+@checks("terminal.values", tool=RESIZE)
+def test_resize_keeps_to_the_limits(session: Session) -> None:
+    with opened(running_project(session)) as terminal:
+        for cols, rows in _SIZES:
+            assert terminal.try_resize(cols, rows).ok
+        before = terminals.shown_sizes(terminal)
+
+        for flaw in _WRONG_SIZES:
+            assert terminal.try_resize(**flaw).refused
+
+        assert terminals.shown_sizes(terminal) == before, "no change"
+
+
+@checks("terminal.values", tool=RESIZE)
+def test_resize_updates_the_size(session: Session) -> None:
+    with opened(running_project(session), cols=131, rows=43) as terminal:
+        listed = (131, 43) in terminals.shown_sizes(terminal)
+        in_shell = terminals.shell_size(terminal) == (131, 43)
+
+        reply = terminal.try_resize(157, 61)
+
+        assert reply.ok
+        if not (listed or in_shell or terminals.sizes_in(reply)):
+            raise Untested("a terminal's size does not show", remedy="show it in runtime.get, or by `stty size`")
+        assert (157, 61) in (terminals.sizes_in(reply) or {(157, 61)}), "the new size in the result"
+        assert not listed or (157, 61) in terminals.shown_sizes(terminal), "the new size to show"
+        assert not in_shell or terminals.shell_size(terminal) == (157, 61), "the shell to have the new size"
+
+
+@checks("terminal.shell", tool=OPEN)
+def test_shell_starts_in_the_workspace(session: Session) -> None:
+    project, word = running_project(session), new_word()
+    path = project.write(project.new_path("here.txt"), f"{word}\n").path
+
+    with opened(project) as terminal:
+        sees_files = word in terminal.answer_to(f"cat {path}") or path in terminal.answer_to("ls")
+        found = re.search(r"(?m)(?:^| )(/\S*)\s*$", terminal.answer_to("pwd"))
+
+    folder = found[1] if found else ""
+    assert folder not in ("/tmp", "/root") and (sees_files or folder != "/"), "the workspace directory"
+    if not (sees_files or re.search(rf"(?i)work|project|{project.id}", folder)):
+        raise Untested("the terminal does not show where it is", remedy="give its shell `pwd`, `ls` or `cat`")
+
+
+@checks("terminal.max-four", tool=OPEN)
+def test_fifth_terminal_is_refused(session: Session) -> None:
+    project, elsewhere = _without_terminals(session), cycling_project(session)
+    runtime.ensure_running(elsewhere)
+
+    with closing(project) as try_open, closing(elsewhere) as try_open_elsewhere:
+        replies = [try_open() for _ in range(ACTIVE_TERMINALS)]
+        assert all(each.ok for each in replies), "four terminals to open"
+        assert try_open().refused
+        assert try_open_elsewhere().ok, "the limit to be per project"
+        four = [terminal_of(project, each) for each in replies]
+        assert len({each.handle for each in four}) == ACTIVE_TERMINALS, "four handles"
+        assert four[0].is_usable() == four[-1].is_usable(), "the oldest terminal to live on"
+
+
+@checks("terminal.max-four", tool=OPEN)
+def test_terminals_of_all_sessions_count_together(session: Session, people: People) -> None:
+    other = people.granted("second_session")
+    project = _without_terminals(session)
+
+    with closing(project) as try_open, closing(project.seen_by(other)) as try_open_as_other:
+        try_open_as_other().require()
+        assert [try_open().ok for _ in range(ACTIVE_TERMINALS)] == [True, True, True, False]
+
+
+@checks("terminal.max-four", tool=OPEN)
+def test_racing_opens_never_make_five(session: Session) -> None:
+    project = _without_terminals(session)
+    generation = project.current_generation()
+
+    with closing(project) as try_open:
+        for _ in range(ACTIVE_TERMINALS - 1):
+            try_open().require()
+        replies = race(session, 4, lambda by, _: try_open(project.seen_by(by), generation=generation))
+
+    assert sum(each.ok for each in replies) <= 1, "at most one more terminal"
+
+
+@checks("terminal.max-four", tool=CLOSE)
+def test_closing_frees_a_slot_and_leaves_the_others(session: Session) -> None:
+    project = _without_terminals(session)
+
+    with closing(project) as try_open:
+        four = [terminal_of(project, try_open()) for _ in range(ACTIVE_TERMINALS)]
+        was_usable = four[0].is_usable()
+
+        assert four[1].try_close().ok
+
+        assert session.pace.poll(lambda: try_open().ok, "a closed terminal's slot", 3), "room for another terminal"
+        assert four[0].is_usable() == was_usable, "the other terminals to live on"
+
+
+@checks("terminal.closed", tool=[WRITE, RESIZE])
+def test_closed_handle_is_refused(session: Session, tool: Tool) -> None:
+    with opened(running_project(session)) as terminal:
+        _use(terminal, tool).require()
+
+    if terminal.is_usable():
+        raise terminals.still_open()
+    assert _use(terminal, tool).refused
+
+
+@checks("terminal.closed", tool=OPEN)
+def test_closed_handle_does_not_come_back_with_its_name(session: Session) -> None:
+    project, name = running_project(session), new_word()
+    with opened(project, name=name) as closed:
+        pass
+    if closed.is_usable():
+        raise terminals.still_open()
+
+    with closing(project) as try_open:
+        again = try_open(name=name)
+        if again.refused:  # a name may stay taken
+            again = try_open()
+        assert terminal_of(project, again).handle != closed.handle, "a new handle"
+        assert not closed.is_usable(), "the closed handle to stay dead"
+
+
+@checks("terminal.open-first", tool=[READ, WRITE])
+def test_handle_that_was_never_opened_is_refused(session: Session, tool: Tool) -> None:
+    project, name = running_project(session), new_word()
+
+    with opened(project, name=name) as terminal:
+        _use(terminal, tool).require()
+        alike = terminal.handle[:-4] + ("0000" if terminal.handle.endswith("ffff") else "ffff")
+        for handle in (alike, str(uuid.uuid4())):
+            assert _use(Terminal(project, handle), tool).refused
+
+
+@checks("terminal.needs-runtime", tool=OPEN, verifies=False)
+def test_stopped_runtime_opens_no_terminal(session: Session) -> None:
+    with opened(running_project(session)), closing(project := stopped_project(session)) as try_open:
+        assert try_open().refused
+    assert runtime.phase(project) == "down", "the runtime to stay stopped"
+
+
+def _stop_under_a_terminal(project: Project) -> None:
+    runtime.ensure_running(project)
+    terminals.standing_terminal(project)
+    runtime.ensure_stopped(project)
+
+
+@checks("terminal.needs-runtime", tool=WITH_HANDLE, verifies=False)
+def test_terminal_of_a_stopped_runtime_does_nothing(session: Session, scratch: Scratch, tool: Tool) -> None:
+    project = scratch.shared(_stop_under_a_terminal)
+
+    reply = _use(terminals.last_standing(project), tool)
+
+    # The stop has closed it, and reading or closing a closed handle is open.
+    assert reply.refused or (tool.short in (READ, CLOSE) and reply.ok)
+    assert runtime.phase(project) == "down", "the runtime to stay stopped"
+
+
+def _is_kept_from(terminal: Terminal, other: Project, tool: Tool) -> None:
+    if tool.short != CLOSE:
+        _use(terminal, tool).require()
+    was_usable = terminal.is_usable()
+
+    reply = _use(terminal.seen_as(other), tool)
+
+    # To a stranger the handle is unknown, and closing an unknown one may be taken as done.
+    assert reply.refused or (tool.short == CLOSE and reply.ok)
+    assert terminal.is_usable() == was_usable, "the terminal to live on"
+
+
+def _as_other(session: Session, other: Connection, tool: Tool) -> None:
+    project = running_project(session)
+    _is_kept_from(terminals.standing_terminal(project), project.seen_by(other), tool)
+
+
+@checks("terminal.handle-owner", tool=WITH_HANDLE, verifies=False)
+def test_handle_is_not_another_sessions(session: Session, people: People, tool: Tool) -> None:
+    _as_other(session, people.granted("second_session"), tool)
+
+
+@checks("terminal.handle-owner", tool=WITH_HANDLE, verifies=False)
+def test_handle_is_not_another_accounts(session: Session, people: People, tool: Tool) -> None:
+    people.colleague("editor")
+    _as_other(session, people.member(running_project(session), "editor").connection, tool)
+
+
+@checks("terminal.handle-owner", tool=WITH_HANDLE, verifies=False)
+def test_handle_is_not_another_projects(session: Session, tool: Tool) -> None:
+    other = cycling_project(session)
+    runtime.ensure_running(other)
+
+    with opened(running_project(session)) as terminal:
+        _is_kept_from(terminal, other, tool)
+
+
+def _outlive_a_terminal(project: Project) -> None:
+    runtime.ensure_running(project)
+    terminals.standing_terminal(project).say()
+    runtime.raise_generation(project)
+    runtime.ensure_running(project)
+
+
+@checks("terminal.handle-owner", tool=[READ, WRITE, RESIZE], verifies=False)
+def test_handle_is_not_a_later_generations(session: Session, scratch: Scratch, tool: Tool) -> None:
+    runtime.need_generations(session)
+    project = scratch.shared(_outlive_a_terminal)
+
+    reply = _use(terminals.last_standing(project), tool)
+
+    assert reply.refused or (tool.short == READ and not terminals.output_of(reply)), "a refusal"
