@@ -114,7 +114,9 @@ def _cloud_maker(options: _Options) -> partial[Cloud]:
         populate = load_world(options.world) if options.world else default_world
     except WorldError as error:
         raise NoVerdict(str(error)) from None
-    modifiers = [*([] if options.dialect is None else [dialect(options.dialect)]), PROFILES[options.profile]]
+    modifiers = [PROFILES[options.profile]]
+    if options.dialect is not None:
+        modifiers.append(dialect(options.dialect))
     make = partial(Cloud, options.seed, populate=populate, modifiers=modifiers, real_time=options.clock == "real")
     for option, name in (("--auto-consent", options.auto_consent), ("--anonymous", options.anonymous)):
         if name is not None and name not in (names := make().tokens):
