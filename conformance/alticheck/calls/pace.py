@@ -1,6 +1,7 @@
 """Waiting for a server's transitions: polling, with a deadline."""
 
 import time
+from collections import Counter
 from collections.abc import Callable
 from typing import TypeVar
 
@@ -18,18 +19,18 @@ class Pace:
     def __init__(self, sleep: Callable[[float], None], transition_seconds: float) -> None:
         self.sleep = sleep
         self._transition_seconds = transition_seconds
-        self._never_came: set[str] = set()
+        self._misses: Counter[str] = Counter()
         self._usual_seconds: dict[str, float] = {}
 
     def poll(self, probe: Callable[[], T | None], what: str, seconds: float | None = None) -> T | None:
         """Ask until `probe` gives something true, or None at the deadline. `what` names the kind of wait."""
         deadline = seconds or self._transition_seconds
-        if what in self._never_came:
-            deadline = min(deadline, max(_SECOND_CHANCE_SECONDS, 3 * self._usual_seconds.get(what, 0)))
+        if misses := self._misses[what]:  # what never comes must not cost every check its full patience
+            deadline = min(deadline, max(_SECOND_CHANCE_SECONDS / misses, 3 * self._usual_seconds.get(what, 0)))
         started, slept = time.monotonic(), 0.0
         while not (found := probe()):
             if max(slept, time.monotonic() - started) >= deadline:
-                self._never_came.add(what)
+                self._misses[what] += 1
                 return None
             # Going straight to the time that this wait took before saves calls; short of it, so that it can shrink.
             pause = min(max(_FIRST_PAUSE, slept / 2, 0.9 * self._usual_seconds.get(what, 0) - slept), _LONGEST_PAUSE)

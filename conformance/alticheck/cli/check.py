@@ -41,6 +41,8 @@ def command(baseline_file: Path | None, write_baseline: Path | None, out: Path, 
         files.write(report, out)
         if write_baseline:
             baseline.record(report, write_baseline)
+            conclude(report, baseline.load(write_baseline))
+            files.write(report, out)
     except BadFile as error:
         raise NoVerdict(str(error)) from error
     except OSError as error:
