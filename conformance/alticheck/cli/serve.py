@@ -17,6 +17,7 @@ import msgspec
 
 from alticheck.errors import NoVerdict
 from alticheck_simulator import Cloud
+from alticheck_simulator.cloud import Modifier
 from alticheck_simulator.default_world import default_world
 from alticheck_simulator.dialects import dialect
 from alticheck_simulator.profiles import PROFILES
@@ -40,6 +41,8 @@ class _Options:
     profile: str
     dialect: int | None
     describe: bool
+    defect: tuple[str, ...]
+    list_defects: bool
     auto_consent: str | None
     token_lifetime: int | None
     anonymous: str | None
@@ -71,6 +74,8 @@ class _Options:
 )
 @click.option("--dialect", type=int, metavar="SEED", help="Choose otherwise wherever the contract is open.")
 @click.option("--describe", is_flag=True, help="Print the choices of --dialect as JSON, and exit.")
+@click.option("--defect", multiple=True, metavar="NAME", help="Plant a defect, to watch the gate catch it. Repeatable.")
+@click.option("--list-defects", is_flag=True, help="Print the defects with their clauses, and exit.")
 @click.option("--auto-consent", metavar="NAME", help="Grant each OAuth request as this token's user, with no page.")
 @click.option("--token-lifetime", type=click.IntRange(1, 10**9), metavar="SECONDS", help="Let OAuth tokens expire.")
 @click.option("--anonymous", metavar="NAME", help="Serve requests that have no token as this token's user.")
@@ -82,6 +87,9 @@ def command(**given: Any) -> int:
     options = _Options(**given)
     if options.describe:
         _describe(options.dialect)
+        return 0
+    if options.list_defects:
+        _list_defects()
         return 0
     make_cloud = _cloud_maker(options)  # first, so that a bad option leaves an earlier journal as it was
     with ExitStack() as stack:
@@ -107,6 +115,22 @@ def _describe(seed: int | None) -> None:
     click.echo(msgspec.json.format(msgspec.json.encode(dialect(seed).describe())))
 
 
+def _list_defects() -> None:
+    from alticheck_simulator.defects import DEFECTS
+
+    for each in DEFECTS.values():
+        click.echo(f"{each.name}\t{each.tool}\t{','.join(each.clauses)}\t{each.description}")
+
+
+def _defects(names: tuple[str, ...]) -> list[Modifier]:
+    from alticheck_simulator.defects import UnknownDefect, defect
+
+    try:
+        return [defect(name) for name in names]
+    except UnknownDefect as error:
+        raise NoVerdict(str(error)) from None
+
+
 def _cloud_maker(options: _Options) -> partial[Cloud]:
     if options.profile == "local" and not options.stdio:
         raise NoVerdict("--profile local is a local process, so it needs --stdio")
@@ -117,6 +141,8 @@ def _cloud_maker(options: _Options) -> partial[Cloud]:
     modifiers = [PROFILES[options.profile]]
     if options.dialect is not None:
         modifiers.append(dialect(options.dialect))
+    if options.defect:
+        modifiers += _defects(options.defect)
     make = partial(Cloud, options.seed, populate=populate, modifiers=modifiers, real_time=options.clock == "real")
     for option, name in (("--auto-consent", options.auto_consent), ("--anonymous", options.anonymous)):
         if name is not None and name not in (names := make().tokens):

@@ -51,7 +51,12 @@ class EmbeddedChannel:
 
 def _modifiers(options: Mapping[str, list[str]]) -> list[Modifier]:
     dialects = [dialect(int(seed)) for seed in options.get("dialect", ())]
-    return [*dialects, *(PROFILES[name] for name in options.get("profile", ()))]
+    modifiers = [*dialects, *(PROFILES[name] for name in options.get("profile", ()))]
+    if names := options.get("defects"):
+        from alticheck_simulator.defects import defect
+
+        modifiers += map(defect, names)
+    return modifiers
 
 
 class EmbeddedTarget:
