@@ -32,7 +32,16 @@ _GENERATION_NAMES = ("generation", "projectgeneration", "workspacegeneration")
 GENERATION = Field(
     "generation",
     lambda value: (kinds.integer(value) and value != 0) or kinds.matching(r"[1-9][0-9]{0,14}")(value),
-    (*_GENERATION_NAMES, "*generation*", "gen", "*epoch*", "workspace*version", "workspace.version", "*version*"),
+    (
+        *_GENERATION_NAMES,
+        "*generation*",
+        "gen",
+        "*epoch*",
+        "workspace*version",
+        "workspace.version",
+        "*version*",
+        "rev*",
+    ),
 )
 
 
@@ -159,12 +168,16 @@ class ProjectHandle:
         self.session.kept(_steady_tools).update(quick)
 
     def _locate_generation(self, details: Reply) -> int:
-        if details.knows(GENERATION):
-            return int(details[GENERATION])
         candidates = details.candidates(GENERATION)
         if candidates and is_named(candidates[0][0], _GENERATION_NAMES):
             details.remember(GENERATION, candidates[0][0])
             return int(candidates[0][1])
+        if details.knows(GENERATION):
+            # A number that only happened to equal the generation shows itself when it first moves.
+            shown, before = int(details[GENERATION]), self._generation.value
+            if before in (None, shown) or self._accepts(shown) or not self._accepts(before):
+                return shown
+            return before
         accepted = next((int(value) for _, value in islice(candidates, 8) if self._accepts(int(value))), None)
         places = [path for path, value in candidates if int(value) == accepted]
         if len(places) == 1:  # several fields may start at 1, and part ways later
@@ -183,16 +196,16 @@ class ProjectHandle:
         for path, value in details.candidates(GENERATION):
             if is_named(path, GENERATION.names):
                 return int(value)
-        if self._accepts(1):
-            return 1
+        for guess in (self._generation.value or 1, (self._generation.value or 1) + 1):
+            if self._accepts(guess):
+                return guess
         raise details.not_found(GENERATION)
 
     def _accepts(self, generation: int) -> bool:
         probes = {"workspace.settings.get": {"scope": "project"}, "workspace.runtime.get": {}, "workspace.status": {}}
-        for tool, arguments in probes.items():
-            if self.session.offers(tool):
-                return self.home.call(tool, {"projectId": self.id, "generation": generation, **arguments}).succeeded
-        return False
+        aim = {"projectId": self.id, "generation": generation}
+        offered = (tool for tool in probes if self.session.offers(tool))
+        return any(self.home.call(tool, aim | probes[tool]).succeeded for tool in offered)
 
 
 def _is_word(path: Path, value: object) -> bool:
