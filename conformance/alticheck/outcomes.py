@@ -1,6 +1,11 @@
 """The ways in which a check ends other than by passing. A plain `assert` fails it too."""
 
+from typing import TYPE_CHECKING
+
 from alticheck_contract import Tool
+
+if TYPE_CHECKING:
+    from alticheck.calls.record import Event
 
 
 class Violation(AssertionError):
@@ -12,6 +17,16 @@ class Violation(AssertionError):
         self.clause = clause
         self.expected = expected
         self.got = got
+
+
+class Finding(Violation):
+    """A violation that a state machine met, with the calls of the example that led to it."""
+
+    def __init__(self, violation: Violation, events: list["Event"], steps: int) -> None:
+        super().__init__(violation.tool, violation.clause, expected=violation.expected, got=violation.got)
+        self.events = events
+        self.steps = self.steps_at_first = steps
+        self.reproduced: bool | None = None
 
 
 class Blocked(Exception):

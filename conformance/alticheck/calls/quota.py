@@ -28,12 +28,16 @@ class Quota:
     def seconds_left(self) -> float:
         return float("inf") if self._plan.max_time is None else self._plan.began + self._plan.max_time - time.time()
 
+    @property
+    def billable_left(self) -> float:
+        return float("inf") if self._plan.embedded else self._plan.max_billable - self._billed()
+
     def need_time(self) -> None:
         if self.seconds_left <= 0:
             raise Untested("the run's time was up", remedy="raise --max-time")
 
     def before_call(self, tool: Tool) -> None:
-        if tool.billable and not self._plan.embedded and self._billed() >= self._plan.max_billable:
+        if tool.billable and self.billable_left <= 0:
             raise Untested("the cap on billable calls was reached", remedy="raise --max-billable")
         if self._shared and self._hold_file.exists():
             _sleep_until(self._hold_file.stat().st_mtime + RATE_LIMIT_WAIT_SECONDS)

@@ -27,6 +27,16 @@ class Record:
     """The operator and operands of the assertion that failed."""
     outcomes: dict[str, BaseException] = field(default_factory=dict)
     """For a check of several tools: how it ended for each that did not pass, by full name."""
+    judged: dict[str, set[str]] = field(default_factory=dict)
+    """For a state machine: the clauses that its steps came to judge, by full name."""
+    dropped_replies: int = 0
+
+    def condense(self) -> None:
+        """Keep one successful call of each tool, so that a long run's memory stays flat."""
+        calls = len(self.replies)
+        kept = {each.reply.tool.name: each for each in self.events if each.reply and each.reply.succeeded}
+        self.events = list(kept.values())
+        self.dropped_replies += calls - len(self.events)
 
     def add(self, caller: str, reply: Reply | None = None, control: str = "") -> None:
         self.events.append(Event(time.monotonic() - self.started, caller, reply, control))

@@ -12,13 +12,14 @@ from alticheck.calls.audit import RULES
 from alticheck.calls.disclosure import Disclosure
 from alticheck.calls.record import Event, Record
 from alticheck.calls.reply import Reply
-from alticheck.outcomes import Blocked, Crashed, StartOver, Untested, Violation
+from alticheck.outcomes import Blocked, Crashed, Finding, StartOver, Untested, Violation
 from alticheck.runner.cases import AUDIT_PREFIX, Case, Subject
 from alticheck.session import Session
 from alticheck_contract import CLAUSES, TOOLS
 from alticheck_reports.model import Check, Step
 
 _TRANSCRIPT_STEPS = 12
+_EXAMPLE_STEPS = 40
 _OPERATORS = {"==": "", "is": "", "!=": "not ", "is not": "not ", "<=": "at most ", ">=": "at least ", "in": "one of "}
 _PROPERTIES = {".refused": "a refusal", ".ok": "a successful result"}
 
@@ -35,13 +36,15 @@ def result_of(session: Session, case: Case, subject: Subject, error: BaseExcepti
     record, tool = session.record, subject.tool
     own = [reply for reply in record.replies if reply.tool is tool]
     error = record.outcomes.get(tool.name, error)
-    if error is None and len(case.subjects) > 1 and not own:
+    if error is None and len(case.subjects) > 1 and not own and tool.name not in record.judged:
         error = Untested(f"this run made no call of {tool.short}", remedy="offer the tool, and give its permission")
     check = Check(id=subject.id, tool=tool.name, clauses=list(subject.clauses), verdict="pass")
     if subject is case.subjects[0]:
-        check.calls, check.seconds = len(record.replies), round(time.monotonic() - record.started, 4)
+        check.calls = len(record.replies) + record.dropped_replies
+        check.seconds = round(time.monotonic() - record.started, 4)
         check.advice = [session.secrets.redact(each) for each in dict.fromkeys(record.advice)]
     if error is None:
+        check.clauses = [each for each in check.clauses if each in record.judged.get(tool.name, check.clauses)]
         check.verified = case.spec.verifies and any(reply.succeeded for reply in own)
         return Result(check)
     if isinstance(error, Untested):
@@ -49,22 +52,27 @@ def result_of(session: Session, case: Case, subject: Subject, error: BaseExcepti
         check.withheld_permission = error.permission
         return Result(check)
     _explain(session, check, case, subject, error)
-    leaned_on = {reply.tool.name for reply in record.replies} - {tool.name} if len(case.subjects) == 1 else set()
+    events = error.events if isinstance(error, Finding) else record.events if len(case.subjects) == 1 else []
+    leaned_on = {event.reply.tool.name for event in events if event.reply} - {tool.name}
     return Result(check, sorted(leaned_on), case.spec.depth == "smoke")
 
 
 def _explain(session: Session, check: Check, case: Case, subject: Subject, error: BaseException) -> None:
-    record = session.record
+    record = Record(events=error.events) if isinstance(error, Finding) else session.record
     show = Disclosure(session.secrets, (dict(reply.sent) for reply in record.replies if not reply.private))
     culprit = error.tool if isinstance(error, Violation) else getattr(error, "needs", None)
     check.rerun = rerun_line(session, subject.id)
-    check.transcript = [_step(event, show) for event in record.events[-_TRANSCRIPT_STEPS:]]
+    steps = _EXAMPLE_STEPS if isinstance(error, Finding) else _TRANSCRIPT_STEPS
+    check.transcript = [_step(event, show) for event in record.events[-steps:]]
     check.reproduced = getattr(error, "reproduced", None)
     if isinstance(error, AssertionError | Crashed) and culprit in (None, subject.tool):
         check.verdict, check.message = "fail", f"{case.title[:1].upper()}{case.title[1:]}: this did not hold."
         if isinstance(error, Violation):
             check.clauses = [error.clause, *(each for each in subject.clauses if each != error.clause)]
             check.clauses = [error.clause] if len(case.subjects) > 1 else check.clauses
+        if isinstance(error, Finding):
+            shrunk = f", shrunk from {error.steps_at_first}" if error.steps < error.steps_at_first else ""
+            check.message = f"The server parted from the model at step {error.steps}{shrunk}."
         last = record.last_reply(subject.tool)
         check.sent = _sent(last, show) if last else ""
         check.expected, check.got = _expected_and_got(error, record, last, show)

@@ -1,0 +1,55 @@
+"""How long a machine walks, and what it may spend."""
+
+import time
+from collections.abc import Sequence
+
+from alticheck.properties.engine.machine import Machine
+from alticheck.session import Session
+
+DEEP_SECONDS = 600.0
+
+_SHARE_OF_TIME = 0.85
+"""The rest is for the checks that come later, and for cleaning up."""
+_BILLABLE_RESERVE = 30
+_SHRINK_CALLS_PER_FINDING = 350
+_SHRINK_CALLS = 900
+_SHRINK_BILLABLE = 12
+
+
+class Budget:
+    def __init__(self, session: Session, waiting: Sequence[type[Machine]]) -> None:
+        """`waiting` are this machine and those that have yet to run, which share a deep run's time and money."""
+        plan, quota = session.plan, session.quota
+        self._session = session
+        left = quota.seconds_left if plan.max_time is not None else plan.began + DEEP_SECONDS - time.time()
+        share = min(1.0, plan.workers / len(waiting))
+        self._deadline = time.monotonic() + (_SHARE_OF_TIME * share * left if plan.depth == "deep" else 0)
+        self._billed_at_most = quota.billable_calls + (quota.billable_left - _BILLABLE_RESERVE) / len(waiting)
+        self._shrink_calls = self._shrink_billable = 0
+        self._finding_calls = 0
+
+    @property
+    def is_deep(self) -> bool:
+        """Whether to go on past the steps of the standard depth."""
+        return time.monotonic() < self._deadline
+
+    def affords(self, kind: type[Machine]) -> bool:
+        """Whether a further example fits. Its project may have to be provisioned."""
+        quota, cost = self._session.quota, kind.billable + 1
+        return quota.billable_calls + cost <= self._billed_at_most and quota.billable_left - cost >= _BILLABLE_RESERVE
+
+    def begin_shrinking(self) -> None:
+        self._finding_calls = 0
+
+    def note_replay(self, calls: int, billable: int) -> None:
+        self._finding_calls += calls
+        self._shrink_calls += calls
+        self._shrink_billable += 0 if self._session.plan.embedded else billable
+
+    def can_shrink(self) -> bool:
+        return (
+            self._finding_calls < _SHRINK_CALLS_PER_FINDING
+            and self._shrink_calls < _SHRINK_CALLS
+            and self._shrink_billable < _SHRINK_BILLABLE
+            and self._session.quota.seconds_left > 0
+        )

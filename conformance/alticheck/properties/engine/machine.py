@@ -1,0 +1,111 @@
+"""What a machine builds on: judging replies, and sending a change whose outcome may be uncertain."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from alticheck.calls.reply import Reply
+from alticheck.outcomes import StartOver, Violation
+from alticheck.session import Session
+from alticheck.workspace.files import Project
+from alticheck_contract import Tool, tool_named
+
+_LATE_SECONDS = 0.4
+
+
+@dataclass(frozen=True)
+class Mishap:
+    """A fault for one call. Where the target has no such fault, the reply is thrown away."""
+
+    point: str = ""
+    action: str = ""
+
+
+THROWN_AWAY = Mishap()
+MISHAPS = (
+    Mishap("reply", "drop"),
+    Mishap("before", "drop"),
+    Mishap("reply", "http-error"),
+    Mishap("before", "http-error"),
+    THROWN_AWAY,
+)
+
+
+class Skip(Exception):
+    """The step cannot be taken now. The model is still right."""
+
+
+class Unsettled(Exception):
+    """The model can no longer tell the project's state, through no fault of the server's."""
+
+
+class Machine:
+    """One example: a project, a model of it, and the rules that change both."""
+
+    judges: ClassVar[Mapping[str, tuple[str, ...]]]
+    """The clauses, by tool. A tool that crashes breaks its first."""
+    uses: ClassVar[tuple[str, ...]] = ()
+    """The tools without which no rule can be taken."""
+    rounds: ClassVar[int] = 1
+    """How many rounds of steps an example has."""
+    billable: ClassVar[int] = 0
+    """How many billable calls an example may send."""
+
+    def __init__(self, session: Session) -> None:
+        self.session = session
+        self.judged: set[tuple[str, str]] = set()
+        self._billable_left = self.billable
+
+    def spend(self, calls: int = 1) -> None:
+        if calls > self._billable_left:
+            raise Skip
+        self._billable_left -= calls
+
+    def expect(self, tool: Tool | str, clause: str, holds: object, expected: str, got: str = "otherwise") -> None:
+        tool = tool_named(tool) if isinstance(tool, str) else tool
+        if not holds:
+            raise Violation(tool, clause, expected=expected, got=got)
+        self.judged.add((tool.name, clause))
+
+    def accepted(self, reply: Reply, clause: str) -> Reply:
+        self.expect(reply.tool, clause, reply.ok, "a successful result", reply.describe())
+        return reply
+
+    def refused(self, reply: Reply, clause: str, flaw: str) -> None:
+        self.expect(reply.tool, clause, not reply.ok and reply.refused, f"a refusal of {flaw}", reply.describe())
+
+    def send(self, project: Project, tool: str, arguments: Mapping[str, Any], mishap: Mishap | None = None) -> Reply:
+        if mishap is None:
+            return project.call(tool, arguments)
+        control = self.session.control
+        if not control.has("faults", f"fault:{mishap.action}") or self.session.target.transport == "stdio":
+            return project.call(tool, arguments, mode="abandon")
+        status = {"status": 503} if mishap.action == "http-error" else {}
+        with control.fault(tool, mishap.point, mishap.action, projectId=project.id, **status):
+            reply = project.call(tool, arguments, mode="raw")
+        if reply.error and reply.error.kind == "rate-limit":
+            self.session.quota.sit_out_rate_limit()
+            raise StartOver(f"{tool} kept meeting the request limit")
+        return reply
+
+    def shows(self, lost: Reply, has_applied: Callable[[], bool]) -> bool:
+        """Whether a call without a usable reply has applied by now."""
+        if not may_apply_late(lost):
+            return has_applied()
+        return bool(self.session.pace.poll(has_applied, f"an abandoned {lost.tool.short}", _LATE_SECONDS))
+
+    def settle(self, lost: Reply, has_applied: Callable[[], bool]) -> bool:
+        """Like `shows`, for a change that nothing keeps from applying late."""
+        applied = self.shows(lost, has_applied)
+        if not applied and may_apply_late(lost):
+            raise Unsettled
+        return applied
+
+
+def may_apply_late(reply: Reply) -> bool:
+    return reply.exchange.broken is not None and reply.exchange.broken.kind == "abandoned"
+
+
+def is_lost(reply: Reply, mishap: Mishap | None) -> bool:
+    """Whether the mishap left it uncertain what the call did."""
+    return mishap is not None and (reply.uncertain or (reply.status or 0) >= 500)

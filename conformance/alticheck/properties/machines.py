@@ -1,0 +1,39 @@
+"""The state machines as checks. Each gives a result for every tool that it judges."""
+
+from collections.abc import Callable
+
+from alticheck.checking import Session, checks_together
+from alticheck.properties.engine.machine import Machine
+from alticheck.properties.engine.walk import Walk
+from alticheck.properties.models.files import Files
+from alticheck.runner.cases import Subject, subject_selected
+from alticheck_contract import tool_named
+
+MACHINES: dict[str, type[Machine]] = {
+    "files": Files,
+}
+
+
+def _waiting(session: Session) -> dict[str, type[Machine]]:
+    """The selected machines that this worker has not run."""
+
+    def is_selected(name: str, kind: type[Machine]) -> bool:
+        subjects = (Subject(f"machines/{name}[{tool}]", tool_named(tool), each) for tool, each in kind.judges.items())
+        return any(subject_selected(session.plan, each) for each in subjects)
+
+    return {name: kind for name, kind in MACHINES.items() if is_selected(name, kind)}
+
+
+def _check(name: str) -> Callable[[Session], None]:
+    kind = MACHINES[name]
+
+    @checks_together(kind.judges)
+    def walk(session: Session) -> None:
+        waiting = session.kept(_waiting)
+        waiting.pop(name, None)
+        Walk(session, kind, [kind, *waiting.values()]).run()
+
+    return walk
+
+
+test_files = _check("files")

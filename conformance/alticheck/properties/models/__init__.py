@@ -1,0 +1,1 @@
+"""The state machines, each with a small model of its topic."""
