@@ -111,21 +111,25 @@ class Crowd(Sample):
 
 
 class Chronicle(Sample):
-    """A commit of as many files as a `Crowd` has, then more than a page of commits that take turns on two paths."""
+    """More than a page of commits, some of one path, and then a commit of as many files as a `Crowd` has."""
 
     def __init__(self, project: Project) -> None:
         super().__init__(project)
+        self.path = f"{token()}.sv"
+        others = {f"{self.path}{number}": token() for number in range(HISTORY_DEFAULT_ITEMS - 4)}
+        project.write_all(others)
+        self.commits: list[str] = []
+        self.of_path: list[str] = []
+        for number, other in enumerate(others):
+            if number % 8 == 0:
+                self.of_path.append(self.git.commit({self.path: token()}))
+                self.commits.append(self.of_path[-1])
+            self.git.stage([other])
+            self.commits.append(self.git.commit({}))
         self.many = list(_write_many(project))
         self.git.stage(self.many)
         self.large = self.git.commit({})
-        self.path = f"{token()}.sv"
-        self.commits = [self.large]
-        self.of_path: list[str] = []
-        for number in range(HISTORY_DEFAULT_ITEMS + 2):
-            files = {self.path if number % 10 == 0 else f"{self.path}h": token()}
-            seeded = project.session.control.has("commits")
-            self.commits.append(self.git.seed_commit(token(), files) if seeded else self.git.commit(files))
-            self.of_path += self.commits[-1:] if self.path in files else []
+        self.commits.append(self.large)
 
 
 def _write_many(project: Project) -> dict[str, str]:

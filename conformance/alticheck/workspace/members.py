@@ -21,7 +21,9 @@ ROLES = ("owner", "editor", "viewer")
 IAM = "organization.iam.get"
 DEVICES = "organization.devices.list"
 
-_CANDIDATE = ("*candidate*", "*candidate*.*", "*eligible*", "*eligible*.*")
+_CANDIDATE = tuple(
+    f"*{word}*{part}" for word in ("candidate", "eligible", "invitable", "addable") for part in ("", ".*")
+)
 _CURSORS = ("*next*", "next*.*", "*cursor*", "cursors.*", "*continu*", "*after*")
 _CURSOR = kinds.optional(lambda value: kinds.text(value) or kinds.integer(value))
 _CANDIDATE_CURSORS = ("*next*candidate*", "*candidate*next*", "*candidate*.*next*", "next*.*candidate*")
@@ -61,6 +63,8 @@ class Listing:
 
     def entries(self, page: Reply) -> list[Node]:
         """A caller who may not see candidates may get no list of them."""
+        if self.items in (MEMBERS, CANDIDATES):
+            _locate_lists(page)
         return page.items(self.items) if self.items is not CANDIDATES or page.has(CANDIDATES) else []
 
     def ids(self, page: Reply) -> list[str]:
@@ -76,15 +80,24 @@ class Listing:
     def all(self) -> list[Node]:
         return [entry for page in self.pages(MEMBER_PAGE_ITEMS) for entry in self.entries(page)]
 
-    def locate_cursor(self, first: Reply) -> None:
-        """On a page that has a successor: a cursor whose name says nothing is the value that leads to other entries."""
+    def locate_cursor(self, first: Reply, second: str) -> None:
+        """On a page of one entry, the cursor is the value that leads to the `second`. If none does, names decide."""
 
         def leads_on(value: object) -> bool:
-            following = self.page(first.sent["limit"], value) if isinstance(value, str) else None
-            return bool(following and following.succeeded and self.ids(following) not in ([], self.ids(first)))
+            following = self.page(1, value) if value and not isinstance(value, int) else None
+            return bool(following and following.succeeded and self.ids(following) == [second])
 
-        if not first.has(self.cursor) and not first.learn(self.cursor, leads_on):
+        if not first.learn(self.cursor, leads_on) and not first.has(self.cursor):
             raise first.not_found(self.cursor)
+
+
+def _locate_lists(page: Reply) -> None:
+    """The members are the list that has an owner, and the candidates the one other list."""
+    if not page.has(MEMBERS):
+        page.learn(MEMBERS, lambda items: "owner" in leaves(items))
+    others = [path for path, items in page.candidates(CANDIDATES) if items is not page.get(MEMBERS)]
+    if len(others) == 1 and page.has(MEMBERS) and not page.has(CANDIDATES):
+        page.remember(CANDIDATES, others[0])
 
 
 def members(project: Project) -> Listing:

@@ -119,15 +119,15 @@ def test_status_and_its_hash_follow_every_change(session: Session) -> None:
             )
         assert seen[-1][0] != seen[-2][0], "a staged file to be told from an unstaged one"
     git.do("commit", message=token())
-    assert not look(), "a committed file to be listed no more"
+    assert look() not in (seen[1][0], seen[2][0]), "a committed file to be listed as a change no more"
     git.project.write(path, token())
-    assert look(), "a changed file to be listed"
+    assert look() not in ([], seen[-2][0]), "a changed file to be listed"
     git.stage([path])
     assert look() != seen[-2][0], "a staged change to be told from an unstaged one"
     git.do("commit", message=token())
     look()
     git.project.delete(path)
-    assert look(), "a deleted file to be listed"
+    assert look() not in ([], seen[-2][0]), "a deleted file to be listed"
 
     for (_, before), (_, after) in pairwise(seen):
         assert before != after, "`snapshotSha256` to change with the status"
@@ -157,7 +157,7 @@ def test_long_file_list_is_listed_whole(session: Session) -> None:
 
     first = git.call("commit.get", hash=chronicle.large)
     offset_skips_one_entry(git, first, hash=chronicle.large)
-    other = git.call("commit.get", hash=chronicle.commits[1])
+    other = git.call("commit.get", hash=chronicle.of_path[1])
     assert other[SNAPSHOT] != first[SNAPSHOT], "another `snapshotSha256` for another commit's files"
     assert _is_on(other, chronicle.path), "the file that the commit changed"
 

@@ -65,7 +65,7 @@ def _pages_alike(listing: Listing) -> None:
     if len(listing.ids(largest)) > 1:
         single = listing.page(1)
         assert len(listing.ids(single)) == 1
-        listing.locate_cursor(single)
+        listing.locate_cursor(single, listing.ids(largest)[1])
     whole = _ids(listing, MEMBER_PAGE_ITEMS, 3)
     assert len(set(whole)) == len(whole), "every entry on one page only"
     if len(whole) > 1:
@@ -95,7 +95,7 @@ def test_list_has_at_most_thirty_entries_by_default(session: Session, tool: Tool
     assert page.ok
     for listing in (own, *others):
         assert len(listing.entries(page)) <= MEMBER_DEFAULT_ITEMS
-    assert tool.short != IAM or own.entries(page), "at least one user"
+    assert tool.short == DEVICES or own.entries(page), "at least an owner"
 
 
 @checks("member.page", tool=PAGED)
@@ -190,7 +190,7 @@ def test_existing_members_and_candidates_page_independently(session: Session) ->
 def test_members_and_candidates_page_independently(session: Session) -> None:
     project = session.kept(_Company).project()
     for listing in (lists.members(project), lists.candidates(project)):
-        listing.locate_cursor(listing.page(1))
+        listing.locate_cursor(listing.page(1), listing.ids(listing.page(2))[-1])
 
     _page_independently(project)
 

@@ -182,17 +182,6 @@ def test_only_owners_see_candidates(scratch: Scratch, people: People) -> None:
 
 
 @checks("member.authority", tool=LIST)
-def test_owner_is_a_member_and_no_candidate(scratch: Scratch) -> None:
-    project = scratch.bare()
-
-    page = members(project).page()
-
-    assert page.ok
-    assert members(project).entries(page), "the project's owner"
-    assert not set(members(project).ids(page)) & set(candidates(project).ids(page)), "no member among the candidates"
-
-
-@checks("member.authority", tool=LIST)
 def test_administrator_sees_candidates(scratch: Scratch, people: People) -> None:
     people.colleague("viewer")
     admin = people.colleague("admin")

@@ -55,10 +55,10 @@ def _provided_user(session: Session) -> tuple[Person, dict[str, Provided]]:
     """A user with one item more than a page of installations, and than two pages of repositories."""
     people = session.kept(People)
     person = people.make(people.me().organization_id)
-    counts = {"repositories": 2 * PROVIDER_PAGE_ITEMS + 1}
+    many = 2 * PROVIDER_PAGE_ITEMS + 1
     return person, {
-        "github": provide(session, person.user_id, "github", installations=PROVIDER_PAGE_ITEMS + 1, **counts),
-        "gitlab": provide(session, person.user_id, "gitlab", **counts),
+        "github": provide(session, person.user_id, "github", installations=PROVIDER_PAGE_ITEMS + 1, repositories=many),
+        "gitlab": provide(session, person.user_id, "gitlab", repositories=many),
     }
 
 
