@@ -27,7 +27,7 @@ from alticheck_contract import Tool, tool_named
 
 T = TypeVar("T")
 
-_SKIPPED_WAIT_SECONDS = 0.5
+_SKIPPED_WAIT_SECONDS = 2.0
 
 
 class Session:
@@ -39,7 +39,6 @@ class Session:
         self.guard = Guard(plan)
         self.health = Health()
         self.record = Record()
-        self.pace = Pace(self._sleep, plan.settings.transition_seconds)
         self.latencies: defaultdict[str, list[float]] = defaultdict(list)
         self.quota = Quota(plan, self._sleep)
         self.problems: list[str] = []
@@ -65,6 +64,8 @@ class Session:
         if plan.rehearsal:
             self.catalogue.definitions = {name: self.catalogue.definitions[name] for name in plan.rehearsal.tools}
             self.control.offered &= set(plan.rehearsal.controls)
+        self._moves_clock = self.control.has("clock") and self.guard.allows("write")
+        self.pace = Pace(self._sleep, plan.settings.transition_seconds, free=self._moves_clock)
         self.audit = Audit(self.catalogue, self.target.transport == "stdio", lambda: self.record.check_id)
 
     def connect(self, name: str, token: str | TokenSource | None) -> Connection:
@@ -146,8 +147,7 @@ class Session:
 
     def _sleep(self, seconds: float) -> None:
         """Skip a short wait on the server's clock where that can be done. Not every delay need follow that clock."""
-        can_skip = self.target.transport == "http" and self.control.has("clock") and self.guard.allows("write")
-        if can_skip and seconds < _SKIPPED_WAIT_SECONDS:
+        if self._moves_clock and seconds < _SKIPPED_WAIT_SECONDS:
             self.control.advance(seconds)
         else:
             self.target.sleep(seconds)

@@ -11,12 +11,15 @@ from alticheck_contract import Tool
 T = TypeVar("T")
 
 _FIRST_PAUSE = 0.02
+_FIRST_FREE_PAUSE = 0.5
 _LONGEST_PAUSE = 2.0
 _SECOND_CHANCE_SECONDS = 3.0
 
 
 class Pace:
-    def __init__(self, sleep: Callable[[float], None], transition_seconds: float) -> None:
+    def __init__(self, sleep: Callable[[float], None], transition_seconds: float, *, free: bool = False) -> None:
+        """Where waiting is `free`, because it moves the server's clock, the steps are long."""
+        self._first_pause = _FIRST_FREE_PAUSE if free else _FIRST_PAUSE
         self.sleep = sleep
         self._transition_seconds = transition_seconds
         self._misses: Counter[str] = Counter()
@@ -33,7 +36,9 @@ class Pace:
                 self._misses[what] += 1
                 return None
             # Going straight to the time that this wait took before saves calls; short of it, so that it can shrink.
-            pause = min(max(_FIRST_PAUSE, slept / 2, 0.9 * self._usual_seconds.get(what, 0) - slept), _LONGEST_PAUSE)
+            pause = min(
+                max(self._first_pause, slept / 2, 0.9 * self._usual_seconds.get(what, 0) - slept), _LONGEST_PAUSE
+            )
             self.sleep(pause)
             slept += pause
         if slept:

@@ -66,7 +66,7 @@ def error_in(exchange: Exchange) -> Error | None:
     if "error" in response:
         parts = [response["error"]]
     elif isinstance(result, dict) and result.get("isError") is True:
-        parts = [result.get("structuredContent"), *map(parse_text, text_blocks(result)), result.get("_meta")]
+        parts = [result.get("structuredContent"), *map(parse_text, text_blocks(result)), _own_meta(result)]
     elif status is not None and status >= 400:
         parts = [parse_text(exchange.body), result]
     else:
@@ -76,6 +76,12 @@ def error_in(exchange: Exchange) -> Error | None:
     named = frozenset(_NAMED.findall(text))
     internal = isinstance(response.get("error"), dict) and response["error"].get("code") == _INTERNAL_ERROR
     return Error(_kind(text[:4000], status or 200, named, internal), text, status, named)
+
+
+def _own_meta(result: dict[str, Any]) -> list[Any]:
+    meta = result.get("_meta")
+    pairs = meta.items() if isinstance(meta, dict) else ()
+    return [value for key, value in pairs if not key.startswith("io.modelcontextprotocol/")]
 
 
 def _kind(text: str, status: int, named: frozenset[str], internal: bool) -> ErrorKind:

@@ -109,7 +109,7 @@ class ProjectHandle:
             return reply
         if reply.succeeded and self._may_have_moved(before):
             self._confirm(before)
-        elif reply.refused and self._may_have_moved(before) and self.current_generation() != generation:
+        elif reply.refused and self._has_moved_from(generation, before, reply):
             # What raises a generation is open, and a refusal for a stale one would prove nothing.
             return self.connection.call(tool, {**filled, "generation": self.generation}, generation_is_current=True)
         return reply
@@ -154,15 +154,23 @@ class ProjectHandle:
 
     def reread_generation(self, *, settled: bool = False) -> None:
         """A lifecycle call can raise the generation later on, until the runtime has `settled`."""
-        self._generation.value = self._locate_generation(self.details().require())
+        before, self._generation.value = self._generation.value, self._locate_generation(self.details().require())
+        if before == self._generation.value:
+            self._confirm(len(self.changes))
         if settled or not any(each.startswith(_LIFECYCLE) for each in self.changes[self._generation.confirmed_after :]):
             self._generation.confirmed_after = len(self.changes)
 
     def _may_have_moved(self, changes: int) -> bool:
         return not self.session.kept(_steady_tools).issuperset(self.changes[self._generation.confirmed_after : changes])
 
+    def _has_moved_from(self, generation: int, changes: int, refusal: Reply) -> bool:
+        hinted = refusal.error is not None and "generation" in refusal.error.text.lower()
+        if hinted or self._may_have_moved(changes):
+            self.reread_generation()
+        return self.generation != generation
+
     def _confirm(self, changes: int) -> None:
-        """A call with the known generation succeeded. Only slow changes and controls can still raise it."""
+        """The generation is still the known one. Only slow changes and controls can still raise it."""
         since = self.changes[self._generation.confirmed_after : changes]
         quick = {each for each in since if each != "control" and not each.startswith(_LIFECYCLE)}
         self.session.kept(_steady_tools).update(quick)
