@@ -1,10 +1,14 @@
 """What a check can ask for."""
 
+from collections.abc import Iterator
+from contextlib import nullcontext
+
 import pytest
 
 from alticheck.control import Control
 from alticheck.runner.worker import WORKER
 from alticheck.session import Session
+from alticheck.workspace.ai import can_make_accounts
 from alticheck.workspace.existing import readable_project
 from alticheck.workspace.files import Project
 from alticheck.workspace.people import People
@@ -23,7 +27,16 @@ def scratch(session: Session) -> Scratch:
     return session.kept(Scratch)
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(autouse=True)
+def _as_made_user_for_ai(request: pytest.FixtureRequest, session: Session) -> Iterator[None]:
+    """Rules across tools spend and remove the key of a user whom the run made, where it can make one."""
+    tool = request.getfixturevalue("tool") if "tool" in request.fixturenames else None
+    uses_key = isinstance(tool, Tool) and tool.scope in ("ai.infer", "ai.credentials.write")
+    with session.kept(People).as_founder() if uses_key and can_make_accounts(session) else nullcontext():
+        yield
+
+
+@pytest.fixture
 def people(session: Session) -> People:
     return session.kept(People)
 

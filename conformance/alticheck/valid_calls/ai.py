@@ -1,0 +1,60 @@
+"""Valid calls of the AI tools. A user whom the run made is given a key; a real user's key is never touched."""
+
+from alticheck.outcomes import Untested
+from alticheck.session import Session
+from alticheck.workspace.ai import CHAT, CONNECTIONS, MODELS, REMOVE, SETUP, STATUS, own_account
+from alticheck.workspace.chat import own_chat
+from alticheck.workspace.recipes import ValidCall, recipe
+
+
+@recipe(MODELS)
+@recipe(CONNECTIONS)
+def listing(session: Session) -> ValidCall:
+    return ValidCall(None)
+
+
+@recipe(CHAT)
+def chat(session: Session) -> ValidCall:
+    opened = session.kept(own_chat)
+    account = opened.account
+    if account.made is None:
+        return ValidCall(None, opened.arguments())
+    account.give_key()  # a valid removal may have taken it
+    before = account.provider_calls()
+    return ValidCall(
+        None, opened.arguments(), state=account.provider_calls, applied=lambda: account.provider_calls() - before
+    )
+
+
+@recipe(SETUP)
+def setup(session: Session) -> ValidCall:
+    account = session.kept(own_account)
+    sent = account.link().reply.sent  # shows that the provider's name is a real one
+    return ValidCall(None, dict(sent), state=account.generations, invisible=True)
+
+
+@recipe(STATUS)
+def status(session: Session) -> ValidCall:
+    account = session.kept(own_account)
+    return ValidCall(None, {"transaction": account.transaction(account.link())})
+
+
+@recipe(REMOVE)
+def remove(session: Session) -> ValidCall:
+    account = session.kept(own_account)
+    has_key = account.made is not None and session.control.has("ai")
+    if has_key:
+        account.give_key()
+    elif not session.kept(_removes_from_empty_slot):
+        raise Untested(
+            "the server removes nothing from an empty slot, and a user's key is never removed",
+            remedy="give the controls `users`, `connections` and `ai` (--control-url)",
+        )
+    provider, generation = account.free_slot()
+    arguments = {"provider": provider, "expectedGeneration": generation}
+    return ValidCall(None, arguments, state=account.generations, invisible=not has_key)
+
+
+def _removes_from_empty_slot(session: Session) -> bool:
+    account = session.kept(own_account)
+    return account.try_remove(*account.free_slot()).ok

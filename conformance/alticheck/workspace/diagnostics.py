@@ -1,0 +1,158 @@
+"""A project's diagnostics history. Records are told apart by the ids that the harness gave them."""
+
+import uuid
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from typing import Any
+
+from alticheck.calls.connection import Mode
+from alticheck.calls.reply import Reply
+from alticheck.dialect import Field, Node, kinds, stated
+from alticheck.dialect.entries import PARTS, EntryForm, entry_forms
+from alticheck.dialect.fields import leaves
+from alticheck.dialect.shapes import Shape
+from alticheck.outcomes import Blocked
+from alticheck.session import Session
+from alticheck.workspace.clock import server_now
+from alticheck.workspace.files import Project
+from alticheck.workspace.paging import pages
+from alticheck_contract import tool_named
+from alticheck_contract.limits import DIAGNOSTICS_APPEND_ITEMS, DIAGNOSTICS_PAGE_ITEMS
+
+LIST = "workspace.diagnostics.list"
+APPEND = "workspace.diagnostics.append"
+DELETE = "workspace.diagnostics.delete"
+
+RECORDS = Field("records", kinds.array, ("records", "entries", "diagnostics", "items", "events", "results"))
+NEXT_CURSOR = stated("nextCursor", "diagnostics.page")
+HIGH_WATERMARK = stated("highWatermark", "diagnostics.watermark")
+CONFLICTING_IDS = stated("conflictingIds", "diagnostics.idempotent", kinds.array)
+
+_OWN = "a171c4ec"
+"""How the id of every entry that the harness makes begins."""
+
+
+@dataclass(frozen=True)
+class Entry:
+    id: str
+    timestamp: int
+    """In Unix seconds."""
+    severity: Any
+    source: Any
+    code: Any
+    message: str
+
+
+def ids(entries: Sequence[Entry]) -> list[str]:
+    return [each.id for each in entries]
+
+
+def ids_on(page: Reply) -> list[str]:
+    """A value for each record: the id that the harness gave it, or else its first UUID."""
+    return [_id_of(record) for record in page.items(RECORDS)]
+
+
+def _id_of(record: Node) -> str:
+    found = [each.lower() for each in leaves(record.data) if kinds.uuid(each)]
+    return next((each for each in found if each.startswith(_OWN)), found[0] if found else "")
+
+
+def new_id() -> str:
+    return _OWN + str(uuid.uuid4())[len(_OWN) :]
+
+
+def _found_form(session: Session) -> list[EntryForm]:
+    return []
+
+
+class History:
+    """Plain methods are set-up, which blocks the check if it fails; `try_` ones give the reply."""
+
+    def __init__(self, project: Project) -> None:
+        self.project = project
+        self._session = project.session
+
+    @cached_property
+    def form(self) -> EntryForm:
+        found = self._session.kept(_found_form)
+        if not found:
+            found.append(self._find_form())
+        return found[0]
+
+    def entries(self, count: int, **parts: Any) -> list[Entry]:
+        """New entries, not yet appended, a second apart and the oldest first."""
+        return _entries(self.form, server_now(self._session), count, parts)
+
+    def entry(self, **parts: Any) -> Entry:
+        return self.entries(1, **parts)[0]
+
+    def render(self, entry: Entry) -> dict[str, Any]:
+        return self.form.render(asdict(entry))
+
+    def try_append(self, entries: Sequence[Entry | dict[str, Any]], *, mode: Mode = "normal") -> Reply:
+        sent = [self.render(each) if isinstance(each, Entry) else each for each in entries]
+        return self.project.call(APPEND, {"entries": sent}, mode=mode)
+
+    def append(self, entries: Sequence[Entry], at_once: int = DIAGNOSTICS_APPEND_ITEMS - 1) -> None:
+        """Stays below the limit of a call, which is for the append tool's own checks to probe."""
+        for start in range(0, len(entries), at_once):
+            self.try_append(entries[start : start + at_once]).require()
+
+    def add(self, **parts: Any) -> Entry:
+        entry = self.entry(**parts)
+        self.append([entry])
+        return entry
+
+    def try_list(self, **arguments: Any) -> Reply:
+        return self.project.call(LIST, arguments)
+
+    def pages(self, **arguments: Any) -> Iterator[Reply]:
+        return pages(lambda cursor: self.try_list(cursor=cursor, **arguments), NEXT_CURSOR, "diagnostics.page", 400)
+
+    def listed(self, **arguments: Any) -> list[str]:
+        """The ids of the harness's own records, in the server's order and with any repeats."""
+        return [each for page in self.pages(**arguments) for each in ids_on(page) if each.startswith(_OWN)]
+
+    def records_of(self, entry: Entry) -> list[Node]:
+        return [record for page in self.pages() for record in page.items(RECORDS) if _id_of(record) == entry.id]
+
+    def everything(self) -> list[str]:
+        """A value for every record, the server's own included, in as few calls as can be."""
+        return [each for page in self.pages(limit=DIAGNOSTICS_PAGE_ITEMS) for each in ids_on(page)]
+
+    def watermark(self) -> Any:
+        """The observed `highWatermark`, in the type that the delete tool declares."""
+        observed = self.try_list()[HIGH_WATERMARK]
+        shape = Shape(self._session.catalogue.declared(tool_named(DELETE)))["throughSequence"]
+        other = int(observed) if isinstance(observed, str) and observed.isdecimal() else str(observed)
+        return next(iter(shape.accepted([observed, other])), observed)
+
+    def try_delete(self, watermark: Any, *, mode: Mode = "normal") -> Reply:
+        return self.project.call(DELETE, {"throughSequence": watermark}, mode=mode)
+
+    def _find_form(self) -> EntryForm:
+        tool, settings = tool_named(APPEND), self._session.dialect.configured
+        self._session.need_tool(tool)
+        configured = {part: settings[key][0] for part in PARTS if (key := f"{APPEND}:entry.{part}") in settings}
+        forms = list(entry_forms(Shape(self._session.catalogue.declared(tool))["entries"].items, configured))
+        for form in forms:
+            probe = _entries(form, server_now(self._session), 1, {})[0]
+            if self.project.seen_by(self.project.home).call(tool, {"entries": [form.render(asdict(probe))]}).ok:
+                return form
+        if forms and forms[0].declared:
+            return forms[0]  # a server that refuses what its own schema asks for has to answer for it
+        raise Blocked(
+            f"cannot tell what {APPEND} calls the parts of an entry",
+            needs=tool,
+            remedy=f'put them in its schema, or add under [dialect] in alticheck.toml: "{APPEND}:entry.PART" = "name"'
+            f" for each of {', '.join(PARTS)}",
+        )
+
+
+def _entries(form: EntryForm, now: int, count: int, parts: dict[str, Any]) -> list[Entry]:
+    common = {part: form.values(part)[0] for part in ("severity", "source", "code")}
+    return [
+        Entry(**{"id": new_id(), "timestamp": now - count + each, "message": f"entry number {each}", **common, **parts})
+        for each in range(count)
+    ]

@@ -1,0 +1,77 @@
+"""The module hierarchy. Entries may be flat or nested, so modules and instances are known by their names alone."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from alticheck.calls.reply import Reply
+from alticheck.dialect import Field, kinds, stated
+from alticheck.dialect.fields import is_named, leaves
+from alticheck.protocol.references import objects
+from alticheck.workspace.files import Project
+from alticheck.workspace.paging import pages
+
+HIERARCHY = "workspace.source.hierarchy"
+
+ENTRIES = Field(
+    "entries",
+    kinds.array,
+    ("entries", "nodes", "items", "hierarchy", "tree", "rows", "instances", "modules"),
+    never=("*candidate*", "*warning*", "*skip*", "*unresolved*", "*testbench*", "roots"),
+)
+NEXT_OFFSET = stated("nextOffset", "hierarchy.page", kinds.optional(kinds.integer))
+
+_IDENTIFIER = re.compile(r"[A-Za-z_]\w*")
+
+
+@dataclass(frozen=True)
+class Hierarchy:
+    entries: list[Any]
+
+    @cached_property
+    def names(self) -> set[str]:
+        return {name for each in leaves(self.entries) if isinstance(each, str) for name in _IDENTIFIER.findall(each)}
+
+    def times_shown(self, name: str) -> int:
+        """How many entries, at any level, are about this name: they hold it, or a path that ends in it."""
+        nodes = [*objects(self.entries), {"": self.entries}]
+        values = [[each for v in node.values() for each in (v if kinds.array(v) else [v])] for node in nodes]
+        return sum(any(isinstance(v, str) and _IDENTIFIER.findall(v)[-1:] == [name] for v in each) for each in values)
+
+    @property
+    def stated_depth(self) -> int | None:
+        """The greatest depth that an entry claims for itself."""
+        places = [(key, value) for node in objects(self.entries) for key, value in node.items()]
+        return max((v for key, v in places if kinds.integer(v) and is_named((key,), ("depth",))), default=None)
+
+
+def try_hierarchy(project: Project, **arguments: Any) -> Reply:
+    manifest = arguments.pop("manifestVersion", None) or project.manifest
+    return project.call(HIERARCHY, {"manifestVersion": manifest, **arguments})
+
+
+def hierarchy_pages(project: Project, **arguments: Any) -> Iterator[Reply]:
+    return pages(lambda offset: try_hierarchy(project, offset=offset, **arguments), NEXT_OFFSET, "hierarchy.page", 300)
+
+
+def shown_on(*replies: Reply) -> Hierarchy:
+    for page in replies:
+        page.learn(ENTRIES, lambda value: bool(value) and kinds.mapping(value[0]))
+    return Hierarchy([entry for page in replies for entry in page[ENTRIES]])
+
+
+def hierarchy(project: Project, **arguments: Any) -> Hierarchy:
+    """The whole hierarchy, for a check of this tool: a refusal fails it."""
+    first = try_hierarchy(project, **arguments)
+    assert first.ok
+    return shown_on(*hierarchy_pages(project, **arguments)) if first.get(NEXT_OFFSET) is not None else shown_on(first)
+
+
+def keep_only(project: Project, files: Mapping[str, str]) -> None:
+    """Make these the only files of a scratch project, which may have started with RTL of its own."""
+    for path in project.paths():
+        if path not in files:
+            project.delete(path)
+    project.write_all(files)
