@@ -15,8 +15,8 @@ from alticheck.workspace.text import sha256
 
 NEXT_OFFSET = stated("nextOffset", "git.two-sides", kinds.optional(kinds.integer))
 
-_OLD = {"old", "before", "original", "left", "base", "previous", "parent", "from"}
-_NEW = {"new", "after", "modified", "right", "current", "to"}
+_OLD = {"old", "before", "original", "left", "base", "previous", "parent", "from", "source"}
+_NEW = {"new", "after", "modified", "right", "current", "to", "target"}
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+")
 _DIGEST = re.compile(r"(?:sha\d*[:-])?([0-9a-f]{40}|[0-9a-f]{64})", re.IGNORECASE)
 _LABELS = ("side", "name", "label", "role", "kind")
