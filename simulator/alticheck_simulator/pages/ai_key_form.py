@@ -12,36 +12,11 @@ from alticheck_contract import limits
 from alticheck_simulator.ai_keys import SETUP_PATH, pending_setup, submit_form
 from alticheck_simulator.cloud import Cloud
 from alticheck_simulator.pages import web_routes
+from alticheck_simulator.pages.frame import notice, page
 from alticheck_simulator.refusals import Refusal
 
 FORM_BYTES = 64 * limits.KIB
 
-_HEADERS = {
-    "cache-control": "no-store",
-    "content-security-policy": "default-src 'none'; style-src 'unsafe-inline'; form-action 'self'; "
-    "frame-ancestors 'none'",
-    "referrer-policy": "same-origin",
-}
-_PAGE = """\
-<!doctype html>
-<html lang="en">
-<meta charset="utf-8">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<title>Connect an AI provider</title>
-<style>
-:root {{ color-scheme: light dark; font: 1rem/1.5 system-ui, sans-serif }}
-main {{ max-width: 28rem; margin: 3rem auto; padding: 0 1rem }}
-label, input, button {{ display: block; box-sizing: border-box; font: inherit }}
-input {{ width: 100%; margin-bottom: 1rem; padding: .4rem }}
-button {{ padding: .4rem 1rem }}
-[role] {{ font-weight: bold }}
-</style>
-<main>
-<h1>Connect an AI provider</h1>
-{content}
-</main>
-</html>
-"""
 _FORM = """\
 <p>This is a simulator, so enter a made-up key for {provider}. The link works once.</p>
 <form method="post">
@@ -67,11 +42,11 @@ async def _answer(cloud: Cloud, request: Request) -> HTMLResponse:
     fields = dict(parse_qsl((await request.body()).decode(errors="replace")))
     try:
         with cloud.turn():
-            connection = cloud.world.connections.get(fields.get("token", "").strip())
+            connection = cloud.world.connection_of(fields.get("token", "").strip())
             submit_form(cloud, transaction, connection.user if connection else None, fields.get("key", ""))
     except Refusal as refusal:
         return _form(cloud, transaction, refusal.message, refusal.status)
-    return _page(_notice("status", "The key is saved. You can close this page."))
+    return _page(notice("status", "The key is saved. You can close this page."))
 
 
 def _form(cloud: Cloud, transaction: str, problem: str = "", status: int = 200) -> HTMLResponse:
@@ -79,13 +54,9 @@ def _form(cloud: Cloud, transaction: str, problem: str = "", status: int = 200) 
         with cloud.turn():
             setup = pending_setup(cloud, transaction)
     except Refusal as refusal:
-        return _page(_notice("alert", f"{refusal.message} Ask for a new link."), refusal.status)
-    return _page((problem and _notice("alert", problem)) + _FORM.format(provider=escape(setup.provider)), status)
-
-
-def _notice(role: str, text: str) -> str:
-    return f'<p role="{role}">{escape(text)}</p>\n'
+        return _page(notice("alert", f"{refusal.message} Ask for a new link."), refusal.status)
+    return _page((problem and notice("alert", problem)) + _FORM.format(provider=escape(setup.provider)), status)
 
 
 def _page(content: str, status: int = 200) -> HTMLResponse:
-    return HTMLResponse(_PAGE.format(content=content), status, _HEADERS)
+    return page("Connect an AI provider", content, status)
