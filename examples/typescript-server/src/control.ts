@@ -140,7 +140,8 @@ const routes: Record<string, (body: unknown, ids: string[]) => object | void> = 
   },
   "GET /faults/*": (_, [id]) => ({ fired: find(faults, id).fired }),
   "DELETE /faults/*": (_, [id = ""]) => {
-    const { fired } = find(faults, id);
+    const { fired, limited = [] } = find(faults, id);
+    for (const connection of limited) connection.limitedUntil = 0;
     faults.delete(id);
     return { fired };
   },

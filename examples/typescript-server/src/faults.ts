@@ -21,7 +21,7 @@ export const faultSchema = z
     "change-file needs path and content",
   );
 
-type Fault = z.output<typeof faultSchema> & { seen: number; fired: number };
+type Fault = z.output<typeof faultSchema> & { seen: number; fired: number; limited?: Connection[] };
 export const faults = new Map<string, Fault>();
 
 const globToRegExp = (glob: string) =>
@@ -47,7 +47,10 @@ export function armFaults(tool: string, projectId: string, connection: Connectio
 
 function fire(fault: Fault, projectId: string, connection: Connection) {
   fault.fired++;
-  if (fault.action === "rate-limit") connection.limitedUntil = Date.now() + 60_000;
+  if (fault.action === "rate-limit") {
+    connection.limitedUntil = Date.now() + 60_000;
+    (fault.limited ??= []).push(connection);
+  }
   const project = projects.get(projectId);
   if (!project) return;
   if (fault.action === "change-file") project.put(fault.path!, blob(Buffer.from(fault.content!)));
