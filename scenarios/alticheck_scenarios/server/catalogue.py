@@ -1,11 +1,16 @@
 """The tools' definitions, against MCP and against the contract."""
 
+from collections.abc import Iterator
+
 from alticheck.checking import Session, Untested, checks
+from alticheck.properties.arguments_declared import Declared
+from alticheck.properties.arguments_schemas import left_open, ruled_out
 from alticheck.protocol.forms import tool_flaws
 from alticheck.protocol.schemas import Schema
-from alticheck_contract import TOOLS, Tool
+from alticheck_contract import CLAUSES, TOOLS, Tool
 
 _COMPOSITION = ("$ref", "allOf", "patternProperties")
+_ACTS_AGAIN = ("projects.create", "workspace.terminal.write", "ai.chat")
 
 
 @checks("protocol.result", tool=TOOLS.values(), depth="smoke", verifies=False, calls_its_tool=False)
@@ -40,3 +45,37 @@ def test_arguments_are_those_of_the_contract(session: Session, tool: Tool) -> No
         assert not (missing := stated - names), f"the input schema to have {', '.join(sorted(missing))}"
     if names - stated:
         session.advise("The input schema has optional arguments that the contract does not.")
+    for hint in _misleading_hints(tool, session.catalogue.definitions[tool.name].get("annotations")):
+        session.advise(hint)
+
+
+@checks(
+    "access.catalogue",
+    tool=CLAUSES["access.required-arguments"].tools,
+    depth="smoke",
+    verifies=False,
+    calls_its_tool=False,
+)
+def test_input_schema_admits_what_the_contract_allows(session: Session, tool: Tool) -> None:
+    session.need_tool(tool)
+    declared = Declared(session.catalogue.declared(tool), session.catalogue.revision)
+    if declared.problem:
+        raise Untested(f"the input schema cannot be held against the contract: {declared.problem}")
+
+    if looser := list(left_open(tool, declared)):
+        session.advise(f"The input schema is looser than the contract. It admits {'; '.join(looser)}.")
+    stricter = list(ruled_out(tool, declared))
+    assert not stricter, f"an input schema that admits {'; '.join(stricter)}"
+
+
+def _misleading_hints(tool: Tool, annotations: object) -> Iterator[str]:
+    """Only where the contract leaves no doubt. These hints tell clients when to ask the user, and when to retry."""
+    hints = annotations if isinstance(annotations, dict) else {}
+    if hints.get("readOnlyHint") is True and tool.changes:
+        yield "`readOnlyHint` is true, though the tool changes state."
+    if hints.get("readOnlyHint") is False and tool.scope in ("read", "ai.read"):
+        yield "`readOnlyHint` is false, though the tool only reads."
+    if hints.get("destructiveHint") is False and tool.short.endswith((".delete", ".remove")):
+        yield "`destructiveHint` is false, though the tool deletes."
+    if hints.get("idempotentHint") is True and tool.short in _ACTS_AGAIN:
+        yield "`idempotentHint` is true, though a repeat acts again."

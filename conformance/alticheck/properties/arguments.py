@@ -1,0 +1,125 @@
+"""Boundary and negative cases from the contract's schemas, each laid over a live valid call."""
+
+from collections.abc import Callable, Iterator
+from itertools import islice
+
+from alticheck.calls.guard import OutOfBounds
+from alticheck.checking import Reply, Scratch, Session, Untested, ValidCall, checks
+from alticheck.properties import arguments_rules as rules
+from alticheck.properties.arguments_cases import WRONG_TYPE, Case, Cases, unknown_arguments
+from alticheck.runner.marks import checks_each
+from alticheck.workspace.recipes import Spare, valid_call
+from alticheck_contract import CLAUSES, TOOLS, Tool
+
+_WITH_ARGUMENTS = CLAUSES[rules.TYPES].tools
+_WITHOUT_ARGUMENTS = [tool for tool in TOOLS.values() if tool not in _WITH_ARGUMENTS]
+_GUARDED = {"projectId", "userId"}
+"""The guard lets no changing call go out with another value of these."""
+_VARIABLE = [tool for tool in _WITH_ARGUMENTS if not tool.changes or tool.input_schema["properties"].keys() - _GUARDED]
+_WITH_OPEN_POINTS = [
+    tool for tool in _VARIABLE if not tool.billable and (not tool.changes or rules.unstated(tool) - _GUARDED)
+]
+
+# How many cases a check sends at standard depth.
+_WRONG_TYPES = 3
+_PER_ARGUMENT = 2
+_UNSTATED = 1
+
+
+@checks(rules.TYPES, tool=_VARIABLE, verifies=False)
+def test_null_fraction_or_other_type_is_refused(spare: ValidCall) -> None:
+    _are_refused(spare, lambda case: case.rule is WRONG_TYPE, _WRONG_TYPES)
+
+
+@checks_each(rules.clauses_by_tool(rules.VALUES))
+def test_value_outside_the_stated_ones_is_refused(spare: ValidCall) -> None:
+    _break_rule(spare, rules.VALUES)
+
+
+@checks_each(rules.clauses_by_tool(rules.MANIFESTS))
+def test_malformed_manifest_version_is_refused(spare: ValidCall) -> None:
+    _break_rule(spare, rules.MANIFESTS)
+
+
+@checks_each(rules.clauses_by_tool(rules.REFERENCES))
+def test_malformed_reference_is_refused(spare: ValidCall) -> None:
+    _break_rule(spare, rules.REFERENCES)
+
+
+@checks("generation.current", tool=CLAUSES["generation.current"].tools, depth="deep", verifies=False)
+def test_generation_that_is_not_positive_is_refused(spare: ValidCall) -> None:
+    _break_rule(spare, rules.GENERATIONS)
+
+
+@checks("access.unknown-arguments", tool=_WITHOUT_ARGUMENTS, verifies=False)
+def test_unknown_argument_with_an_empty_value_is_refused(spare: ValidCall, tool: Tool) -> None:
+    for arguments in unknown_arguments(tool):
+        assert spare.send(arguments).refused, "a refusal of an unknown argument, whatever its value"
+
+
+@checks("protocol.replies", tool=_WITH_OPEN_POINTS, verifies=False)
+def test_value_that_no_clause_settles_gets_a_result_or_a_refusal(
+    session: Session, spare: ValidCall, tool: Tool
+) -> None:
+    """Valid values go only to tools that change nothing: the scenarios and state machines vary the others."""
+
+    def unsettled(case: Case) -> bool:
+        return case.rule is None and (not tool.changes or case.breaks not in (None, "type"))
+
+    for case, reply in islice(_sent(spare, unsettled), _most(session, _UNSTATED)):
+        assert reply.refused or reply.ok, f"a result or a refusal for {case}"
+        if reply.succeeded and case.breaks not in (None, "type", *rules.UPPER):
+            session.advise(f"A call with {case} succeeds. No clause forbids that, but it can hide a client's mistake.")
+        if reply.succeeded and tool.changes and spare.project:
+            session.kept(Scratch).retire(spare.project)
+            return
+
+
+@checks_each(rules.clauses_by_tool(rules.LIMITS))
+def test_value_at_a_stated_limit_is_accepted(session: Session, tool: Tool) -> None:
+    control = session.kept(Spare).of(tool)
+
+    for which, bounds in (("lower", rules.LOWER), ("upper", rules.UPPER)):
+        if names := Cases(control).at_limits(bounds):
+            call = valid_call(session, tool) if tool.changes else control
+            reply = call.send(Cases(call).at_limits(bounds))
+            assert reply.ok, f"a successful result with {', '.join(f'`{each}`' for each in names)} at the {which} limit"
+
+
+def _break_rule(spare: ValidCall, family: rules.Family) -> None:
+    rule = rules.rules_by_tool(family)[spare.tool.short]
+    own = [name for name in rule.arguments if name.partition(".")[0] in spare.tool.input_schema["properties"]]
+    _are_refused(spare, lambda case: case.rule is rule, _PER_ARGUMENT * len(own) + 1)
+
+
+def _are_refused(spare: ValidCall, wanted: Callable[[Case], bool], at_standard_depth: int) -> None:
+    sent = 0
+    for case, reply in islice(_sent(spare, wanted), _most(spare.session, at_standard_depth)):
+        sent += 1
+        if reply.succeeded and _may_go_in_a_receipt(spare.tool, case):
+            assert spare.read_state() == spare.state_before, f"no change from a call with {case}"
+        else:
+            assert reply.refused, f"a refusal of {case}"
+
+    if not sent:
+        raise Untested("no case is both ruled out and safe to send", remedy="declare the types in the input schema")
+    assert spare.read_state() == spare.state_before, "no change"
+
+
+def _may_go_in_a_receipt(tool: Tool, case: Case) -> bool:
+    """A replace may succeed as a whole, and turn a file down in that file's receipt."""
+    stale = case.slot.name == "manifestVersion" and case.rule is not WRONG_TYPE
+    return tool.short == "workspace.search.replace" and (stale or len(case.slot.path) > 1)
+
+
+def _sent(spare: ValidCall, wanted: Callable[[Case], bool]) -> Iterator[tuple[Case, Reply]]:
+    for case in Cases(spare).chosen(wanted):
+        try:
+            reply = spare.send(case.changes)
+        except OutOfBounds:
+            continue  # a lax server might aim such a call at something else
+        yield case, reply
+
+
+def _most(session: Session, at_standard_depth: int) -> int | None:
+    return None if session.plan.depth == "deep" else at_standard_depth
