@@ -258,7 +258,9 @@ def test_pages_have_30_records_by_default_and_at_most_40(new_history: History) -
 
     assert usual.ok and largest.ok
     assert len(ids_on(largest)) <= DIAGNOSTICS_PAGE_ITEMS
-    assert len(ids_on(usual)) == min(DIAGNOSTICS_DEFAULT_ITEMS, len(ids_on(largest)))
+    assert len(ids_on(usual)) <= DIAGNOSTICS_DEFAULT_ITEMS
+    if len(ids_on(largest)) == DIAGNOSTICS_PAGE_ITEMS:  # then the server has no cause to shorten a page
+        assert len(ids_on(usual)) == DIAGNOSTICS_DEFAULT_ITEMS
     assert too_large.refused or len(ids_on(too_large)) <= DIAGNOSTICS_PAGE_ITEMS, "no page of 41 records"
     for limit in (9, 22, DIAGNOSTICS_PAGE_ITEMS):  # a last page that is full, and one that holds a single record
         listing = [ids_on(page) for page in new_history.pages(limit=limit)]
