@@ -106,12 +106,15 @@ class Cases:
                 yield self._case(slot, value, how)
 
     def _fuzzed_cases(self, slots: list[Slot], wanted: Callable[[Case], bool]) -> Iterator[Case | None]:
-        """None stands for a case that is not wanted, so that the clock is still looked at."""
+        """None stands for a case that is not wanted or is a repeat, so that the clock is still looked at."""
+        seen = set()
         for turn in count():
             for slot in slots:
                 for value in fuzzed_values(slot.shape, self._session.plan.seed * 1_000_003 + turn):
                     case = self._case(slot, slot.fitted(value), "")
-                    yield case if wanted(case) else None
+                    key = slot.path, json.dumps(value)
+                    yield case if wanted(case) and key not in seen else None
+                    seen.add(key)
 
     def _case(self, slot: Slot, value: Any, how: str) -> Case:
         near = bool(how)
@@ -165,7 +168,7 @@ class _Fuzzing:
 def unknown_arguments(tool: Tool) -> list[dict[str, Any]]:
     """For a tool that takes none: schemathesis's own unknown argument, also with values that look like no value."""
     names = [name for each in boundary_values(tool.input_schema) if isinstance(each, dict) for name in each]
-    return [{name: value} for name in names for value in (None, {})]
+    return [{name: value} for name in names for value in (None, "")]
 
 
 def _in_turn(cases: list[Case], chance: random.Random) -> list[Case]:

@@ -15,6 +15,7 @@ from alticheck_contract.arguments import UUID, Schema
 
 _REPEATS = re.compile(r"\{(\d+),(\d+)\}\$$")
 _MEANINGFUL_TO_A_HOST = re.compile(r"[^A-Za-z0-9_\u00a0-\U0010ffff]")
+_LONG_WORD = re.compile(r"(?<=[A-Za-z]{3})[A-Za-z]")
 _HUGE = 2**53
 
 
@@ -138,9 +139,9 @@ def _another(item: Any, number: int, key: str = "path") -> Any:
 
 
 def _defused(value: Any) -> Any:
-    """With nothing left that a shell, a path or a URL gives a meaning."""
+    """With nothing that a shell, a path or a URL gives a meaning, and no word that, echoed, reads as an error code."""
     if isinstance(value, dict):
         return {_defused(key): _defused(each) for key, each in value.items()}
     if isinstance(value, list):
         return [_defused(each) for each in value]
-    return _MEANINGFUL_TO_A_HOST.sub("_", value) if isinstance(value, str) else value
+    return _LONG_WORD.sub("0", _MEANINGFUL_TO_A_HOST.sub("_", value)) if isinstance(value, str) else value

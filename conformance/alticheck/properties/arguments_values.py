@@ -41,7 +41,7 @@ def _fuzzed_values(schema: str, number: int) -> list[Any]:
     from hypothesis import HealthCheck, Phase, given, seed, settings
     from schemathesis import GenerationMode
 
-    cases: list[Case] = []
+    cases: list[Case[Any]] = []
     drawing = settings(
         database=None,
         deadline=None,
@@ -50,7 +50,7 @@ def _fuzzed_values(schema: str, number: int) -> list[Any]:
         suppress_health_check=list(HealthCheck),
     )
 
-    def keep(case: "Case") -> None:
+    def keep(case: "Case[Any]") -> None:
         cases.append(case)
 
     operation = _operation(schema)
@@ -74,7 +74,7 @@ def _operation(schema: str) -> "APIOperation[Any, Any, Any, Any]":
     return schemathesis.openapi.from_dict(document, config=schemathesis.Config())["/"]["POST"]
 
 
-def _bodies(cases: list["Case"]) -> list[Any]:
+def _bodies(cases: list["Case[Any]"]) -> list[Any]:
     """The distinct bodies that are JSON in UTF-8: some cases have none, or raw bytes."""
     distinct: dict[bytes, Any] = {}
     for case in cases:
