@@ -5,12 +5,28 @@ from collections.abc import Callable
 from alticheck.checking import Session, checks_together
 from alticheck.properties.engine.machine import Machine
 from alticheck.properties.engine.walk import Walk
-from alticheck.properties.models.files import Files
+from alticheck.properties.models.ai import Connections
+from alticheck.properties.models.crossing import Crossing
+from alticheck.properties.models.diagnostics import Diagnostics
+from alticheck.properties.models.git import Git
+from alticheck.properties.models.hierarchy import Designs
+from alticheck.properties.models.jobs import Jobs
+from alticheck.properties.models.members import Members
+from alticheck.properties.models.runtime import Runtime
+from alticheck.properties.models.search import FilesAndSearch
 from alticheck.runner.cases import Subject, subject_selected
 from alticheck_contract import tool_named
 
 MACHINES: dict[str, type[Machine]] = {
-    "files": Files,
+    "files": FilesAndSearch,
+    "git": Git,
+    "runtime": Runtime,
+    "jobs": Jobs,
+    "members": Members,
+    "diagnostics": Diagnostics,
+    "ai": Connections,
+    "hierarchy": Designs,
+    "crossing": Crossing,
 }
 
 
@@ -37,3 +53,11 @@ def _check(name: str) -> Callable[[Session], None]:
 
 
 test_files = _check("files")
+test_git = _check("git")
+test_runtime = _check("runtime")
+test_jobs = _check("jobs")
+test_members = _check("members")
+test_diagnostics = _check("diagnostics")
+test_ai = _check("ai")
+test_hierarchy = _check("hierarchy")
+test_crossing = _check("crossing")

@@ -69,7 +69,7 @@ def _explain(session: Session, check: Check, case: Case, subject: Subject, error
         check.verdict, check.message = "fail", f"{case.title[:1].upper()}{case.title[1:]}: this did not hold."
         if isinstance(error, Violation):
             check.clauses = [error.clause, *(each for each in subject.clauses if each != error.clause)]
-            check.clauses = [error.clause] if len(case.subjects) > 1 else check.clauses
+            check.clauses = [error.clause] if len(case.subjects) > 1 or isinstance(error, Finding) else check.clauses
         if isinstance(error, Finding):
             shrunk = f", shrunk from {error.steps_at_first}" if error.steps < error.steps_at_first else ""
             check.message = f"The server parted from the model at step {error.steps}{shrunk}."

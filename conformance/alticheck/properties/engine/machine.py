@@ -8,6 +8,7 @@ from alticheck.calls.reply import Reply
 from alticheck.outcomes import StartOver, Violation
 from alticheck.session import Session
 from alticheck.workspace.files import Project
+from alticheck.workspace.people import Person
 from alticheck_contract import Tool, tool_named
 
 _LATE_SECONDS = 0.4
@@ -29,6 +30,7 @@ MISHAPS = (
     Mishap("before", "http-error"),
     THROWN_AWAY,
 )
+SOME_MISHAPS = (*[None] * len(MISHAPS), *MISHAPS)
 
 
 class Skip(Exception):
@@ -74,15 +76,23 @@ class Machine:
     def refused(self, reply: Reply, clause: str, flaw: str) -> None:
         self.expect(reply.tool, clause, not reply.ok and reply.refused, f"a refusal of {flaw}", reply.describe())
 
-    def send(self, project: Project, tool: str, arguments: Mapping[str, Any], mishap: Mishap | None = None) -> Reply:
+    def answered(self, reply: Reply, clause: str) -> None:
+        """For a call that may be carried out or refused."""
+        self.expect(reply.tool, clause, reply.ok or reply.refused, "a result or a refusal", reply.describe())
+
+    def send(self, to: Project | Person, tool: str, arguments: Mapping[str, Any], mishap: Mishap | None) -> Reply:
+        """Call a tool of a scratch project, or of a user whom the run made."""
+        call, aim = (
+            (to.call, {"projectId": to.id}) if isinstance(to, Project) else (to.connection.call, {"userId": to.user_id})
+        )
         if mishap is None:
-            return project.call(tool, arguments)
+            return call(tool, arguments)
         control = self.session.control
         if not control.has("faults", f"fault:{mishap.action}") or self.session.target.transport == "stdio":
-            return project.call(tool, arguments, mode="abandon")
+            return call(tool, arguments, mode="abandon")
         status = {"status": 503} if mishap.action == "http-error" else {}
-        with control.fault(tool, mishap.point, mishap.action, projectId=project.id, **status):
-            reply = project.call(tool, arguments, mode="raw")
+        with control.fault(tool, mishap.point, mishap.action, **aim, **status):
+            reply = call(tool, arguments, mode="raw")
         if reply.error and reply.error.kind == "rate-limit":
             self.session.quota.sit_out_rate_limit()
             raise StartOver(f"{tool} kept meeting the request limit")

@@ -54,7 +54,9 @@ class Step:
     arguments: Mapping[str, Any]
 
 
-def rule(tool: str, *uses: str, controls: Sequence[str] = (), weight: int = 1, **arguments: Values) -> Callable[[F], F]:
+def rule(
+    tool: str, /, *uses: str, controls: Sequence[str] = (), weight: int = 1, **arguments: Values
+) -> Callable[[F], F]:
     """Make a machine's method a rule about `tool`, taken `weight` times in each round of steps.
 
     A rule can be taken in any state, and sets up what it lacks. So the steps depend on the seed alone, and any of them

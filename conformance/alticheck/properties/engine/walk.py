@@ -33,7 +33,7 @@ class Walk:
         self._rules: list[Rule] = []
         for rule in rules_of(kind):
             if obstacle := rule.obstacle(session, kind.uses):
-                self._excuses.setdefault(rule.tool.name, obstacle)
+                self._excuses = {each.name: obstacle for each in (rule.tool, *rule.uses)} | self._excuses
             else:
                 self._rules.append(rule)
 
@@ -94,9 +94,10 @@ class Walk:
         is_finding = isinstance(cause, Violation) and cause.tool.short in self._kind.judges
         for each in [rule] if self._example.has_begun else self._rules:
             if is_finding or isinstance(cause, Untested):
-                self._excuses[each.tool.name] = cause
+                self._excuses |= {tool.name: cause for tool in (each.tool, *each.uses)}
             else:
                 self._blocks.setdefault(each.tool.name, cause)
+                self._excuses |= {tool.name: cause for tool in each.uses}
             if isinstance(cause, Untested) or not self._example.has_begun:
                 self._stumbles[each] = _STUMBLES_PER_RULE
         if isinstance(cause, Violation) and is_finding and cause.tool.name not in self._findings:

@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 from alticheck.calls.connection import OMIT
 from alticheck.calls.reply import Reply
-from alticheck.properties.engine.machine import MISHAPS, Mishap, is_lost, may_apply_late
+from alticheck.properties.engine.machine import MISHAPS, SOME_MISHAPS, Mishap, is_lost, may_apply_late
 from alticheck.properties.engine.rules import rule
 from alticheck.properties.models.saved_files import DELETE, LIST, MARK, READ, RENAME, WRITE, File, SavedFiles, as_bytes
 from alticheck.properties.models.texts import EDGES, NUL, TEXTS, TEXTS_WITH_NUL, across_edge, difference
@@ -28,12 +28,13 @@ class Files(SavedFiles):
         READ: ("read.continuation", "read.utf16-chunks", "read.base64-chunks", "read.snapshot", "read.requires-base64"),
         LIST: ("list.files-page",),
     }
-    rounds = 2
+    rounds = 3
 
     @rule(WRITE, weight=2, path=PATHS, pieces=TEXTS_WITH_NUL)
     def write(self, path: str, pieces: Sequence[str]) -> None:
         text = "".join(pieces)
-        self.save(path, text.encode() if NUL in text else text)
+        if reply := self._change(WRITE, self.write_arguments(path, text), None, may_be_refused=NUL in text):
+            self.note_write(reply, text.encode())
 
     @rule(WRITE, path=PATHS, pieces=TEXTS, mishap=MISHAPS)
     def write_uncertainly(self, path: str, pieces: Sequence[str], mishap: Mishap) -> None:
@@ -47,7 +48,7 @@ class Files(SavedFiles):
             self._file(path)
         self._is_refused(WRITE, path, self.write_arguments(path, self.new_mark()), stale)
 
-    @rule(DELETE, path=PATHS, mishap=(None, None, None, *MISHAPS))
+    @rule(DELETE, path=PATHS, mishap=SOME_MISHAPS)
     def delete(self, path: str, mishap: Mishap | None) -> None:
         if reply := self._change(DELETE, {"path": path, **self._versions(path)}, mishap):
             self.forget(path)
@@ -57,7 +58,7 @@ class Files(SavedFiles):
     def delete_stale(self, path: str, stale: str) -> None:
         self._is_refused(DELETE, path, {"path": path, **self._versions(path)}, stale)
 
-    @rule(RENAME, path=PATHS, to=PATHS[::-1], mishap=(None, None, None, *MISHAPS))
+    @rule(RENAME, path=PATHS, to=PATHS[::-1], mishap=SOME_MISHAPS)
     def rename(self, path: str, to: str, mishap: Mishap | None) -> None:
         to = PATHS[PATHS.index(to) - 1] if to == path else to
         arguments = {"from": path, "to": to, **self._versions(path)}

@@ -73,6 +73,9 @@ class SavedFiles(Machine):
 
     def save(self, path: str, content: str | bytes) -> None:
         reply = self.project.call(WRITE, self.write_arguments(path, content))
+        if reply.refused and WRITE not in self.judges:  # what else moves the manifest on is open
+            self.move_to(self.project.snapshot()[0])
+            reply = self.project.call(WRITE, self.write_arguments(path, content))
         self.note_write(self.accepted(reply, "file.round-trip"), as_bytes(content))
 
     def note_write(self, reply: Reply, content: bytes) -> None:
@@ -94,29 +97,31 @@ class SavedFiles(Machine):
             self.expect(READ, "read.snapshot", listed == self.manifest, "the manifest version that files.list gives")
         self.expect(tool, clause, holds, expected, "other versions")
 
-    def read_back(self, tool: str, clause: str, path: str, content: bytes) -> None:
-        """Hold `tool` to having left this content at the path, and take the versions into the model."""
+    def read_back(self, tool: str, clause: str, path: str, *outcomes: bytes) -> None:
+        """Hold `tool` to having left one of these contents at the path, and take it into the model."""
         first = self.project.try_read(path, encoding="base64")
         if first.refused:
             self.expect(tool, clause, path in self.project.paths(), f"a file at {path}", "none")
             self.accepted(first, "read.base64-chunks")
         got = self.project.bytes_of(first)
-        if got != content or first.get(NEXT_OFFSET) is not None:
+        if got not in outcomes or first.get(NEXT_OFFSET) is not None:
             got = self.project.read_bytes(path)
-        if got != content:
-            is_sound = self._versions_are_hashes and first[VERSION] == sha256(content)
-            misread = is_sound or self._reads_as_text(path, content)
-            self.expect(READ, "read.base64-chunks", not misread, "the saved bytes", difference(got, content))
-        self.expect(tool, clause, got == content, f"{path} to hold what the call said", difference(got, content))
-        self.forget(path)
-        self.files[path] = File(content, first[VERSION])
+        parting = "" if got in outcomes else difference(got, outcomes[0])
+        if parting:
+            is_sound = self._versions_are_hashes and first[VERSION] in map(sha256, outcomes)
+            misread = is_sound or self._as_text(path) in outcomes
+            self.expect(READ, "read.base64-chunks", not misread, "the saved bytes", parting)
+        self.expect(tool, clause, not parting, f"{path} to hold what the call asked for", parting)
+        if self.version(path) != first[VERSION]:
+            self.forget(path)
+        self.files[path] = File(got, first[VERSION])
         self.move_to(first[READ_MANIFEST])
 
-    def _reads_as_text(self, path: str, content: bytes) -> bool:
+    def _as_text(self, path: str) -> bytes | None:
         try:
-            return self.project.read(path).encode("utf-8", "surrogatepass") == content
+            return self.project.read(path).encode("utf-8", "surrogatepass")
         except (Blocked, Violation):
-            return False
+            return None
 
     def forget(self, path: str) -> None:
         if gone := self.files.pop(path, None):
