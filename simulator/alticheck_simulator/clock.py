@@ -5,6 +5,7 @@ import itertools
 import time
 from collections.abc import Callable
 from datetime import UTC, datetime
+from functools import lru_cache
 
 START = datetime(2027, 1, 1, tzinfo=UTC).timestamp()
 END = datetime(9000, 1, 1, tzinfo=UTC).timestamp()
@@ -40,6 +41,7 @@ class Clock:
             self.advance(0)
 
 
+@lru_cache(maxsize=256)
 def timestamp(seconds: float) -> str:
     """Unix seconds in RFC 3339."""
     return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")

@@ -22,8 +22,9 @@ def fits(result: Json, room: int, *, twice: bool = True) -> bool:
         return True
     if not escaped.isascii() or b"\x7f" in escaped:  # the SDK escapes these, and msgspec does not
         escaped = json.dumps(result, separators=(",", ":")).encode()
-    size = 2 * len(escaped) + escaped.count(b'"') + escaped.count(b"\\") if twice else len(escaped)
-    return size <= room
+    if not twice:
+        return len(escaped) <= room
+    return 3 * len(escaped) <= room or 2 * len(escaped) + escaped.count(b'"') + escaped.count(b"\\") <= room
 
 
 def fit(build: Callable[[int], Json], count: int, room: int) -> Json:

@@ -70,7 +70,7 @@ class Journal:
 
 def _encode(entry: Json) -> bytes:
     line = msgspec.json.encode(entry)
-    if len(line) > TEXT_CHARACTERS:
+    if len(line) > TEXT_CHARACTERS and _may_hold_long_text(line):
         entry = _abridge(entry)
         line = msgspec.json.encode(entry)
     if len(line) > ENTRY_BYTES:
@@ -78,6 +78,12 @@ def _encode(entry: Json) -> bytes:
         large = {name: _digest(text) for name, text in texts.items() if len(text) > ENTRY_BYTES // 8}
         line = msgspec.json.encode(entry | large)
     return line
+
+
+def _may_hold_long_text(line: bytes) -> bool:
+    """Far cheaper than a walk. Unless it has escaped quotes, a long text leaves a whole window without a quote."""
+    window = TEXT_CHARACTERS // 2
+    return b'\\"' in line or any(line.find(b'"', at, at + window) < 0 for at in range(0, len(line), window))
 
 
 def _abridge(value: Any) -> Any:

@@ -108,7 +108,7 @@ class Connection(Stateful):
 
     @property
     def limited_until(self) -> float:
-        return max(self.limits.values(), default=0.0)
+        return max(self.limits.values()) if self.limits else 0.0
 
 
 @dataclass(eq=False)
@@ -135,4 +135,4 @@ class Project(Stateful):
         if user.organization is not self.organization:
             return Authority.NONE
         as_member = _AUTHORITY[self.members.get(user.id)]
-        return max(as_member, Authority.ADMINISTRATOR) if user.administers else as_member
+        return Authority.ADMINISTRATOR if as_member < Authority.ADMINISTRATOR and user.administers else as_member

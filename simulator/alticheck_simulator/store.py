@@ -3,7 +3,7 @@
 import re
 from bisect import bisect_left, bisect_right, insort
 from collections.abc import Iterator, Mapping
-from functools import cached_property
+from functools import cached_property, lru_cache
 from hashlib import sha256
 
 from alticheck_contract import limits
@@ -44,7 +44,7 @@ class Files:
 
     @property
     def manifest_version(self) -> str:
-        return self.manifest_version_with({})
+        return _manifest_version(self._entries_hash)
 
     def __len__(self) -> int:
         return len(self._paths)
@@ -72,7 +72,7 @@ class Files:
         for path, version in versions.items():
             present = self._files.get(path)
             entries ^= _entry_hash(path, version) ^ (_entry_hash(path, present.version) if present else 0)
-        return sha256(entries.to_bytes(32)).hexdigest()
+        return _manifest_version(entries)
 
     def put(self, path: str, file: File) -> None:
         """Save with no checks."""
@@ -131,6 +131,11 @@ class Files:
 
     def _toggle(self, path: str, file: File) -> None:
         self._entries_hash ^= _entry_hash(path, file.version)
+
+
+@lru_cache(maxsize=256)
+def _manifest_version(entries_hash: int) -> str:
+    return sha256(entries_hash.to_bytes(32)).hexdigest()
 
 
 def _entry_hash(path: str, version: str) -> int:

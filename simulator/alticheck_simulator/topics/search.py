@@ -119,8 +119,10 @@ def _matches(scope: Scope, query: str, start: Place) -> Iterator[tuple[Place, Js
     for number in range(start.file, len(scope.texts)):
         path, file = scope.texts[number]
         text = file.text or ""
+        index = text.find(query, start.character if number == start.file else 0)
+        if index < 0:
+            continue
         place = start if number == start.file else Place(number)
-        index = text.find(query, place.character)
         while index >= 0:
             passed = text[place.character : index]
             place = Place(number, index, place.unit + _units(passed), place.line + passed.count("\n"))
