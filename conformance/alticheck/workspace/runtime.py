@@ -100,21 +100,23 @@ def handle_in(project: Project, opened: Reply) -> str:
     return str(opened[HANDLE])
 
 
-def reaches(project: Project, wanted: Phase, via: str | None = None) -> bool:
-    """Wait for the runtime to come to rest in that phase."""
-    habits, pace = project.session.kept(Habits), project.session.pace
+def reaches(project: Project, wanted: Phase, via: str | None = None, seen: Sight | None = None) -> bool:
+    """Wait for the runtime to come to rest in that phase. `seen` is a sight of just now."""
+    resumable, pace = project.session.kept(Habits).resumable, project.session.pace
 
-    def has_arrived() -> bool:
-        return phase(project, via) == wanted
-
-    def is_surely_stopped() -> bool:
+    def arrival() -> Sight | None:
         sight = look(project, via)
-        return sight.plain_phase == "down" or sight in habits.resumable
+        return sight if phase_of(project, sight) == wanted else None
 
-    if not pace.poll(has_arrived, f"a runtime to be {wanted}, by {via or witness(project.session)}"):
+    def is_surely_stopped(sight: Sight) -> bool:
+        return sight.plain_phase == "down" or sight in resumable
+
+    if seen is None or phase_of(project, seen) != wanted:
+        seen = pace.poll(arrival, f"a runtime to be {wanted}, by {via or witness(project.session)}")
+    if seen is None:
         return False
-    if wanted == "down" and habits.resumable:  # words that are not plain may name a transition
-        pace.poll(is_surely_stopped, "a stop to end", _GRACE_SECONDS)
+    if wanted == "down" and resumable and not is_surely_stopped(seen):  # other words may name a transition
+        pace.poll(lambda: is_surely_stopped(look(project, via)), "a stop to end", _GRACE_SECONDS)
     note_rest(project)
     return True
 
@@ -132,8 +134,13 @@ def at_rest(project: Project, via: str | None = None) -> Phase:
     unwatched = [each for each in project.changes[_history(project).watched :] if each in (PROVISION, STOP, RESUME)]
     if unwatched:
         wanted: Phase = "down" if unwatched[-1] == STOP else "running"
-        begun = pace.poll(lambda: phase(project, via) in (wanted, "moving"), "a transition to begin", _GRACE_SECONDS)
-        if begun and reaches(project, wanted, via):
+
+        def beginning() -> Sight | None:
+            sight = look(project, via)
+            return sight if phase_of(project, sight) in (wanted, "moving") else None
+
+        begun = pace.poll(beginning, "a transition to begin", _GRACE_SECONDS)
+        if begun and reaches(project, wanted, via, begun):
             return wanted
     elif (now := phase(project, via)) != "moving":
         return now
@@ -224,12 +231,13 @@ def try_resume(project: Project) -> Reply:
 
 
 def _resume_once(project: Project) -> Reply:
-    habits, sight = project.session.kept(Habits), look(project)
+    habits = project.session.kept(Habits)
+    sight = look(project) if habits.resumes_with is None else None
     for source, operation in resume_ids(project) or [(GET, str(uuid.uuid4()))]:
         reply = project.call(RESUME, {"operationId": operation})
         if reply.succeeded and STOP in project.changes:
             habits.resumes_with = source
-            if look(project) != sight:
+            if sight and look(project) != sight:
                 habits.resumable.add(sight)
                 habits.phases[sight] = "down"
         if not reply.refused:

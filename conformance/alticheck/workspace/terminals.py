@@ -239,8 +239,8 @@ def shown_sizes(terminal: Terminal) -> set[tuple[object, object]]:
 
 def shell_size(terminal: Terminal) -> tuple[int, int] | None:
     """The (cols, rows) that the shell reports, if it can."""
-    found = re.search(r"(?m)(?:^| )(\d+) (\d+)\s*$", terminal.answer_to("stty size"))
-    return (int(found[2]), int(found[1])) if found else None
+    found = re.findall(r"(?m)(?:^| )(\d+) (\d+)\s*$", terminal.answer_to("stty size"))
+    return (int(found[-1][1]), int(found[-1][0])) if found else None
 
 
 @dataclass

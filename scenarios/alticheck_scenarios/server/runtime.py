@@ -32,13 +32,23 @@ def _takes_terminals(project: Project) -> bool:
         return try_open().succeeded
 
 
+def _gets_there_unwatched(project: Project, wanted: Phase) -> bool:
+    """`runtime.get` may show a wrong state, or itself start what was stopped."""
+    if runtime.phase(project, STATUS) == wanted:
+        return True
+    if wanted != "down" or not runtime.reaches(project, "running", STATUS):
+        return False
+    return project.call(STOP, new_operation(project, STOP)).succeeded and runtime.reaches(project, "down", STATUS)
+
+
 def _comes_to(project: Project, wanted: Phase, reply: Reply) -> None:
     """If `runtime.get` alone fails to show it, the fault is its own."""
     if runtime.reaches(project, wanted):
         return
-    if project.session.offers(STATUS) and runtime.phase(project, STATUS) == wanted:
+    stuck_in = runtime.phase(project)
+    if project.session.offers(STATUS) and _gets_there_unwatched(project, wanted):
         raise Violation(tool_named(GET), "runtime.reads-inert", expected="the runtime's state", got="another")
-    assert runtime.phase(project) in (wanted, "moving"), f"the runtime to be {wanted}"
+    assert stuck_in in (wanted, "moving"), f"the runtime to be {wanted}"
     raise runtime.too_slow(wanted, reply.tool)
 
 
@@ -162,8 +172,7 @@ def test_repeat_after_the_call_has_acted_does_nothing(session: Session, call: Va
     project = call.project
     assert project
     call.send().require()
-    _repeat(project, tool, call.arguments)
-    assert at_rest(project) == _goal(tool)
+    _comes_to(project, _goal(tool), _repeat(project, tool, call.arguments))
     before = project.current_generation(), runtime.starts(project)
 
     if tool.short == STOP:
