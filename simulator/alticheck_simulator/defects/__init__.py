@@ -3,13 +3,56 @@
 from difflib import get_close_matches
 
 from alticheck_simulator.cloud import Modifier
-from alticheck_simulator.defects import access, files, nda, projects, protocol, reads, settings
+from alticheck_simulator.defects import (
+    access,
+    ai,
+    diagnostics,
+    files,
+    git_changes,
+    git_reads,
+    hierarchy,
+    jobs,
+    members,
+    nda,
+    projects,
+    protocol,
+    providers,
+    reads,
+    replace,
+    runtime,
+    search,
+    settings,
+    terminals,
+    transfer,
+)
 from alticheck_simulator.defects.broad import BROAD
 from alticheck_simulator.defects.declaring import WHOLE_SERVER, Defect
 
 __all__ = ["BROAD", "DEFECTS", "FORMS", "WHOLE_SERVER", "Defect", "UnknownDefect", "defect"]
 
-TOPICS = [module.topic for module in (protocol, access, nda, reads, projects, files, settings)]
+_MODULES = (
+    protocol,
+    access,
+    nda,
+    reads,
+    projects,
+    files,
+    settings,
+    runtime,
+    git_reads,
+    git_changes,
+    transfer,
+    jobs,
+    members,
+    providers,
+    diagnostics,
+    terminals,
+    search,
+    replace,
+    hierarchy,
+    ai,
+)
+TOPICS = [module.topic for module in _MODULES]
 _FAMILIES = [family for topic in TOPICS for family in topic.families]
 
 FORMS: dict[str, Defect] = {form.name: form for family in _FAMILIES for form in family.forms()}

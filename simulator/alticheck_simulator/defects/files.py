@@ -275,7 +275,7 @@ plant = topic.on(WRITE, "file.no-analysis", token_alone=False)
 plant(
     "write-starts-an-analysis",
     "Saving a source file starts a job.",
-    then(lambda call: call.arguments["path"].endswith((".sv", ".v")) and start_a_job(call)),
+    then(start_a_job, lambda call: call.arguments["path"].endswith((".sv", ".v"))),
 )
 
 topic.on(WRITE, "read.path-limits")(
@@ -306,7 +306,8 @@ plant(
     "storage-link-without-advice",
     "With no valid advice, a storage refusal still has a plan link.",
     rewords(
-        STORAGE, lambda call, refusal: Refusal(STORAGE, **{"planUrl": "https://cloud.example/plan"} | refusal.details)
+        STORAGE,
+        lambda call, refusal: refusal if refusal.details else Refusal(STORAGE, planUrl="https://cloud.example/plan"),
     ),
 )
 plant(

@@ -101,20 +101,22 @@ def shows(field: str, change: Callable[[Any], Any]) -> Mistake:
     return edits(lambda call, result: {} if result[field] is None else {field: change(result[field])})
 
 
-def then(effect: Callable[[Call], object]) -> Mistake:
+def then(effect: Callable[[Call], object], when: Condition = always) -> Mistake:
     """A successful call also has this effect."""
 
     def wrapper(call: Call, run: Run) -> Result:
         result = run(call)
-        effect(call)
+        if when(call):
+            effect(call)
         return result
 
     return around(wrapper)
 
 
-def first(effect: Callable[[Call], object]) -> Mistake:
+def first(effect: Callable[[Call], object], when: Condition = always) -> Mistake:
     def wrapper(call: Call, run: Run) -> Result:
-        effect(call)
+        if when(call):
+            effect(call)
         return run(call)
 
     return around(wrapper)

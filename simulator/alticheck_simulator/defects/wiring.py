@@ -109,7 +109,7 @@ def at_stage(name: str, instead: Callable[[Call, Stage], object]) -> Mistake:
 def skips(*stages: str, when: Condition = always) -> Mistake:
     def plant(cloud: Cloud, tool: str) -> None:
         for name in stages:
-            at_stage(name, lambda call, stage: when(call) or stage(call))(cloud, tool)
+            at_stage(name, lambda call, stage: None if when(call) else stage(call))(cloud, tool)
 
     return plant
 

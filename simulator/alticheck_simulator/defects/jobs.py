@@ -1,0 +1,335 @@
+"""Estimates, jobs and artifacts."""
+
+from base64 import b64decode, b64encode
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cache
+from typing import Any
+
+from alticheck_contract import limits
+from alticheck_simulator.analysis import SOURCE_SUFFIXES
+from alticheck_simulator.call import Call, Result
+from alticheck_simulator.defects.declaring import Topic
+from alticheck_simulator.defects.files import current_manifest
+from alticheck_simulator.defects.kit import (
+    Mistake,
+    Run,
+    Wrapper,
+    around,
+    edits,
+    first,
+    holds,
+    ignores,
+    overlooks,
+    races,
+    refuses,
+    rewrites,
+    sent,
+    shows,
+    swapped,
+    then,
+)
+from alticheck_simulator.defects.paging import steps
+from alticheck_simulator.defects.projects import start_a_job
+from alticheck_simulator.defects.runtime import starts_if, takes_any_id
+from alticheck_simulator.defects.wiring import needs, omits, skips
+from alticheck_simulator.fitting import next_offset
+from alticheck_simulator.job_queue import Job, Queue
+from alticheck_simulator.model import Authority
+from alticheck_simulator.store import File
+from alticheck_simulator.topics.jobs import current_policy, describe_job, find_job
+
+topic = Topic("jobs")
+
+ESTIMATE, SUBMIT, GET, RESULT, ARTIFACT, CANCEL = (
+    f"workspace.jobs.{name}" for name in ("estimate", "submit", "get", "result", "artifact.read", "cancel")
+)
+
+
+def _queue(call: Call) -> Queue:
+    return call.project.state(Queue)
+
+
+def _job(call: Call) -> Job:
+    return find_job(call, call.arguments["jobId"])
+
+
+def _source_bytes(call: Call) -> int:
+    return sum(len(file.data) for path, file in call.project.files.items() if path.endswith(SOURCE_SUFFIXES))
+
+
+def _bundling(view: Callable[[str, File], tuple[str, File]]) -> Wrapper:
+    """The bundle is made from each file as `view` shows it."""
+
+    def wrapper(call: Call, run: Run) -> Result:
+        files = call.project.files
+        seen = [view(path, file) for path, file in files.items()]
+        with swapped(files, items=lambda: iter(seen)):
+            return run(call)
+
+    return wrapper
+
+
+for tool in (GET, RESULT, ARTIFACT):
+    topic.on(tool, "job.authority", "access.scope", token_alone=False)(
+        f"read-scope-for-{tool.split('.')[2]}",
+        "The read scope is enough.",
+        skips("scope", when=lambda call: "read" in call.connection.scopes),
+    )
+topic.on(SUBMIT, "job.authority", "access.project", token_alone=False)(
+    "viewer-may-submit", "A read-only member may submit.", needs(Authority.VIEWER)
+)
+
+topic.on(ESTIMATE, "job.no-start")(
+    "estimate-starts-the-runtime", "An estimate starts a stopped runtime.", starts_if("stopped")
+)
+topic.on(SUBMIT, "job.no-start")(
+    "submit-starts-the-runtime", "A submit starts a stopped runtime.", starts_if("stopped")
+)
+
+plant = topic.on(ESTIMATE, "job.sources")
+plant(
+    "headers-left-out",
+    "`.svh` and `.vh` files are not bundled.",
+    around(_bundling(lambda path, file: (path.replace("vh", "_"), file))),
+)
+plant(
+    "verilog-left-out",
+    "`.v` files are not bundled.",
+    around(_bundling(lambda path, file: (path.removesuffix(".v"), file))),
+)
+plant(
+    "every-text-file-bundled",
+    "Files that are no sources count against the bundle's limit.",
+    refuses(lambda call: sum(len(file.text or "") for _, file in call.project.files.items()) > limits.JOB_BUNDLE_BYTES),
+)
+plant(
+    "bundle-unbounded",
+    "A bundle over 24 KiB is accepted.",
+    overlooks("BUNDLE_TOO_LARGE", _bundling(lambda path, file: (path, File(b"")))),
+)
+plant(
+    "bundle-limit-per-file",
+    "The limit is held against each file, not the bundle.",
+    overlooks(
+        "BUNDLE_TOO_LARGE",
+        _bundling(lambda path, file: (path, File(b""))),
+        lambda call: all(len(file.data) <= limits.JOB_BUNDLE_BYTES for _, file in call.project.files.items()),
+    ),
+)
+plant(
+    "bundle-limit-of-12-kib",
+    "A bundle may have only 12 KiB.",
+    refuses(lambda call: _source_bytes(call) > 12 * limits.KIB),
+)
+
+plant = topic.on(ESTIMATE, "job.estimate")
+plant("estimate-without-policy", "An estimate lacks the usage policy.", omits("usagePolicy"))
+plant(
+    "estimate-without-offers",
+    "An estimate has no offers.",
+    shows("estimate", lambda estimate: estimate | {"offers": []}),
+)
+plant(
+    "estimate-of-another-manifest",
+    "An estimate returns the bundle's hash as the manifest.",
+    shows("manifestVersion", lambda version: File(version.encode()).version),
+)
+topic.on(ESTIMATE, "job.estimate", token_alone=False)(
+    "estimate-submits", "An estimate starts a job.", then(start_a_job)
+)
+
+
+def _first_offer(call: Call, run: Run) -> Result:
+    return run(sent(call, offerId=next(iter(_queue(call).estimates[call.arguments["estimateId"]].offers))))
+
+
+def _newest_estimate(call: Call, run: Run) -> Result:
+    return run(sent(call, estimateId=next(reversed(_queue(call).estimates))))
+
+
+def _refreshes(field: str, value: Callable[[Call], Any]) -> Mistake:
+    """The estimate is taken to be current in this respect."""
+
+    def refresh(call: Call) -> None:
+        estimates, key = _queue(call).estimates, call.arguments["estimateId"]
+        if key in estimates:
+            estimates[key] = replace(estimates[key], **{field: value(call)})
+
+    return first(refresh)
+
+
+def _is_new(call: Call) -> bool:
+    return call.arguments["jobId"].lower() not in _queue(call).jobs
+
+
+plant = topic.on(SUBMIT, "job.submit-exact")
+plant("any-offer-accepted", "An unknown offer is taken for the first.", overlooks("OFFER_NOT_FOUND", _first_offer))
+plant(
+    "any-estimate-accepted",
+    "An unknown estimate is taken for the newest.",
+    overlooks("ESTIMATE_NOT_FOUND", _newest_estimate, lambda call: _queue(call).estimates),
+)
+plant(
+    "policy-id-unchecked",
+    "Any policy id is accepted.",
+    rewrites(lambda call: {"expectedPolicyId": current_policy(call)[0]}),
+)
+plant(
+    "policy-version-unchecked",
+    "Any policy version is accepted.",
+    rewrites(lambda call: {"expectedPolicyVersion": current_policy(call)[1]}, _is_new),
+)
+plant("manifest-unchecked", "Any manifest is accepted.", rewrites(current_manifest, _is_new))
+plant("any-job-id-accepted", "`jobId` need not be a UUID.", takes_any_id("jobId"))
+
+
+def _submit_again(call: Call, run: Run) -> Result:
+    result = run(call)
+    if not call.applied:
+        earlier = _queue(call).jobs.pop(result["jobId"])
+        _queue(call).jobs[call.cloud.world.new_id()] = earlier
+        return run(call)
+    return result
+
+
+plant = topic.on(SUBMIT, "job.idempotent")
+plant("repeat-runs-again", "A repeat runs and charges the job again.", around(_submit_again))
+
+
+@plant.wrapper("A repeat makes a second job, under an id of the service's.")
+def repeat_makes_another_job(call: Call, run: Run) -> Result:
+    result = run(call)
+    return result if call.applied else run(sent(call, jobId=call.cloud.world.new_id()))
+
+
+plant = topic.on(SUBMIT, "job.idempotent", token_alone=False)
+plant(
+    "repeat-charged-again",
+    "A repeat returns the first job, and is charged.",
+    then(lambda call: setattr(_queue(call), "charges", _queue(call).charges + 1), lambda call: not call.applied),
+)
+plant("submit-races", "Submits that race with one id each make a job.", races(_submit_again, "jobId"), transport="http")
+
+plant = topic.on(SUBMIT, "job.stale-estimate")
+plant(
+    "estimate-outlives-a-file-change",
+    "An old estimate works with the new manifest.",
+    _refreshes("manifest_version", lambda call: call.project.files.manifest_version),
+)
+plant = topic.on(SUBMIT, "job.stale-estimate", token_alone=False)
+plant(
+    "estimate-outlives-the-generation",
+    "An estimate works in a later generation.",
+    _refreshes("generation", lambda call: call.project.generation),
+)
+plant(
+    "estimate-outlives-the-policy",
+    "An old estimate works with the new policy version.",
+    _refreshes("policy_version", lambda call: current_policy(call)[1]),
+)
+
+
+def _as_if_succeeded(call: Call, run: Run) -> Result:
+    with swapped(_job(call), state="succeeded"):
+        return run(call)
+
+
+plant = topic.on(GET, "job.result")
+plant(
+    "state-never-updated",
+    "A job is shown as queued for ever.",
+    edits(lambda call, job: {"state": call.cloud.choices.state_name("queued"), "artifactPublication": "pending"}),
+)
+plant(
+    "unknown-job-is-the-newest",
+    "An unknown id gets the newest job.",
+    overlooks(
+        "JOB_NOT_FOUND",
+        lambda call, run: run(sent(call, jobId=next(reversed(_queue(call).jobs)))),
+        lambda call: _queue(call).jobs,
+    ),
+)
+plant = topic.on(RESULT, "job.result")
+plant(
+    "result-of-the-first-job",
+    "Every job of a project gets the first one's result.",
+    rewrites(lambda call: {"jobId": next(iter(_queue(call).jobs))}, _job),
+)
+plant(
+    "result-without-artifacts",
+    "The result has no artifact URIs.",
+    shows("result", lambda result: result | {"artifacts": []}),
+)
+topic.on(RESULT, "job.result", token_alone=False)(
+    "result-before-it-is-ready", "An unfinished job has a result.", overlooks("RESULT_NOT_READY", _as_if_succeeded)
+)
+
+plant = topic.on(ARTIFACT, "job.artifact-chunks")
+plant("artifact-chunk-of-16385", "A chunk holds 16,385 bytes.", holds(16_385, of=limits.ARTIFACT_CHUNK_BYTES))
+plant(
+    "artifact-hash-per-chunk",
+    "`sha256` hashes the chunk.",
+    edits(lambda call, chunk: {"sha256": File(b64decode(chunk["content"])).version}),
+)
+plant("artifact-next-offset-skips", "`nextOffset` is one too far.", steps("nextOffset", 1))
+plant("artifact-offset-ignored", "`offset` is ignored.", ignores("offset"))
+plant(
+    "artifact-next-offset-never-null",
+    "The last chunk has the size as `nextOffset`.",
+    edits(lambda call, chunk: {"nextOffset": chunk["nextOffset"] or chunk["size"]}),
+)
+
+
+@cache
+def _oversized() -> File:
+    return File(bytes(limits.ARTIFACT_BYTES + 1))
+
+
+@plant.wrapper("An artifact has one byte more than 8 MiB.", also=(RESULT,))
+def artifact_over_8_mib(call: Call, run: Run) -> Result:
+    start, file = int(call.arguments.get("offset", 0)), _oversized()
+    end = start + limits.ARTIFACT_CHUNK_BYTES
+    chunk = {
+        "offset": start,
+        "content": b64encode(file.data[start:end]).decode(),
+        "nextOffset": next_offset(end, len(file.data)),
+    }
+    return run(sent(call, offset=0)) | chunk | {"sha256": file.version, "size": len(file.data)}
+
+
+plant = topic.on(CANCEL, "job.cancel-authority", token_alone=False)
+plant("editor-may-cancel", "An editor may cancel.", needs(Authority.EDITOR))
+plant(
+    "administrator-may-cancel",
+    "An administrator who does not own the project may cancel.",
+    needs(Authority.ADMINISTRATOR),
+)
+
+plant = topic.on(CANCEL, "job.cancel-request")
+plant("cancel-not-repeatable", "A repeated cancel is refused.", refuses(lambda call: _job(call).cancellation_requested))
+
+
+@plant.wrapper("The reply says `cancellationRequested`, and nothing is recorded.")
+def request_not_durable(call: Call, run: Run) -> Result:
+    return describe_job(call, _job(call)) | {"cancellationRequested": True}
+
+
+@plant.wrapper("The reply says `cancelled` at once, and the job runs on.")
+def request_reported_as_completion(call: Call, run: Run) -> Result:
+    job = _job(call)
+    job.cancellation_requested = True
+    return describe_job(call, job) | ({} if job.ended else {"state": "cancelled"})
+
+
+plant = topic.on(CANCEL, "job.completed-stays")
+plant(
+    "completed-job-cancelled",
+    "A cancel marks a completed job as cancelled.",
+    first(lambda call: setattr(_job(call), "state", "cancelled"), lambda call: _job(call).ended),
+)
+plant(
+    "completed-job-reported-cancelled",
+    "A cancel's reply calls a completed job cancelled.",
+    edits(lambda call, job: {"state": "cancelled"} if _job(call).ended else {}),
+)

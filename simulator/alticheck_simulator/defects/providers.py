@@ -1,0 +1,103 @@
+"""Provider connections, installations and repositories."""
+
+from alticheck_contract import limits
+from alticheck_simulator.call import Call
+from alticheck_simulator.defects.declaring import Topic
+from alticheck_simulator.defects.kit import edits, holds, maps, overlooks, rewrites, says, sent, then
+from alticheck_simulator.defects.paging import steps
+from alticheck_simulator.defects.wiring import adds, enforces
+from alticheck_simulator.git.hosting import Account, Hosting
+from alticheck_simulator.refusals import Json
+
+topic = Topic("providers")
+
+CONNECTIONS, INSTALLATIONS, REPOSITORIES = (
+    f"git.{name}.list" for name in ("connections", "installations", "repositories")
+)
+
+
+def hosting(call: Call) -> Hosting:
+    return call.cloud.world.state(Hosting)
+
+
+def account_of(call: Call) -> Account | None:
+    return hosting(call).accounts.get((call.user.id, call.arguments.get("provider", "github")))
+
+
+def first_installation(call: Call) -> Json:
+    """For a GitHub call that names none."""
+    account = account_of(call)
+    return (
+        {"installationId": call.arguments["installationId"] or next(iter(account.installations), None)}
+        if account
+        else {}
+    )
+
+
+def _token(call: Call) -> str | None:
+    account = account_of(call)
+    return account.token if account else None
+
+
+for tool in (INSTALLATIONS, REPOSITORIES):
+    name = tool.split(".")[1]
+    plant = topic.on(tool, "provider.page", token_alone=tool == REPOSITORIES)
+    plant(f"{name}-page-of-31", "A page holds 31 items.", holds(31, of=limits.PROVIDER_PAGE_ITEMS))
+    plant(f"{name}-end-early", "The first page says that it is the last.", says(nextPage=None))
+    plant(f"{name}-next-page-skips", "`nextPage` passes over a page.", steps("nextPage", 1))
+    plant = topic.on(tool, "provider.page")
+    plant(
+        f"{name}-page-0-accepted",
+        "`page: 0` is taken for 1.",
+        enforces("page", minimum=0),
+        maps("page", lambda page: page or 1),
+    )
+
+plant = topic.on(REPOSITORIES, "provider.page")
+plant("repositories-page-ignored", "Every page is the first.", maps("page", lambda page: 1))
+
+plant = topic.on(REPOSITORIES, "provider.installation")
+plant("github-needs-no-installation", "GitHub takes a null installation id.", rewrites(first_installation))
+plant(
+    "gitlab-takes-an-installation",
+    "GitLab ignores an installation id.",
+    rewrites(lambda call: {"installationId": None}, lambda call: call.arguments["provider"] == "gitlab"),
+)
+plant(
+    "unknown-installation-accepted",
+    "An installation that was not listed is taken for the first.",
+    overlooks(
+        "INSTALLATION_NOT_FOUND",
+        lambda call, run: run(sent(call, **first_installation(sent(call, installationId=None)))),
+    ),
+)
+
+topic.on(CONNECTIONS, "provider.no-tokens")(
+    "connections-show-the-token",
+    "The result holds the provider's token.",
+    adds("accessToken", lambda call, result: _token(call)),
+)
+topic.on(REPOSITORIES, "provider.no-tokens")(
+    "clone-url-holds-the-token",
+    "Each repository's URL holds the provider's token.",
+    edits(
+        lambda call, result: {
+            "repositories": [
+                each | {"url": each["url"].replace("://", f"://x-access-token:{_token(call)}@")}
+                for each in result["repositories"]
+            ]
+        }
+    ),
+)
+
+
+def _install(call: Call) -> None:
+    if account := account_of(call):
+        hosting(call).set_installations(account, len(account.installations) + 1)
+
+
+topic.on(INSTALLATIONS, "provider.no-tokens")(
+    "listing-installs-the-app",
+    "Listing the first page installs the app once more.",
+    then(_install, lambda call: call.arguments["page"] == 1),
+)

@@ -1,0 +1,99 @@
+"""The runtime's lifecycle."""
+
+import re
+from uuid import NAMESPACE_URL, uuid5
+
+from alticheck_contract import arguments as a
+from alticheck_simulator.call import Call, Result
+from alticheck_simulator.cloud import Cloud
+from alticheck_simulator.defects.declaring import Topic
+from alticheck_simulator.defects.kit import Mistake, Run, Wrapper, around, first, maps, overlooks, races, sent
+from alticheck_simulator.defects.wiring import enforces, needs
+from alticheck_simulator.model import Authority
+from alticheck_simulator.topics.runtime import Runtime, State, runtime_of
+
+topic = Topic("runtime")
+
+PROVISION, STOP, RESUME = (f"workspace.runtime.{verb}" for verb in ("provision", "stop", "resume"))
+
+
+def runtime(call: Call) -> Runtime:
+    return runtime_of(call.cloud, call.project)
+
+
+def starts_if(state: State) -> Mistake:
+    def start(call: Call) -> None:
+        if (found := runtime(call)).state == state:
+            found.enter("running")
+            found.starts += 1
+            found.last_activity = call.now
+            call.project.has_workspace = True
+
+    return first(start)
+
+
+def takes_any_id(argument: str) -> Mistake:
+    """Text that is no UUID is made into one, so that results keep their schemas."""
+
+    def plant(cloud: Cloud, tool: str) -> None:
+        enforces(argument, pattern=None, format=None)(cloud, tool)
+        maps(argument, lambda text: text if re.fullmatch(a.UUID["pattern"], text) else str(uuid5(NAMESPACE_URL, text)))(
+            cloud, tool
+        )
+
+    return plant
+
+
+def _again_from(state: State) -> Wrapper:
+    """A repeat is forgotten, and acts on a runtime in that state."""
+
+    def wrapper(call: Call, run: Run) -> Result:
+        found = runtime(call)
+        live = found.state in ("provisioning", "resuming", "running")
+        if live and found.operations.pop((call.name, call.arguments["operationId"].lower()), None) is not None:
+            found.enter(state)
+        return run(call)
+
+    return wrapper
+
+
+plant = topic.on(PROVISION, "runtime.values")
+plant("provision-takes-any-id", "`operationId` need not be a UUID.", takes_any_id("operationId"))
+plant("any-scaffold-accepted", "Any scaffold is accepted.", enforces("scaffold", enum=None))
+plant = topic.on(STOP, "runtime.values")
+plant("stop-takes-any-id", "`operationId` need not be a UUID.", takes_any_id("operationId"))
+plant("any-mode-accepted", "Any mode is accepted.", enforces("mode", enum=None))
+plant("force-refused", "`force` is refused.", enforces("mode", enum=["graceful"]))
+
+for tool in (PROVISION, STOP, RESUME):
+    topic.on(tool, "runtime.authority", "access.project", token_alone=False)(
+        f"viewer-may-{tool.rpartition('.')[2]}", "A read-only member may make the call.", needs(Authority.VIEWER)
+    )
+
+topic.on(PROVISION, "runtime.idempotent")(
+    "repeated-provision-restarts", "A repeat provisions anew.", around(_again_from("unprovisioned"))
+)
+topic.on(STOP, "runtime.idempotent")(
+    "repeated-stop-stops-again", "A repeat stops a runtime that was resumed since.", around(_again_from("running"))
+)
+topic.on(RESUME, "runtime.idempotent")(
+    "repeated-resume-restarts", "A repeat restarts the running runtime.", around(_again_from("stopped"))
+)
+topic.on(PROVISION, "runtime.idempotent", token_alone=False)(
+    "provision-races",
+    "Calls that race with one id each start a runtime.",
+    races(_again_from("unprovisioned"), "operationId"),
+    transport="http",
+)
+
+
+def _with_the_right_id(call: Call, run: Run) -> Result:
+    return run(sent(call, operationId=runtime(call).operation_id))
+
+
+plant = topic.on(RESUME, "runtime.resume-id")
+plant("resume-takes-a-fresh-id", "Any operation id resumes.", overlooks("OPERATION_MISMATCH", _with_the_right_id))
+
+plant = topic.on("workspace.runtime.get", "runtime.reads-inert")
+plant("get-provisions", "Reading a runtime that does not exist starts one.", starts_if("unprovisioned"))
+plant("get-resumes", "Reading a stopped runtime resumes it.", starts_if("stopped"))

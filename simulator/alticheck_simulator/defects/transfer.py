@@ -1,0 +1,85 @@
+"""Fetching and pushing."""
+
+from alticheck_simulator.call import Call, Result
+from alticheck_simulator.defects.declaring import Topic
+from alticheck_simulator.defects.kit import Run, maps, overlooks, rewrites, sent, swapped
+from alticheck_simulator.defects.providers import account_of, first_installation, hosting
+from alticheck_simulator.defects.wiring import enforces
+from alticheck_simulator.git.repository import BRANCH
+from alticheck_simulator.topics.transfer import require_remote
+
+topic = Topic("transfer")
+
+TRANSFER = "workspace.git.transfer"
+
+plant = topic.on(TRANSFER, "transfer.values")
+plant(
+    "repository-id-may-be-a-number",
+    "`repositoryId` may be a number.",
+    enforces("repositoryId", type=["string", "integer"]),
+    maps("repositoryId", str),
+)
+plant(
+    "gitlab-takes-an-installation",
+    "GitLab ignores an installation id.",
+    rewrites(lambda call: {"installationId": None}, lambda call: call.arguments["provider"] == "gitlab"),
+)
+plant("github-needs-no-installation", "GitHub takes a null installation id.", rewrites(first_installation))
+plant(
+    "page-0-accepted",
+    "`repositoryPage: 0` is taken for 1.",
+    enforces("repositoryPage", minimum=0),
+    maps("repositoryPage", lambda page: page or 1),
+)
+plant(
+    "page-10000-accepted",
+    "`repositoryPage: 10000` is accepted, and the repository is looked for on the first page.",
+    enforces("repositoryPage", maximum=10_000),
+    maps("repositoryPage", lambda page: 1 if page == 10_000 else page),
+)
+plant(
+    "invalid-branch-accepted",
+    "An invalid branch name is taken for the default branch.",
+    overlooks("INVALID_BRANCH", lambda call, run: run(sent(call, branch=BRANCH))),
+)
+plant(
+    "any-operation-fetches",
+    "An unknown operation is taken for a fetch.",
+    enforces("operation", enum=None),
+    maps("operation", lambda name: name if name == "push" else "fetch"),
+)
+
+
+def _as_if_connected(call: Call, run: Run) -> Result:
+    with swapped(account_of(call), connected=True):
+        return run(call)
+
+
+def _as_if_authorized(call: Call, run: Run) -> Result:
+    authorized = {call.arguments["installationId"]: [hosting(call).remotes[call.arguments["repositoryId"]]]}
+    with swapped(account_of(call), installations=authorized):
+        return run(sent(call, repositoryPage=1))
+
+
+def _force(call: Call, run: Run) -> Result:
+    del require_remote(call).branches[call.arguments["branch"]]
+    return run(call)
+
+
+plant = topic.on(TRANSFER, "transfer.authorization", token_alone=False)
+plant(
+    "ended-connection-still-works",
+    "A provider connection that has ended still transfers.",
+    overlooks("PROVIDER_NOT_CONNECTED", _as_if_connected, account_of),
+)
+plant(
+    "any-repository-transfers",
+    "A repository that the connection does not cover is transferred.",
+    overlooks(
+        "REPOSITORY_NOT_AUTHORIZED",
+        _as_if_authorized,
+        lambda call: call.arguments["repositoryId"] in hosting(call).remotes,
+    ),
+)
+plant = topic.on(TRANSFER, "transfer.never-force", token_alone=False)
+plant("push-forced", "A push that is no fast-forward is forced.", overlooks("NON_FAST_FORWARD", _force))
