@@ -1,0 +1,153 @@
+"""One clean run, and then one run for each defect."""
+
+import logging
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from itertools import product
+from logging.handlers import BufferingHandler
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from unittest.mock import patch
+
+import pytest
+from tools.defect_matrix.judging import Outcome, affects, judge, stem, unjudged
+from tools.defect_matrix.served import served
+
+from alticheck.calls.audit import RULES
+from alticheck.errors import NoVerdict
+from alticheck.plan import PERMISSIONS, Plan, Rehearsal, Selection
+from alticheck.runner.launch import collect
+from alticheck.runner.run import run
+from alticheck.settings import Settings
+from alticheck_contract import TOOLS
+from alticheck_reports.gate import conclude
+from alticheck_reports.model import EVERY_REPLY, Check, Report
+from alticheck_simulator import Cloud
+from alticheck_simulator.defects import WHOLE_SERVER, Defect
+from alticheck_simulator.presentation import Reply
+from alticheck_simulator.refusals import Json
+
+RUN_SECONDS = 300
+
+
+@dataclass
+class Matrix:
+    quick: bool
+    token_alone: bool
+    dialect: int | None
+    seed: int
+    called: dict[str, set[str]] = field(default_factory=dict)
+    """By check id: its own tool, and those that it called in the clean run."""
+    ran: set[str] = field(default_factory=set)
+    """The checks that passed the clean run."""
+    unsound: set[str] = field(default_factory=set)
+    modules: dict[str, set[tuple[str, str]]] = field(default_factory=dict)
+    """By the name of a module of checks: the tools and clauses that it judges."""
+
+    def run_clean(self, defects: list[Defect]) -> None:
+        tools = sorted({each.tool for each in defects} - {WHOLE_SERVER}) or ["cloud.identity"]
+        calls: list[str] = []
+        answer_call, previous = Cloud.answer_call, ""
+
+        def spy(cloud: Cloud, token: str | None, name: str, arguments: Json) -> Reply:
+            calls.append(name)
+            return answer_call(cloud, token, name, arguments)
+
+        def note(check: Check) -> None:
+            nonlocal previous
+            # A check of several tools reports each of them after its last call.
+            shared = self.called[previous] if not calls and stem(previous) == stem(check.id) else set()
+            self.called[check.id], previous = {check.tool, *calls, *shared}, check.id
+            calls.clear()
+
+        with patch.object(Cloud, "answer_call", spy):
+            report = self._run(Selection(tools=tools if self.quick else []), None, note)
+        for case in collect(Plan()):
+            judged = {(each.tool.short, clause) for each in case.subjects for clause in each.clauses}
+            self.modules.setdefault(case.id.partition("/")[0].replace("-", "_"), set()).update(judged)
+        self.ran = {check.id for check in report.checks if check.verdict == "pass"}
+        self.unsound = {check.id for check in report.checks if check.verdict in ("fail", "blocked")}
+
+    def run_defect(self, defect: Defect) -> Outcome:
+        began = time.monotonic()
+        try:
+            with _crashes() as crashes:
+                outcome = self._outcome(defect)
+        except NoVerdict as error:
+            return unjudged(defect, str(error))
+        outcome.seconds = round(time.monotonic() - began, 2)
+        if crashes:  # a catch would then be of another mistake than the declared one
+            outcome.verdict, outcome.problem = "error", f"the defect crashed the simulator: {crashes[0].exc_info}"
+        return outcome
+
+    def _outcome(self, defect: Defect) -> Outcome:
+        def stop_once_caught(check: Check) -> None:
+            if judge(defect, [check], self.unsound).verdict == "caught":
+                pytest.exit("caught")
+
+        # On the real clock of a served simulator, more than the checks of its clauses would take minutes.
+        served_apart = defect.transport != "embedded"
+        if self.quick or served_apart:
+            report = self._run(Selection(tools=[defect.tool], clauses=list(defect.clauses)), defect, stop_once_caught)
+            outcome = judge(defect, report.checks, self.unsound)
+            if outcome.verdict == "caught" or served_apart:
+                return outcome
+        report = self._run(Selection(tools=[defect.tool]) if self.quick else self._callers(defect), defect)
+        outcome = judge(defect, report.checks, self.unsound)
+        outcome.problem = "; ".join(report.run.problems)
+        return outcome
+
+    def _callers(self, defect: Defect) -> Selection:
+        """The checks that called an affected tool in the clean run."""
+        affected = {name for name in TOOLS if affects(defect, name)}
+        chosen = [each for each, tools in self.called.items() if tools & affected and not each.startswith(EVERY_REPLY)]
+        everyone, picked = Counter(map(stem, self.called)), Counter(map(stem, chosen))
+        return Selection(
+            checks=sorted({stem(each) if picked[stem(each)] == everyone[stem(each)] else each for each in chosen})
+        )
+
+    def _needless_modules(self, selection: Selection) -> list[str]:
+        """Collecting every module would cost more than a quick run's checks. Any reply can break an audited clause."""
+        wanted = set(product(selection.tools, selection.clauses))
+        if not wanted or not RULES.keys().isdisjoint(selection.clauses):
+            return []
+        return [f"--ignore-glob=*/{name}.py" for name, judged in self.modules.items() if wanted.isdisjoint(judged)]
+
+    def _run(
+        self, selection: Selection, defect: Defect | None, on_check: Callable[[Check], None] = lambda check: None
+    ) -> Report:
+        with ExitStack() as stack:
+            folder, settings = stack.enter_context(TemporaryDirectory()), Settings()
+            if defect and defect.transport != "embedded":
+                settings = stack.enter_context(served(defect, self.dialect, Path(folder)))
+            plan = Plan(
+                settings=settings,
+                selection=selection,
+                allow=list(PERMISSIONS),
+                seed=self.seed,
+                max_time=RUN_SECONDS,
+                state_dir=folder,
+                extra_checks=self._needless_modules(selection),
+                rehearsal=Rehearsal(list(TOOLS), []) if self.token_alone else None,
+                simulator={
+                    "dialect": [] if self.dialect is None else [str(self.dialect)],
+                    "defects": [defect.name] if defect else [],
+                },
+            )
+            report = run(plan, on_check=on_check)
+        conclude(report, None)
+        return report
+
+
+@contextmanager
+def _crashes() -> Iterator[list[logging.LogRecord]]:
+    logger, handler = logging.getLogger("alticheck_simulator"), BufferingHandler(capacity=10**6)
+    handler.setLevel(logging.ERROR)
+    logger.addHandler(handler)
+    try:
+        yield handler.buffer
+    finally:
+        logger.removeHandler(handler)
