@@ -91,6 +91,7 @@ def pending_setup(cloud: Cloud, transaction: str) -> Setup:
 
 def submit_form(cloud: Cloud, transaction: str, user: User | None, key: str) -> None:
     """Save the key that the signed-in user sent. A wrong user or a malformed key leaves the link usable."""
+    cloud.journal.record("key-form", cloud.clock.now, userId=user and user.id)
     setup = pending_setup(cloud, transaction)
     if user is not setup.user:
         raise Refusal("SETUP_FORBIDDEN", "Sign in as the user who asked for this link.", status=403)

@@ -8,7 +8,7 @@ from alticheck_simulator.call import Call
 from alticheck_simulator.faults import Point
 from alticheck_simulator.fitting import fits
 from alticheck_simulator.model import Authority
-from alticheck_simulator.refusals import UNKNOWN_TOOL, Dropped, Refusal, invalid, rate_limited, unauthenticated
+from alticheck_simulator.refusals import UNKNOWN_TOOL, Billed, Dropped, Refusal, invalid, rate_limited, unauthenticated
 
 Stage = Callable[[Call], None]
 
@@ -114,8 +114,8 @@ def run_handler(call: Call) -> None:
     call.applied = call.tool.contract.changes
     try:
         call.result = call.tool.run(call)
-    except Refusal:
-        call.applied = False
+    except Refusal as refusal:
+        call.applied = isinstance(refusal, Billed)
         raise
 
 

@@ -21,6 +21,10 @@ class Refusal(Exception):
         return {"code": self.code, **({"message": self.message} if self.message else {}), **self.details}
 
 
+class Billed(Refusal):
+    """A refusal that comes after the cost, so the call counts as applied."""
+
+
 class Dropped(Exception):
     """The connection was cut with no reply."""
 

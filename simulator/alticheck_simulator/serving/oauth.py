@@ -182,6 +182,8 @@ class Provider(OAuthAuthorizationServerProvider[Code, RefreshToken, AccessToken]
             grant = self._cloud.world.state(Grants).by_refresh_token.get(refresh_token.token)
             if grant is None:
                 raise TokenError("invalid_grant", "The refresh token was used already.")
+            who = {"connectionId": grant.connection.id, "userId": grant.connection.user.id}
+            self._cloud.journal.record("refresh", self._cloud.clock.now, **who)
             return self._issue(grant, grants.refresh(self._cloud.world, grant))
 
     async def load_access_token(self, token: str) -> AccessToken | None:

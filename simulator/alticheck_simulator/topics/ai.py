@@ -10,7 +10,7 @@ from alticheck_simulator.ai_provider import MODELS, PROVIDERS, Model, ProviderAc
 from alticheck_simulator.call import Call, Result
 from alticheck_simulator.clock import timestamp
 from alticheck_simulator.cloud import Cloud
-from alticheck_simulator.refusals import Json, Refusal
+from alticheck_simulator.refusals import Billed, Json, Refusal
 from alticheck_simulator.registry import seeds, tool
 
 DAILY_CHATS = 100_000
@@ -106,7 +106,7 @@ def chat(
     size = len(text.encode())
     if size > limits.AI_OUTPUT_BYTES:
         message = f"The provider's answer has over {limits.AI_OUTPUT_BYTES} bytes. The provider may bill it."
-        raise Refusal("AI_OUTPUT_TOO_LARGE", message)
+        raise Billed("AI_OUTPUT_TOO_LARGE", message)
     return {
         "provider": provider,
         "modelId": model.id,
