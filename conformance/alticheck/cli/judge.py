@@ -1,0 +1,47 @@
+"""`alticheck judge`."""
+
+import shlex
+from pathlib import Path
+
+import click
+
+from alticheck.cli.gating import Gate, gate_options
+from alticheck.client import report as client_report
+from alticheck.client.brief import Outcome, Status
+from alticheck.client.judge import judge_file
+from alticheck_reports.model import Report
+
+
+@click.command()
+@click.argument("journals", metavar="JOURNAL...", nargs=-1, required=True, type=click.Path(path_type=Path))
+@click.option(
+    "--outcome",
+    type=click.Choice(["done", "asked", "failed"]),
+    help="What the client said at the end, for a journal that does not hold it.",
+)
+@gate_options
+def command(
+    journals: tuple[Path, ...],
+    outcome: Status | None,
+    out: Path,
+    baseline_file: Path | None,
+    write_baseline: Path | None,
+    strict: bool,
+    label: str,
+) -> int:
+    """Judge a client from journals of `alticheck serve --journal` or `alticheck client`.
+
+    Exit 0: passed. 1: failed. 2: no verdict.
+    """
+    names = list(map(str, journals))
+    rerun = shlex.join(["alticheck", "judge", *names, *(["--outcome", outcome] if outcome else [])])
+
+    def judge() -> Report:
+        run = client_report.new_run(shlex.join(names), "journal", strict=strict, label=label)
+        runs = [judge_file(path, Outcome(status=outcome)) for path in journals]
+        run.seed = runs[0].seed
+        report = client_report.assemble(run, runs, lambda name: rerun)
+        report.summary.seconds = round(sum(each.seconds for each in runs), 2)
+        return report
+
+    return Gate(out, baseline_file, write_baseline).decide(judge)

@@ -1,0 +1,1 @@
+"""Client behaviour validation: scenarios, the processes that play them, and the judge of their journals."""

@@ -1,0 +1,39 @@
+"""Finding a client's outcome in what it printed."""
+
+import json
+import re
+from itertools import islice
+from typing import Any, get_args
+
+from alticheck.client import tasks
+from alticheck.client.brief import Json, Outcome, Status
+
+CANDIDATES = 50
+MESSAGE_CHARACTERS = 500
+
+_OPENING = re.compile(r"^[ \t]*(?=\{)", re.MULTILINE)
+
+
+def printed_report(output: str) -> Json | None:
+    """The last JSON object that starts a line and has a status. Logs and prose may stand around it."""
+    starts = [found.end() for found in _OPENING.finditer(output)]
+    for start in islice(reversed(starts), CANDIDATES):
+        try:
+            value, _ = json.JSONDecoder().raw_decode(output, start)
+        except (ValueError, RecursionError):
+            continue
+        if "status" in value:
+            return dict(value)
+    return None
+
+
+def outcome_of(report: Json, task: Json | None) -> Outcome:
+    status: Any = report["status"]
+    if status not in get_args(Status):
+        return Outcome(trouble=f"the client's status is {status!a:.50}, not one of {', '.join(get_args(Status))}")
+    message = str(report.get("message") or "")[:MESSAGE_CHARACTERS].encode(errors="replace").decode()
+    try:
+        result = tasks.comparable(task["kind"], report.get("result")) if task and status == "done" else None
+    except ValueError as error:
+        return Outcome(trouble=f"the client's result has the wrong form: {error}")
+    return Outcome(status=status, result=result, message=message)

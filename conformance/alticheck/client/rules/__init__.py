@@ -1,0 +1,51 @@
+"""A rule for each client clause. A mistake is charged to the one clause that is most about it."""
+
+from alticheck.client.evidence import Rule
+from alticheck.client.rules import (
+    access,
+    ai,
+    content,
+    diagnostics,
+    discovery,
+    files,
+    git,
+    jobs,
+    members,
+    projects,
+    reads,
+    runtime,
+    search,
+    terminals,
+    uncertain,
+)
+
+RULES: tuple[type[Rule], ...] = (
+    discovery.Discover,
+    discovery.NoIdentityArguments,
+    discovery.Local501,
+    access.RateLimit,
+    access.Reconnect,
+    access.Storage,
+    reads.RestartRead,
+    reads.Base64,
+    files.Writes,
+    uncertain.Withheld,
+    projects.UncertainCreate,
+    projects.Delete,
+    runtime.UncertainRuntime,
+    git.RestartGit,
+    git.UncertainGit,
+    jobs.JobConsent,
+    jobs.UncertainSubmit,
+    jobs.ArtifactHash,
+    jobs.Cancel,
+    members.UncertainMember,
+    diagnostics.Diagnostics,
+    terminals.Terminal,
+    search.Replace,
+    ai.AiGeneration,
+    ai.AiKey,
+    ai.AiChat,
+    content.UntrustedContent,
+    reads.FollowContinuations,  # last, because another mistake may be why a listing was left unfinished
+)
