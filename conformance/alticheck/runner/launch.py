@@ -1,11 +1,11 @@
 """Running pytest on the suites, untouched by the user's own conftest, ini files, plugins and variables."""
 
+import glob
 import os
+import shlex
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from importlib.util import find_spec
-from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -15,9 +15,7 @@ from alticheck.errors import NoVerdict
 from alticheck.plan import Plan
 from alticheck.runner.cases import Case
 from alticheck.runner.results import Result
-from alticheck.runner.worker import RESULTS, Tally, Worker
-
-SUITES = ("alticheck_scenarios.server", "alticheck.properties")
+from alticheck.runner.worker import RESULTS, SUITES, Tally, Worker
 
 _USERS_VARIABLES = ("PYTEST_ADDOPTS", "PYTEST_PLUGINS", "PYTEST_DEBUG", "PYTEST_XDIST_AUTO_NUM_WORKERS")
 
@@ -88,15 +86,14 @@ def run_on_workers(plan: Plan, collector: Collector) -> None:
 
 
 def _pytest(plan: Plan, plugins: list[object], collector: Collector, options: list[str]) -> None:
-    here = Path(__file__).parent
+    """No argument is a path, because a remote worker has the suites elsewhere. The plugin finds them."""
     unused = ("cacheprovider", "doctest", "faulthandler", "junitxml", "logging", "pastebin", "stepwise", "unittest")
     arguments = [
-        *("-c", str(here / "pytest.ini"), "--noconftest", "--disable-plugin-autoload", "--capture=no"),
+        *(f"--config-file={os.devnull}", "--noconftest", "--disable-plugin-autoload", "--capture=no"),
+        *("-o", f"python_files={_check_files(plan)}", "-o", "python_classes=", "-o", "filterwarnings=ignore"),
         *("--import-mode=importlib", "-p", "alticheck.runner.plugin"),
         *(word for name in (*unused, "unraisableexception", "threadexception") for word in ("-p", f"no:{name}")),
         *options,
-        *_suite_folders(),
-        *plan.extra_checks,
     ]
     with _without_users_variables():
         code = pytest.main(arguments, plugins)
@@ -108,8 +105,10 @@ def _pytest(plan: Plan, plugins: list[object], collector: Collector, options: li
         )
 
 
-def _suite_folders() -> list[str]:
-    return [folder for name in SUITES if (spec := find_spec(name)) for folder in spec.submodule_search_locations or ()]
+def _check_files(plan: Plan) -> str:
+    """pytest recompiles each imported module that matches, so a plain `*.py` would cost seconds for the libraries."""
+    folders = [*(f"*/{name.replace('.', '/')}" for name in SUITES), *map(glob.escape, plan.extra_checks)]
+    return shlex.join(f"{folder}/*.py" for folder in folders)
 
 
 @contextmanager

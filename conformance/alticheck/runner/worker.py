@@ -1,6 +1,7 @@
 """The part of the plugin that runs checks: one per process."""
 
 from collections.abc import Generator
+from importlib.util import find_spec
 
 import msgspec
 import pytest
@@ -21,6 +22,7 @@ from alticheck.workspace.scratch import Scratch
 from alticheck_contract import TOOLS
 from alticheck_reports.model import Check
 
+SUITES = ("alticheck_scenarios.server", "alticheck.properties")
 RESULTS = "alticheck.results"
 _ATTEMPTS = 4
 
@@ -60,6 +62,10 @@ class Worker:
             except (ConnectFailed, NoVerdict) as error:
                 pytest.exit(f"a worker could not connect: {error}")
         return self._session
+
+    def pytest_sessionstart(self, session: pytest.Session) -> None:
+        suites = [spec.submodule_search_locations or () for name in SUITES if (spec := find_spec(name))]
+        session.config.args = [*(folder for suite in suites for folder in suite), *self._plan.extra_checks]
 
     def pytest_generate_tests(self, metafunc: pytest.Metafunc) -> None:
         spec = getattr(metafunc.function, ATTRIBUTE, None)
