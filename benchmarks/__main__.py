@@ -6,11 +6,16 @@ from pathlib import Path
 
 import click
 
-from benchmarks import endurance, simulator, sizes, startup
+from benchmarks import endurance, gate, peer, simulator, sizes, startup
 from benchmarks.bench import Bench
 from benchmarks.figures import HEADER, Figure, hardware, with_rows
 
 ROWS: dict[str, Callable[[Bench], Iterator[Figure]]] = {
+    "gate": gate.standard,
+    "smoke": peer.smoke,
+    "defects": peer.defects,
+    "workers": gate.workers,
+    "gateways": gate.gateways,
     "simulator": simulator.measure,
     "startup": startup.measure,
     "endurance": endurance.measure,
