@@ -4,7 +4,7 @@ import logging
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass, field
 from itertools import product
 from logging.handlers import BufferingHandler
@@ -21,6 +21,7 @@ from alticheck.errors import NoVerdict
 from alticheck.plan import PERMISSIONS, Plan, Rehearsal, Selection
 from alticheck.runner.launch import collect
 from alticheck.runner.run import run
+from alticheck.runner.worker import Worker
 from alticheck.settings import Settings
 from alticheck_contract import TOOLS
 from alticheck_reports.gate import conclude
@@ -109,12 +110,12 @@ class Matrix:
             checks=sorted({stem(each) if picked[stem(each)] == everyone[stem(each)] else each for each in chosen})
         )
 
-    def _needless_modules(self, selection: Selection) -> list[str]:
+    def _needless_modules(self, selection: Selection) -> set[str]:
         """Collecting every module would cost more than a quick run's checks. Any reply can break an audited clause."""
         wanted = set(product(selection.tools, selection.clauses))
         if not wanted or not RULES.keys().isdisjoint(selection.clauses):
-            return []
-        return [f"--ignore-glob=*/{name}.py" for name, judged in self.modules.items() if wanted.isdisjoint(judged)]
+            return set()
+        return {name for name, judged in self.modules.items() if wanted.isdisjoint(judged)}
 
     def _run(
         self, selection: Selection, defect: Defect | None, on_check: Callable[[Check], None] = lambda check: None
@@ -130,16 +131,24 @@ class Matrix:
                 seed=self.seed,
                 max_time=RUN_SECONDS,
                 state_dir=folder,
-                extra_checks=self._needless_modules(selection),
                 rehearsal=Rehearsal(list(TOOLS), []) if self.token_alone else None,
                 simulator={
                     "dialect": [] if self.dialect is None else [str(self.dialect)],
                     "defects": [defect.name] if defect else [],
                 },
             )
-            report = run(plan, on_check=on_check)
+            with _not_collecting(self._needless_modules(selection)):
+                report = run(plan, on_check=on_check)
         conclude(report, None)
         return report
+
+
+def _not_collecting(modules: set[str]) -> AbstractContextManager[object]:
+    class Sparing(Worker):
+        def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
+            return (collection_path.suffix == ".py" and collection_path.stem in modules) or None
+
+    return patch("alticheck.runner.run.Worker", Sparing)
 
 
 @contextmanager
