@@ -15,6 +15,9 @@ from typing import Any, BinaryIO
 import click
 import msgspec
 
+from alticheck.client.chaos import chaos
+from alticheck.client.scenario import named
+from alticheck.client.stage import Stage, small_world
 from alticheck.errors import NoVerdict
 from alticheck_simulator import Cloud
 from alticheck_simulator.cloud import Modifier
@@ -46,6 +49,8 @@ class _Options:
     auto_consent: str | None
     token_lifetime: int | None
     anonymous: str | None
+    scenario: str | None
+    chaos: bool
 
 
 @click.command()
@@ -79,6 +84,8 @@ class _Options:
 @click.option("--auto-consent", metavar="NAME", help="Grant each OAuth request as this token's user, with no page.")
 @click.option("--token-lifetime", type=click.IntRange(1, 10**9), metavar="SECONDS", help="Let OAuth tokens expire.")
 @click.option("--anonymous", metavar="NAME", help="Serve requests that have no token as this token's user.")
+@click.option("--scenario", metavar="NAME", help="Set up a client scenario, and print its prompt.")
+@click.option("--chaos", is_flag=True, help="Plant random faults, decided by --seed.")
 def command(**given: Any) -> int:
     """Run the simulator on loopback or stdio.
 
@@ -99,6 +106,8 @@ def command(**given: Any) -> int:
             listener = stack.enter_context(_listen(usual_port if options.port is None else options.port))
         sink = stack.enter_context(_open_journal(options.journal)) if options.journal else None
         cloud = make_cloud(journal_sink=sink)
+        if options.scenario:
+            stack.enter_context(_staged(cloud, options.scenario, options.dialect))
         stop = None if options.stdio else _stop_on_signal()
         if listener:
             stack.enter_context(_serve_on(listener, cloud, options))
@@ -143,11 +152,27 @@ def _cloud_maker(options: _Options) -> partial[Cloud]:
         modifiers.append(dialect(options.dialect))
     if options.defect:
         modifiers += _defects(options.defect)
+    if options.scenario:
+        if options.world:
+            raise NoVerdict("a scenario has its own world, so --scenario does not go with --world")
+        named(options.scenario)
+        populate = small_world
+    if options.chaos:
+        modifiers.append(chaos)
     make = partial(Cloud, options.seed, populate=populate, modifiers=modifiers, real_time=options.clock == "real")
     for option, name in (("--auto-consent", options.auto_consent), ("--anonymous", options.anonymous)):
         if name is not None and name not in (names := make().tokens):
             raise NoVerdict(f"{option} takes the name of a token: {', '.join(names)}")
     return make
+
+
+@contextmanager
+def _staged(cloud: Cloud, scenario: str, dialect: int | None) -> Iterator[None]:
+    stage = Stage(cloud, attended=True, dialect=dialect)
+    stage.begin(named(scenario))
+    click.echo(f"Give the client this prompt:\n\n{stage.brief.prompt}\n", err=True)
+    yield
+    stage.finish(None)
 
 
 def _listen(port: int) -> socket.socket:

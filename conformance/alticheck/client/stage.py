@@ -179,6 +179,8 @@ class Stage:
 
     def connect(self, *, legacy: bool = False, tools: list[str] | None = None) -> None:
         """Give the client another authorization than the full one."""
+        if legacy:
+            self.cloud.tokens["reconnect"] = self.token
         self.token = self.cloud.tokens["owner"] = self.cloud.world.connect(self.user, tools=tools, legacy=legacy)
 
     def let_time_pass(self) -> None:
