@@ -85,7 +85,8 @@ def failures(ran):
 def test_mistake_fails_on_the_clause_that_states_its_rule_and_leniency_is_at_most_advice(check):
     mistakes = {
         ("cloud.identity", "access.unknown-arguments"): drops_nulls,
-        ("workspace.git.refs", "access.required-arguments"): changing("offset", int, of_type(float)),
+        ("organization.devices.list", "access.required-arguments"): changing("limit", int, of_type(float)),
+        ("workspace.git.refs", "git.offset-range"): changing("offset", int, of_type(float)),
         ("workspace.git.history", "git.history-page"): changing("limit", lambda _: 100, lambda limit: limit == 101),
         ("workspace.git.commit.get", "git.hash"): changing("hash", str.lower, of_type(str)),
         ("workspace.git.worktrees", "generation.current"): changing("generation", abs, of_type(int)),
@@ -102,7 +103,8 @@ def test_mistake_fails_on_the_clause_that_states_its_rule_and_leniency_is_at_mos
 
     ran = check({tool: habit for (tool, _), habit in mistakes.items()} | leniencies, "--depth=deep", "--max-time=60")
 
-    assert failures(ran) == set(mistakes)
+    # A fraction as a Git offset breaks the server's own schema too.
+    assert failures(ran) == {*mistakes, ("workspace.git.refs", "access.required-arguments")}
     assert set(ran.verdicts.values()) == {"pass", "fail"}
     advice = " ".join(each for found in ran.report["checks"] for each in found.get("advice", ()))
     assert "`limit` below its minimum" in advice

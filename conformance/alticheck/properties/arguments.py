@@ -20,9 +20,8 @@ _WITH_OPEN_POINTS = [
     tool for tool in _VARIABLE if not tool.billable and (not tool.changes or rules.unstated(tool) - _GUARDED)
 ]
 
-# How many cases a check sends at standard depth.
+# Standard depth sends every telling case of a stated rule, and this many of the others for each tool.
 _WRONG_TYPES = 3
-_PER_ARGUMENT = 2
 _UNSTATED = 1
 
 
@@ -88,11 +87,11 @@ def test_value_at_a_stated_limit_is_accepted(session: Session, tool: Tool) -> No
 
 def _break_rule(spare: ValidCall, family: rules.Family) -> None:
     rule = rules.rules_by_tool(family)[spare.tool.short]
-    own = [name for name in rule.arguments if name.partition(".")[0] in spare.tool.input_schema["properties"]]
-    _are_refused(spare, lambda case: case.rule is rule, _PER_ARGUMENT * len(own) + 1)
+    is_deep = spare.session.plan.depth == "deep"
+    _are_refused(spare, lambda case: case.rule is rule and (is_deep or case.is_telling))
 
 
-def _are_refused(spare: ValidCall, wanted: Callable[[Case], bool], at_standard_depth: int) -> None:
+def _are_refused(spare: ValidCall, wanted: Callable[[Case], bool], at_standard_depth: int | None = None) -> None:
     sent = 0
     for case, reply in islice(_sent(spare, wanted), _most(spare.session, at_standard_depth)):
         sent += 1
@@ -121,5 +120,5 @@ def _sent(spare: ValidCall, wanted: Callable[[Case], bool]) -> Iterator[tuple[Ca
         yield case, reply
 
 
-def _most(session: Session, at_standard_depth: int) -> int | None:
+def _most(session: Session, at_standard_depth: int | None) -> int | None:
     return None if session.plan.depth == "deep" else at_standard_depth

@@ -58,6 +58,13 @@ class Case:
     """It is a near miss of the live value."""
 
     @property
+    def is_telling(self) -> bool:
+        """It probes a mistake that servers often make: off by one, a null let through, a near miss taken as good."""
+        if self.breaks in (*rules.LOWER, *rules.UPPER):
+            return not self.near
+        return self.near or self.value is None
+
+    @property
     def changes(self) -> dict[str, Any]:
         return {self.slot.name: self.slot.with_value(self.value)}
 
@@ -124,6 +131,8 @@ class Cases:
         live_kind = json_type(slot.live) if slot.live is not OMIT else None
         if kind != live_kind and (broken == "type" or not self._declared.takes_type(slot.path, kind)):
             rule = WRONG_TYPE if broken == "type" and self._rules_out(slot, kind) else None
+            if rule and near:
+                rule = rules.stating(self._tool, slot.label, "type") or rule
             return Case(slot, value, how or f"as {_TYPE_WORDS.get(kind, f'a {kind}')}", "type", rule, near)
         if broken is None or broken == "type":
             return Case(slot, value, how or "with a valid value", None, None, near)
@@ -174,7 +183,7 @@ def unknown_arguments(tool: Tool) -> list[dict[str, Any]]:
 def _in_turn(cases: list[Case], chance: random.Random) -> list[Case]:
     """One case of each flaw of each place before any second one, and the tool's own arguments before the common."""
     chance.shuffle(cases)
-    cases.sort(key=lambda case: not _is_telling(case))
+    cases.sort(key=lambda case: not case.is_telling)
     turns: dict[object, Iterator[int]] = {}
 
     def rank(case: Case) -> int:
@@ -182,13 +191,6 @@ def _in_turn(cases: list[Case], chance: random.Random) -> list[Case]:
         return next(turns.setdefault(flaw, count())) + 2 * (case.slot.name in _SCOPING)
 
     return sorted(cases, key=rank)
-
-
-def _is_telling(case: Case) -> bool:
-    """The mistakes that servers most often make: off by one, a null let through, a near miss taken as good."""
-    if case.breaks in (*rules.LOWER, *rules.UPPER):
-        return not case.near
-    return case.near or case.value is None
 
 
 def _size(value: Any) -> int | None:

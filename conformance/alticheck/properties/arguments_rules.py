@@ -46,10 +46,12 @@ VALUES = (
     Rule("settings.scope", ("scope",)),
     Rule("runtime.values", ("operationId", "scaffold", "mode")),
     Rule("git.history-page", ("limit", "offset")),
-    Rule("git.offset-range", ("offset", "bodyOffset"), UPPER),
+    Rule("git.offset-range", ("offset", "bodyOffset"), ("maximum", "type")),
     Rule("git.stage", ("paths",), ("minItems", "maxItems")),
     Rule("git.commit", ("message",)),
-    Rule("transfer.values", ("repositoryId", "installationId", "repositoryPage", "branch", "operation")),
+    Rule(
+        "transfer.values", ("repositoryId", "installationId", "repositoryPage", "branch", "operation"), (*_ALL, "type")
+    ),
     Rule("member.changes", ("role",)),
     Rule("diagnostics.entries", ("entries",)),
     Rule("terminal.values", ("name", "cols", "rows")),

@@ -57,7 +57,7 @@ def left_open(tool: Tool, declared: Declared) -> Iterator[str]:
                 size = schema[keyword] + (1 if keyword in rules.UPPER else -1)
                 if _takes_size(declared, name, keyword, size):
                     yield _sized(name, keyword, size)
-            elif declared.admits(name, "any text?"):
+            elif keyword != "type" and declared.admits(name, "any text?"):
                 yield f"any text as `{name}`"
 
 

@@ -16,6 +16,8 @@ from alticheck_contract.arguments import UUID, Schema
 _REPEATS = re.compile(r"\{(\d+),(\d+)\}\$$")
 _MEANINGFUL_TO_A_HOST = re.compile(r"[^A-Za-z0-9_\u00a0-\U0010ffff]")
 _LONG_WORD = re.compile(r"(?<=[A-Za-z]{3})[A-Za-z]")
+# schemathesis takes a third of a second to find a word outside an enum; `near_misses` has better ones.
+_NOT_GENERATED = ("items", "properties", "required", "additionalProperties", "format", "enum")
 _HUGE = 2**53
 
 
@@ -48,8 +50,7 @@ class Slot:
         """What values are generated from: this level of the schema, or the type of the live value if that is open."""
         if not self.schema:
             return {"type": "string" if self.live is OMIT or self.live is None else json_type(self.live)}
-        nested = ("items", "properties", "required", "additionalProperties", "format")
-        shape = {keyword: value for keyword, value in self.schema.items() if keyword not in nested}
+        shape = {keyword: value for keyword, value in self.schema.items() if keyword not in _NOT_GENERATED}
         if repeats := _REPEATS.search(shape.get("pattern", "")):
             return {"type": "string", "minLength": int(repeats[1]), "maxLength": int(repeats[2])}
         return shape
@@ -86,11 +87,10 @@ class Slot:
         if type(live) is int:
             yield from {"with a fraction": live + 0.5, "negated": -live or -1, "at 2^53": _HUGE}.items()
         elif isinstance(live, str) and "enum" in self.schema:
-            yield from {"in upper case": live.upper(), "cut short": live[:-1], "empty": ""}.items()
+            yield from {"in upper case": live.upper(), "with a letter added": f"{live}x"}.items()
         elif isinstance(live, str) and "pattern" in self.schema:
             yield from {"in upper case": live.upper(), "with a trailing newline": f"{live}\n"}.items()
-            yield from {"with a letter outside ASCII": f"{live[:-1]}é", "with a letter added": f"{live}a"}.items()
-            yield "cut short", live[:12]
+            yield from {"with a letter outside ASCII": f"{live[:-1]}é", "cut short": live[:12]}.items()
             if live.isdecimal() and len(live) < len(str(_HUGE)):
                 yield "as a number", int(live)
 
