@@ -10,7 +10,7 @@ from alticheck.outcomes import Untested
 from alticheck.session import Session
 from alticheck.settings import IdentityName, secret
 from alticheck.workspace.files import Project
-from alticheck.workspace.projects import account_id, organization_id
+from alticheck.workspace.identity import account_id, organization_id
 from alticheck.workspace.removal import MADE_USER
 from alticheck.workspace.scratch import Scratch
 

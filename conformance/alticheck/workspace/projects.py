@@ -17,14 +17,6 @@ from alticheck_contract import Tool, tool_named
 _LIFECYCLE = "workspace.runtime."
 _OTHER_IDS = ("*org*", "org*.id", "*owner*", "owner.id", "*account*", "*user*", "*operation*", "*request*", "*by")
 
-ACCOUNT_ID = Field(
-    "account", kinds.scalar, ("accountid", "account.id", "userid", "user.id", "account", "user", "subject", "sub"),
-    by_elimination=False,
-)  # fmt: skip
-ORGANIZATION_ID = Field(
-    "organization", kinds.scalar, ("organi?ationid", "orgid", "org*.id", "organi?ation", "org", "tenantid"),
-    by_elimination=False,
-)  # fmt: skip
 PROJECTS = Field("projects", kinds.array, ("projects", "workspaces", "items"))
 PROJECT_ID = Field("id", kinds.uuid, ("projectid", "project.id", "id", "uuid", "workspaceid"), never=_OTHER_IDS)
 NEXT_CURSOR = stated("nextCursor", "list.cursor")
@@ -220,11 +212,3 @@ def _is_word(path: Path, value: object) -> bool:
     """A state is a word or a flag; names, ids and times are not states."""
     wordy = isinstance(value, bool) or kinds.matching(r"[A-Za-z][A-Za-z_ -]*")(value)
     return wordy and not is_named(path, ("*name", "slug", "description", "*id"))
-
-
-def account_id(connection: Connection) -> str:
-    return str(connection.call("cloud.identity")[ACCOUNT_ID])
-
-
-def organization_id(connection: Connection) -> str:
-    return str(connection.call("cloud.identity")[ORGANIZATION_ID])
