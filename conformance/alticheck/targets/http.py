@@ -2,8 +2,8 @@
 
 import time
 from collections.abc import Mapping
-from contextlib import closing
 from pathlib import Path
+from threading import Lock
 from typing import Any
 from urllib.parse import quote
 
@@ -50,6 +50,7 @@ class HttpTarget:
         if control_url is not None:
             control = Address.parse(control_url, "control URL")
             self._control = Endpoint(control, ca_file)
+            self._control_connection, self._control_turn = Connection(self._control), Lock()
             # Configured headers may be credentials, so they stay with the server's origin.
             shared = dict(headers or {}) if control.origin == address.origin else {}
             if control_token := _clean_token(control_token, "control token"):
@@ -78,12 +79,14 @@ class HttpTarget:
             route += ("&" if "?" in route else "?") + query
         payload = b"" if body is None else jsonrpc.encode(body)
         headers = {name: value for name, value in self._control_headers.items() if payload or name != "Content-Type"}
-        try:
-            with closing(Connection(self._control)) as connection:
-                reply = connection.send(method, headers, payload, Deadline(self._timeout), route)
+        with self._control_turn:
+            try:
+                reply = self._control_connection.send(method, headers, payload, Deadline(self._timeout), route)
                 content = reply.read()
-        except Broken as broken:
-            raise ConnectFailed(f"cannot use the control API at {self._control.address.label}: {broken}") from None
+            except Broken as broken:
+                raise ConnectFailed(f"cannot use the control API at {self._control.address.label}: {broken}") from None
+            finally:
+                self._control_connection.release()
         try:
             return reply.status, jsonrpc.decode(content)
         except Broken:
@@ -95,6 +98,8 @@ class HttpTarget:
     def close(self) -> None:
         while self._channels:
             self._channels.pop().close()
+        if self._control:
+            self._control_connection.close()
 
     def _negotiate(self, channel: HttpChannel, token: str | TokenSource | None) -> None:
         revision, probe = self._revision, None
