@@ -40,7 +40,8 @@ def from_base64(text: str) -> bytes | None:
 
 def numbered_text(length: int) -> str:
     """ASCII of an exact length in which no stretch repeats, so that a chunk from the wrong offset shows."""
-    return "".join(f"{each:015} " for each in range(length // 16 + 1))[:length]
+    count = length // 16 + 1
+    return ("%015d " * count % tuple(range(count)))[:length]  # twice as fast as joining, which shows at 8 MiB
 
 
 def noise(length: int, salt: str = "") -> bytes:
