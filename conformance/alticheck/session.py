@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from alticheck.calls.audit import Audit
 from alticheck.calls.connection import Connection, Mode
 from alticheck.calls.disclosure import Secrets
-from alticheck.calls.guard import Guard
+from alticheck.calls.guard import Guard, permission_for
 from alticheck.calls.health import Health
 from alticheck.calls.ledger import Ledger
 from alticheck.calls.pace import Pace
@@ -20,10 +20,10 @@ from alticheck.control import Control
 from alticheck.dialect import Dialect
 from alticheck.dialect.fields import leaves
 from alticheck.outcomes import Untested
-from alticheck.plan import Plan
+from alticheck.plan import PERMISSIONS, Plan
 from alticheck.targets.base import ConnectFailed, TokenSource
 from alticheck.targets.choice import credentials, open_target
-from alticheck_contract import Tool, tool_named
+from alticheck_contract import TOOLS, Tool, tool_named
 
 T = TypeVar("T")
 
@@ -64,6 +64,8 @@ class Session:
         if plan.rehearsal:
             self.catalogue.definitions = {name: self.catalogue.definitions[name] for name in plan.rehearsal.tools}
             self.control.offered &= set(plan.rehearsal.controls)
+        taken = {permission_for(tool) for tool in TOOLS.values() if self.catalogue.offers(tool)}
+        self.guard.moot_permissions = {each for each in PERMISSIONS if each not in taken}
         self._moves_clock = self.control.has("clock") and self.guard.allows("write")
         self.pace = Pace(self._sleep, plan.settings.transition_seconds, free=self._moves_clock)
         self.audit = Audit(self.catalogue, self.target.transport == "stdio", lambda: self.record.check_id)

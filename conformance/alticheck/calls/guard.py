@@ -32,6 +32,8 @@ class Guard:
         self._fixtures = {each.id.lower() for each in named}
         self._disposable = {each.id.lower() for each in named if each.disposable}
         self._unused: set[str] = set()
+        self.moot_permissions: set[str] = set()
+        """Those that no offered tool takes, so that nobody can have forgotten to give them."""
         self.projects: set[str] = set()
         """The projects that this run created, by lower-case id."""
         self.users: set[str] = set()
@@ -53,6 +55,10 @@ class Guard:
 
     def need(self, permission: str | None) -> None:
         if permission and not self.allows(permission):
+            if permission in self.moot_permissions:
+                raise Untested(
+                    f"no tool that takes the permission `{permission}` is offered", remedy="offer those tools"
+                )
             raise Untested(
                 f"the permission `{permission}` was not given",
                 remedy=f"add `{permission}` to --allow",

@@ -2,7 +2,9 @@
 
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import UTC, datetime
+from pathlib import Path
 
 from alticheck.calls.record import Record
 from alticheck.errors import NoVerdict
@@ -84,6 +86,8 @@ def _clean_up(session: Session) -> None:
     session.kept(Scratch).remove_shared()
     _, left = sweep(session)
     session.quota.remove_files()
+    with suppress(OSError):  # it stays while it holds the record of another run
+        Path(session.plan.state_dir).rmdir()
     if left:
         session.problems.append(f"scratch projects are left on the server ({left}); run `alticheck cleanup`")
 
