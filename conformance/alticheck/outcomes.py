@@ -1,11 +1,6 @@
 """The ways in which a check ends other than by passing. A plain `assert` fails it too."""
 
-from typing import TYPE_CHECKING
-
 from alticheck_contract import Tool
-
-if TYPE_CHECKING:
-    from alticheck.calls.record import Event
 
 
 class Violation(AssertionError):
@@ -20,13 +15,13 @@ class Violation(AssertionError):
 
 
 class Finding(Violation):
-    """A violation that a state machine met, with the calls of the example that led to it."""
+    """A violation that a state machine met after some steps, and then tried to meet again after fewer."""
 
-    def __init__(self, violation: Violation, events: list["Event"], steps: int) -> None:
+    def __init__(self, violation: Violation, steps: int, steps_at_first: int, *, reproduced: bool) -> None:
         super().__init__(violation.tool, violation.clause, expected=violation.expected, got=violation.got)
-        self.events = events
-        self.steps = self.steps_at_first = steps
-        self.reproduced: bool | None = None
+        self.steps = steps
+        self.steps_at_first = steps_at_first
+        self.reproduced = reproduced
 
 
 class Blocked(Exception):

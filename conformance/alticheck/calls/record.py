@@ -29,6 +29,8 @@ class Record:
     """For a check of several tools: how it ended for each that did not pass, by full name."""
     judged: dict[str, set[str]] = field(default_factory=dict)
     """For a state machine: the clauses that its steps came to judge, by full name."""
+    transcripts: dict[str, list[Event]] = field(default_factory=dict)
+    """For a state machine: the example in which it went wrong for a tool, by full name."""
     dropped_replies: int = 0
 
     def condense(self) -> None:

@@ -30,14 +30,15 @@ MACHINES: dict[str, type[Machine]] = {
 }
 
 
+def _selected_tools(session: Session, name: str) -> list[str]:
+    judges = MACHINES[name].judges.items()
+    subjects = (Subject(f"machines/{name}[{tool}]", tool_named(tool), clauses) for tool, clauses in judges)
+    return [each.tool.name for each in subjects if subject_selected(session.plan, each)]
+
+
 def _waiting(session: Session) -> dict[str, type[Machine]]:
     """The selected machines that this worker has not run."""
-
-    def is_selected(name: str, kind: type[Machine]) -> bool:
-        subjects = (Subject(f"machines/{name}[{tool}]", tool_named(tool), each) for tool, each in kind.judges.items())
-        return any(subject_selected(session.plan, each) for each in subjects)
-
-    return {name: kind for name, kind in MACHINES.items() if is_selected(name, kind)}
+    return {name: kind for name, kind in MACHINES.items() if _selected_tools(session, name)}
 
 
 def _check(name: str) -> Callable[[Session], None]:
@@ -47,7 +48,7 @@ def _check(name: str) -> Callable[[Session], None]:
     def walk(session: Session) -> None:
         waiting = session.kept(_waiting)
         waiting.pop(name, None)
-        Walk(session, kind, [kind, *waiting.values()]).run()
+        Walk(session, kind, [kind, *waiting.values()]).run(_selected_tools(session, name))
 
     return walk
 

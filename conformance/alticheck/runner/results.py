@@ -52,13 +52,14 @@ def result_of(session: Session, case: Case, subject: Subject, error: BaseExcepti
         check.withheld_permission = error.permission
         return Result(check)
     _explain(session, check, case, subject, error)
-    events = error.events if isinstance(error, Finding) else record.events if len(case.subjects) == 1 else []
+    events = record.transcripts.get(tool.name, record.events if len(case.subjects) == 1 else [])
     leaned_on = {event.reply.tool.name for event in events if event.reply} - {tool.name}
     return Result(check, sorted(leaned_on), case.spec.depth == "smoke")
 
 
 def _explain(session: Session, check: Check, case: Case, subject: Subject, error: BaseException) -> None:
-    record = Record(events=error.events) if isinstance(error, Finding) else session.record
+    example = session.record.transcripts.get(subject.tool.name)
+    record = session.record if example is None else Record(events=example)
     show = Disclosure(session.secrets, (dict(reply.sent) for reply in record.replies if not reply.private))
     culprit = error.tool if isinstance(error, Violation) else getattr(error, "needs", None)
     check.rerun = rerun_line(session, subject.id)

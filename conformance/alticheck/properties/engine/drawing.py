@@ -1,14 +1,10 @@
 """Hypothesis's part: it draws one example's steps and takes them. It is imported only when a machine runs."""
 
 from collections.abc import Callable, Sequence
-from functools import cache
 from random import Random
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import Any, NoReturn
 
 from alticheck.properties.engine.rules import Rule, Several, Step, Values
-
-if TYPE_CHECKING:
-    from hypothesis.strategies import SearchStrategy
 
 _BACKEND = "alticheck-machines"
 
@@ -16,14 +12,26 @@ _BACKEND = "alticheck-machines"
 def run_example(rules: Sequence[Rule], seed: str, length: int, take: Callable[[Step], bool]) -> None:
     """Draw up to `length` steps, and `take` each until it answers false.
 
-    Rules are dealt in rounds, so that even a single example reaches them all.
+    Rules and values are dealt like cards, none again before all have come, so that one short example reaches many.
     """
     import hypothesis
     from hypothesis import stateful, strategies
 
+    escaped: list[Exception] = []
+
+    def take_safely(step: Step) -> bool:
+        """Hypothesis would answer an exception by replaying the example, on a server that has moved on."""
+        try:
+            return take(step)
+        except Exception as error:
+            escaped.append(error)
+            return False
+
     class Example(stateful.RuleBasedStateMachine):
-        round: Sequence[Rule] = ()
-        is_going = False
+        def __init__(self) -> None:
+            super().__init__()
+            self.decks: dict[object, list[Any]] = {}
+            self.is_going = False
 
         @stateful.initialize(salt=strategies.integers(0, 2**62))
         def begin(self, salt: int) -> None:
@@ -32,11 +40,18 @@ def run_example(rules: Sequence[Rule], seed: str, length: int, take: Callable[[S
 
         @stateful.rule(data=strategies.data())
         def step(self, data: strategies.DataObject) -> None:
+            def deal(name: object, values: Values) -> Any:
+                if isinstance(values, Several):
+                    size = data.draw(strategies.integers(values.least, values.most))
+                    return tuple(deal(name, values.of) for _ in range(size))
+                deck = self.decks[name] = self.decks.get(name) or list(values)
+                return deck.pop(data.draw(strategies.integers(0, len(deck) - 1)))
+
             if self.is_going:
-                left = list(self.round) or [each for each in rules for _ in range(each.weight)]
-                rule = left.pop(data.draw(strategies.integers(0, len(left) - 1)))
-                self.round = left
-                self.is_going = take(Step(rule, dict(zip(rule.arguments, data.draw(_arguments(rule)), strict=True))))
+                rule = deal("rules", [each for each in rules for _ in range(each.weight)])
+                self.is_going = take_safely(
+                    Step(rule, {name: deal((rule, name), each) for name, each in rule.arguments.items()})
+                )
 
     _register_backend(Random(seed))
     settings = hypothesis.settings(
@@ -51,19 +66,8 @@ def run_example(rules: Sequence[Rule], seed: str, length: int, take: Callable[[S
         verbosity=hypothesis.Verbosity.quiet,
     )
     stateful.run_state_machine_as_test(Example, settings=settings)
-
-
-@cache
-def _arguments(rule: Rule) -> "SearchStrategy[tuple[Any, ...]]":
-    from hypothesis import strategies
-
-    def strategy(values: Values) -> "SearchStrategy[Any]":
-        if not isinstance(values, Several):
-            return strategies.sampled_from(values)
-        item = strategy(values.of)
-        return strategies.one_of([strategies.tuples(*[item] * size) for size in range(values.least, values.most + 1)])
-
-    return strategies.tuples(*map(strategy, rule.arguments.values()))
+    if escaped:
+        raise escaped[0]
 
 
 def _register_backend(random: Random) -> None:

@@ -1,5 +1,6 @@
 """One example in progress: a machine on its own project, and the steps that it has taken."""
 
+from collections.abc import Collection
 from contextlib import suppress
 
 from alticheck.calls.record import Event
@@ -11,9 +12,10 @@ from alticheck.workspace.scratch import Scratch
 
 
 class Example:
-    def __init__(self, session: Session, kind: type[Machine]) -> None:
+    def __init__(self, session: Session, kind: type[Machine], never_abandoned: Collection[str]) -> None:
         self._session = session
         self._kind = kind
+        self._never_abandoned = never_abandoned
         self._machine: Machine | None = None
         self._first_event = len(session.record.events)
         self.steps: list[Step] = []
@@ -42,11 +44,16 @@ class Example:
             raise Violation(crash.needs, clause, expected="a result or a refusal", got=str(crash)) from crash
         return machine.judged
 
+    def forget_events(self) -> None:
+        self._session.record.condense()
+        self._first_event = len(self._session.record.events)
+
     def end(self) -> None:
         """Remove its project."""
         self._session.kept(Scratch).end_check(clean=True)
 
     def _begin(self) -> Machine:
         machine = self._kind(self._session)
+        machine.never_abandoned = self._never_abandoned
         self._first_event = len(self._session.record.events)
         return machine

@@ -1,6 +1,6 @@
 """What a machine builds on: judging replies, and sending a change whose outcome may be uncertain."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -38,7 +38,11 @@ class Skip(Exception):
 
 
 class Unsettled(Exception):
-    """The model can no longer tell the project's state, through no fault of the server's."""
+    """The model can no longer tell the project's state, through no fault of the tool that was called."""
+
+    def __init__(self, abandoned: str = "") -> None:
+        self.abandoned = abandoned
+        """The tool, if a call of it may yet apply."""
 
 
 class Machine:
@@ -56,6 +60,7 @@ class Machine:
     def __init__(self, session: Session) -> None:
         self.session = session
         self.judged: set[tuple[str, str]] = set()
+        self.never_abandoned: Collection[str] = ()
         self._billable_left = self.billable
 
     def spend(self, calls: int = 1) -> None:
@@ -89,7 +94,7 @@ class Machine:
             return call(tool, arguments)
         control = self.session.control
         if not control.has("faults", f"fault:{mishap.action}") or self.session.target.transport == "stdio":
-            return call(tool, arguments, mode="abandon")
+            return call(tool, arguments, mode="normal" if tool in self.never_abandoned else "abandon")
         status = {"status": 503} if mishap.action == "http-error" else {}
         with control.fault(tool, mishap.point, mishap.action, **aim, **status):
             reply = call(tool, arguments, mode="raw")
@@ -108,7 +113,7 @@ class Machine:
         """Like `shows`, for a change that nothing keeps from applying late."""
         applied = self.shows(lost, has_applied)
         if not applied and may_apply_late(lost):
-            raise Unsettled
+            raise Unsettled(lost.tool.short)
         return applied
 
 

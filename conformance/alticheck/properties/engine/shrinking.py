@@ -5,14 +5,17 @@ from typing import Any
 
 from alticheck.properties.engine.rules import Several, Step, Values
 
+_PAIRS = 8
+_LONGEST_REPLAY = 200
+
 Replay = Callable[[list[Step]], list[Step] | None]
 """Takes the steps on a new project. Gives those up to the same failure, or None if it did not come."""
 
 
 def shrink(steps: list[Step], replay: Replay, can_go_on: Callable[[], bool]) -> list[Step] | None:
     """The smallest steps that were seen to fail again, or None if not even all of them did."""
-    tails = [steps[-size:] for size in (1, 2, 4, 8) if size < len(steps)]
-    best = next(filter(None, (replay(each) for each in tails if can_go_on())), None) or replay(steps)
+    guesses = (replay(each) for each in _likely_causes(steps) if len(each) < len(steps) and can_go_on())
+    best = next(filter(None, guesses), None) or replay(steps[-_LONGEST_REPLAY:])
     if best is None:
         return None
     best = _with_fewer_steps(best, replay, can_go_on)
@@ -20,6 +23,13 @@ def shrink(steps: list[Step], replay: Replay, can_go_on: Callable[[], bool]) -> 
         for name in best[position].arguments if position < len(best) else ():
             best = _with_simpler_argument(best, position, name, replay, can_go_on)
     return best
+
+
+def _likely_causes(steps: list[Step]) -> Iterator[list[Step]]:
+    """Most failures need their own step and at most one more, and such tries are cheap."""
+    yield steps[-1:]
+    yield from ([earlier, steps[-1]] for earlier in steps[-2 : -2 - _PAIRS : -1])
+    yield from (steps[-size:] for size in (4, 8))
 
 
 def _with_fewer_steps(best: list[Step], replay: Replay, can_go_on: Callable[[], bool]) -> list[Step]:

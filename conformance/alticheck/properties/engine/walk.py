@@ -1,9 +1,10 @@
 """Walking one machine: its examples, what it finds on the way, and a result for each of its tools."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from itertools import count
 
+from alticheck.calls.record import Event
 from alticheck.outcomes import Blocked, Finding, StartOver, Untested, Violation
 from alticheck.properties.engine.budget import Budget
 from alticheck.properties.engine.drawing import run_example
@@ -23,7 +24,9 @@ class Walk:
         self._session = session
         self._kind = kind
         self._budget = Budget(session, waiting)
-        self._example = Example(session, kind)
+        self._never_abandoned: set[str] = set()
+        """The tools of which an abandoned call has cost an example, as further ones would."""
+        self._example = self._new_example()
         self._findings: dict[str, Finding] = {}
         self._blocks: dict[str, Exception] = {}
         self._excuses: dict[str, Exception] = {}
@@ -37,12 +40,14 @@ class Walk:
             else:
                 self._rules.append(rule)
 
-    def run(self) -> None:
+    def run(self, wanted: Collection[str]) -> None:
+        """A deep run ends early once all the `wanted` tools have failed, as they do when a failure is rerun."""
         self._run_example(self._rules, 0)
         for number in range(1, 1 + _SECOND_CHANCES):
             self._run_example([each for each in self._rules if not self._is_decided(each.tool)], number)
         for number in count(1 + _SECOND_CHANCES):
-            if not (self._budget.is_deep and any(map(self._is_open, self._rules)) and self._renew()):
+            has_work = any(map(self._is_open, self._rules)) and any(each not in self._findings for each in wanted)
+            if not (self._budget.is_deep and has_work and self._renew()):
                 break
             self._run_example(self._rules, number)
         for tool in map(tool_named, self._kind.judges):
@@ -64,6 +69,7 @@ class Walk:
     def _renew(self) -> bool:
         """Move to a new project if the billable cap allows. Otherwise the present one has to do, while it lasts."""
         if not self._budget.affords(self._kind):
+            self._example.forget_events()
             return self._example.has_begun
         self._restart()
         return True
@@ -71,15 +77,18 @@ class Walk:
     def _restart(self) -> None:
         self._example.end()
         self._session.record.condense()
-        self._example = Example(self._session, self._kind)
+        self._example = self._new_example()
+
+    def _new_example(self) -> Example:
+        return Example(self._session, self._kind, self._never_abandoned)
 
     def _take(self, step: Step) -> None:
         try:
             for tool, clause in self._example.take(step):
                 self._session.record.judged.setdefault(tool, set()).add(clause)
             return
-        except Unsettled:
-            pass
+        except Unsettled as cause:
+            self._never_abandoned.add(cause.abandoned)
         except StartOver as cause:
             self._excuses[step.rule.tool.name] = cause
             self._start_overs += 1
@@ -92,7 +101,10 @@ class Walk:
 
     def _stumble(self, rule: Rule, cause: Exception) -> None:
         is_finding = isinstance(cause, Violation) and cause.tool.short in self._kind.judges
+        transcripts = self._session.record.transcripts
         for each in [rule] if self._example.has_begun else self._rules:
+            for tool in (each.tool, *each.uses):
+                transcripts.setdefault(tool.name, self._example.events)
             if is_finding or isinstance(cause, Untested):
                 self._excuses |= {tool.name: cause for tool in (each.tool, *each.uses)}
             else:
@@ -104,36 +116,37 @@ class Walk:
             self._findings[cause.tool.name] = self._shrunk(cause)
 
     def _shrunk(self, violation: Violation) -> Finding:
-        steps, finding = self._example.steps, Finding(violation, self._example.events, len(self._example.steps))
+        steps, transcripts = self._example.steps, self._session.record.transcripts
+        transcripts[violation.tool.name] = self._example.events
         self._example.end()
         self._budget.begin_shrinking()
 
         def replay(fewer: list[Step]) -> list[Step] | None:
-            nonlocal finding
-            again, taken = self._replay(fewer)
+            nonlocal violation
+            example = self._new_example()
+            again, events = self._replay(example, fewer)
             if again is None or (again.tool, again.clause) != (violation.tool, violation.clause):
                 return None
-            finding = again
-            return taken
+            violation, transcripts[again.tool.name] = again, events
+            return example.steps
 
-        finding_again = shrink(steps, replay, self._budget.can_shrink) is not None
-        finding.reproduced, finding.steps_at_first = finding_again, len(steps)
-        return finding
+        smallest = shrink(steps, replay, self._budget.can_shrink)
+        return Finding(violation, len(smallest or steps), len(steps), reproduced=smallest is not None)
 
-    def _replay(self, steps: list[Step]) -> tuple[Finding | None, list[Step]]:
+    def _replay(self, example: Example, steps: list[Step]) -> tuple[Violation | None, list[Event]]:
         record, quota = self._session.record, self._session.quota
-        events, billed, example = len(record.events), quota.billable_calls, Example(self._session, self._kind)
+        events, billed = len(record.events), quota.billable_calls
         try:
             for step in steps:
                 example.take(step)
         except Violation as violation:
-            return Finding(violation, example.events, len(example.steps)), example.steps
+            return violation, example.events
         except (Blocked, Untested, StartOver, Unsettled):
             pass
         finally:
             example.end()
             self._budget.note_replay(len(record.events) - events, quota.billable_calls - billed)
-        return None, steps
+        return None, []
 
     def _is_open(self, rule: Rule) -> bool:
         """A rule that keeps ending its example is left out, so that the others get their turn."""

@@ -39,7 +39,6 @@ class Connections(Machine):
     @rule(SETUP)
     def ask_for_a_link(self) -> None:
         self._link()
-        self._stays(SETUP, "ai.form-only", "a link whose form was not sent")
 
     @rule(STATUS, SETUP)
     def ask_for_the_status(self) -> None:
@@ -52,7 +51,7 @@ class Connections(Machine):
         pending = words_of(self.accepted(self.account.try_status(link), "ai.form-only").data)
         is_taken = self.account.submit(link, signed_in=self.account)
         self.expect(SETUP, "ai.setup-link", is_taken, "a new link's form to take a key", "a refusal")
-        self._note_new_key(SETUP)
+        self._note_new_key()
         done = self._shows_no_key(self.accepted(self.account.try_status(link), "ai.form-only"))
         self.expect(STATUS, "ai.form-only", words_of(done.data) != pending, "a status that follows the form", "the old")
         if twice:
@@ -96,18 +95,21 @@ class Connections(Machine):
         return self.account.slots(listing).get(self.provider, Slot(0, {}))
 
     def _link(self) -> Link:
-        link = self.account.try_free_setup()
+        link = Link(self.provider, self.account.try_setup(self.provider, self.slot.generation))
+        if link.reply.refused and not self.account.made:
+            link = self.account.try_free_setup()  # it tells when the provider's name was only a guess
         self._shows_no_key(self.accepted(link.reply, "ai.form-only"))
+        self._stays(SETUP, "ai.form-only", "a link whose form was not sent")
         return link
 
     def _give_key(self) -> None:
         self.account.configure(keys={self.provider: self.account.new_key()})
         self._move_to(self._look(), is_connected=True)
 
-    def _note_new_key(self, tool: str) -> None:
+    def _note_new_key(self) -> None:
         slot = self._look()
         is_new = slot.generation not in (0, self.slot.generation)
-        self.expect(tool, _CONFLICT, is_new, "a new generation for a new key", f"generation {slot.generation}")
+        self.expect(SETUP, _CONFLICT, is_new, "a new generation for a new key", f"generation {slot.generation}")
         self._move_to(slot, is_connected=True)
 
     def _move_to(self, slot: Slot, *, is_connected: bool) -> None:

@@ -50,7 +50,7 @@ def _crossing(tool: str, *uses: str) -> Callable[["Crossing", str], None]:
 
 
 class Crossing(Machine):
-    judges: ClassVar = dict.fromkeys([*_READERS, *_READERS.values(), SEARCH], _CLAUSES)
+    judges: ClassVar = {**dict.fromkeys([*_READERS, *_READERS.values(), SEARCH], _CLAUSES), READ: _CLAUSES[1:]}
     uses = ("projects.create", "workspace.files.list", WRITE, READ)
     rounds = 2
 
@@ -160,6 +160,8 @@ class Crossing(Machine):
             history = History(self.project)
             return Change(word, {"entries": [history.render(history.entry(message=word))]})
         self._git.project.write(_STAGED_FILE, word)
+        if self._shows(STAGE, word):
+            raise Blocked(f"{DIFF} shows a change as staged that is not", needs=tool_named(DIFF))
         return Change(word, {"paths": [_STAGED_FILE]})
 
     def _reading(self, tool: str) -> dict[str, Any]:
@@ -175,6 +177,8 @@ class Crossing(Machine):
     def _shows(self, changer: str, word: str) -> bool:
         if changer == APPEND:
             return any(page.mentions(word) for page in History(self.project).pages())
+        if changer == STAGE:
+            return self._git.staged_diff_shows(_STAGED_FILE, word)
         return self.project.do(_READERS[changer], self._reading(_READERS[changer])).mentions(word)
 
     @cached_property

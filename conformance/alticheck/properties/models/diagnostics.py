@@ -15,6 +15,7 @@ from alticheck.workspace.scratch import Scratch
 from alticheck_contract.limits import DIAGNOSTICS_PAGE_ITEMS
 
 _STORED_ONCE = "diagnostics.idempotent"
+_OTHER_MESSAGE = "a contradiction"
 
 
 class Diagnostics(Machine):
@@ -49,16 +50,16 @@ class Diagnostics(Machine):
     @rule(APPEND, nth=range(4), part=("message", "timestamp", "severity", "code"))
     def contradict(self, nth: int, part: str) -> None:
         entry = self._record(nth)
-        others = {"message": [f"other {entry.message}"], "timestamp": [entry.timestamp - 5]}
+        others: dict[str, list[Any]] = {"message": [_OTHER_MESSAGE], "timestamp": [entry.timestamp - 5]}
         values = others.get(part) or self.history.form.values(part)
         other = next((each for each in values if each != getattr(entry, part)), None)
-        changed = replace(entry, **({"message": "another"} if other is None else {part: other}))
+        changed = replace(entry, **({"message": _OTHER_MESSAGE} if other is None else {part: other}))
+        before = [each.data for each in self.history.records_of(entry)]
         conflicts = self.accepted(self.history.try_append([changed]), _STORED_ONCE)[CONFLICTING_IDS]
         is_named = [str(each).lower() for each in conflicts] == [entry.id]
         self.expect(APPEND, _STORED_ONCE, is_named, f"a conflict for another {part}", f"{len(conflicts)} ids")
-        again = self.accepted(self.history.try_append([entry]), _STORED_ONCE).get(CONFLICTING_IDS)
-        self.expect(APPEND, _STORED_ONCE, not again, "the first content to stay", "a conflict with it")
-        self._hold(APPEND, _STORED_ONCE)
+        is_kept = [each.data for each in self.history.records_of(entry)] == before
+        self.expect(APPEND, _STORED_ONCE, is_kept, "the record to stay as it was", "a changed one")
 
     @rule(LIST, nth=range(4), narrowed=("", "code", "query"), pages=(1, 2, 3))
     def list_records(self, nth: int, narrowed: str, pages: int) -> None:
@@ -113,7 +114,7 @@ class Diagnostics(Machine):
         got = [each for each in self._listed() if each not in self.unmodelled]
         missing = sorted(self.records.keys() - got)
         if missing and tool == APPEND:
-            probe = self.history.try_append([replace(self.records[missing[0]], message="another")])
+            probe = self.history.try_append([replace(self.records[missing[0]], message=_OTHER_MESSAGE)])
             is_stored = probe.succeeded and probe.get(CONFLICTING_IDS)
             self.expect(LIST, "diagnostics.page", not is_stored, "every stored record", f"{len(missing)} too few")
         if len(got) >= DIAGNOSTICS_PAGE_ITEMS - 1 and sorted(got) != sorted(self.records):

@@ -8,7 +8,7 @@ from alticheck.calls.reply import Reply
 from alticheck.properties.engine.machine import MISHAPS, SOME_MISHAPS, Mishap, is_lost, may_apply_late
 from alticheck.properties.engine.rules import rule
 from alticheck.properties.models.saved_files import DELETE, LIST, MARK, READ, RENAME, WRITE, File, SavedFiles, as_bytes
-from alticheck.properties.models.texts import EDGES, NUL, TEXTS, TEXTS_WITH_NUL, across_edge, difference
+from alticheck.properties.models.texts import EDGES, NUL, OPENINGS, TEXTS, across_edge, difference
 from alticheck.workspace.files import NEXT_OFFSET, READ_MANIFEST, VERSION
 from alticheck.workspace.paging import pages
 from alticheck.workspace.text import noise, utf16_join, utf16_length
@@ -30,9 +30,9 @@ class Files(SavedFiles):
     }
     rounds = 3
 
-    @rule(WRITE, weight=2, path=PATHS, pieces=TEXTS_WITH_NUL)
-    def write(self, path: str, pieces: Sequence[str]) -> None:
-        text = "".join(pieces)
+    @rule(WRITE, weight=2, path=PATHS, opening=OPENINGS, pieces=TEXTS)
+    def write(self, path: str, opening: str, pieces: Sequence[str]) -> None:
+        text = opening + "".join(pieces)
         if reply := self._change(WRITE, self.write_arguments(path, text), None, may_be_refused=NUL in text):
             self.note_write(reply, text.encode())
 
@@ -48,7 +48,7 @@ class Files(SavedFiles):
             self._file(path)
         self._is_refused(WRITE, path, self.write_arguments(path, self.new_mark()), stale)
 
-    @rule(DELETE, path=PATHS, mishap=SOME_MISHAPS)
+    @rule(DELETE, weight=2, path=PATHS, mishap=SOME_MISHAPS)
     def delete(self, path: str, mishap: Mishap | None) -> None:
         if reply := self._change(DELETE, {"path": path, **self._versions(path)}, mishap):
             self.forget(path)
@@ -58,9 +58,10 @@ class Files(SavedFiles):
     def delete_stale(self, path: str, stale: str) -> None:
         self._is_refused(DELETE, path, {"path": path, **self._versions(path)}, stale)
 
-    @rule(RENAME, path=PATHS, to=PATHS[::-1], mishap=SOME_MISHAPS)
-    def rename(self, path: str, to: str, mishap: Mishap | None) -> None:
-        to = PATHS[PATHS.index(to) - 1] if to == path else to
+    @rule(RENAME, weight=2, path=PATHS, onto_a_file=(False, False, True), mishap=SOME_MISHAPS)
+    def rename(self, path: str, onto_a_file: bool, mishap: Mishap | None) -> None:
+        others = [each for each in (*PATHS, "model/moved/a.txt") if each != path]
+        to = next((each for each in others if (each in self.files) == onto_a_file), others[-1])
         arguments = {"from": path, "to": to, **self._versions(path)}
         if reply := self._change(RENAME, arguments, mishap, may_be_refused=to in self.files):
             moved = self.files[path]
@@ -88,7 +89,7 @@ class Files(SavedFiles):
                 READ, "read.requires-base64", first.has_code(REQUIRES_BASE64), REQUIRES_BASE64, first.describe()
             )
 
-    @rule(READ, edge=EDGES, short_by=(1, 0, 2), tail=TEXTS)
+    @rule(READ, edge=EDGES, short_by=(1, 2), tail=TEXTS)
     def read_across_an_edge(self, edge: str, short_by: int, tail: Sequence[str]) -> None:
         self.save("model/long.txt", across_edge(TEXT_CHUNK_UNITS, edge, short_by, tail))
         self._read_text("model/long.txt", "utf-8", 0)
@@ -118,7 +119,9 @@ class Files(SavedFiles):
         reply = self.send(self.project, tool, arguments, mishap)
         if is_lost(reply, mishap):
             return reply if self._has_applied(reply) else None
-        if may_be_refused and reply.refused:
+        if reply.refused and not may_be_refused:
+            self.need_in_step(arguments.get("path") or arguments["from"])
+        elif reply.refused:
             self.unchanged_by(reply, "file.round-trip")
             return None
         return self.accepted(reply, "file.round-trip")
@@ -160,6 +163,8 @@ class Files(SavedFiles):
 
         chunks = list(pages(fetch, NEXT_OFFSET, "read.continuation", 200))
         current = all((each[VERSION], each[READ_MANIFEST]) == (self.version(path), self.manifest) for each in chunks)
+        if not current:
+            self.need_in_step(path)
         self.expect(READ, "read.snapshot", current, "the current versions on every chunk", "other versions")
         return chunks
 

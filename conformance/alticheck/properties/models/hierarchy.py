@@ -28,9 +28,11 @@ _DISTRACTIONS = Several(
         "  wire endmodule_seen;\n",
         "  always @(posedge clk) if (clk) begin end else if (!clk) begin end\n",
     ),
-    0,
-    3,
+    1,
+    4,
 )
+_GAPS = (" ", " #(.WIDTH(8), .DEPTH((1 + 2) * 4)) ", " /* 😀 */\r\n    ")
+"""What stands between a module's name and its instance's."""
 _PREFERRED = ("chip_top", "top", "TOP", "Chip_Top")
 
 
@@ -56,7 +58,7 @@ class Designs(Machine):
         )
     }
     uses = ("projects.create", "workspace.files.list", "workspace.file.write", "workspace.file.delete")
-    rounds = 2
+    rounds = 3
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
@@ -64,9 +66,10 @@ class Designs(Machine):
         keep_only(self.project, {})
         self.saved: dict[str, str] = {}
 
-    @rule(HIERARCHY, shape=_SHAPES, distractions=_DISTRACTIONS, root=range(4))
-    def from_a_root(self, shape: Sequence[int], distractions: Sequence[str], root: int) -> None:
-        design = self._save(_design(shape, distractions))
+    @rule(HIERARCHY, shape=_SHAPES, distractions=_DISTRACTIONS, root=range(4), gap=_GAPS)
+    def from_a_root(self, shape: Sequence[int], distractions: Sequence[str], root: int, gap: str) -> None:
+        design = _design(shape, distractions)
+        self._save(design, {path: text.replace(" u_node", f"{gap}u_node") for path, text in design.files.items()})
         name = f"node_{root % len(shape)}"
         self._judge(self._shown(root=name), design, name, "hierarchy.parse")
 

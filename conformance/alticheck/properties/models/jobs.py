@@ -37,7 +37,7 @@ class Jobs(Machine):
     }
     uses = ("projects.create", "workspace.file.write", ESTIMATE, SUBMIT, GET)
     rounds = 2
-    billable = 3
+    billable = 4
 
     def __init__(self, session: Session) -> None:
         """The first job shows which values of an estimate a submit takes, and serves the rules that only read."""
@@ -62,15 +62,16 @@ class Jobs(Machine):
 
     @rule(SUBMIT, mishap=MISHAPS)
     def submit_uncertainly(self, mishap: Mishap) -> None:
-        """The repeat also settles a call that could still apply late."""
-        self.spend(2)
+        """Once the job exists, neither a repeat nor a call that applies late may make another."""
+        self.spend(3)
         arguments = self._arguments()
         reply = self.send(self.project, SUBMIT, arguments, mishap)
         job = Job(self.project, arguments["jobId"])
         if not is_lost(reply, mishap):
             self.accepted(reply, "job.submit-exact")
-        repeat = self.project.call(SUBMIT, arguments)
-        self.answered(repeat, "job.idempotent")
+        elif not self.shows(reply, lambda: self._exists(job)):
+            self.answered(self.project.call(SUBMIT, arguments), "job.idempotent")
+        self.answered(self.project.call(SUBMIT, arguments), "job.idempotent")
         exists = self.session.pace.poll(lambda: self._exists(job), "a submitted job to show", 2)
         self.expect(SUBMIT, "job.idempotent", exists, "one job after a submit and its repeat", "none")
         self.submitted.append(Submitted(job, arguments))
@@ -158,7 +159,9 @@ class Jobs(Machine):
         """For a new job. A server need not take two at once."""
         for known in self.submitted:
             known.end = known.end or known.job.await_end()
-        return estimates.submit_arguments(self.project)
+        arguments = estimates.submit_arguments(self.project)
+        self._hold_count(ESTIMATE, "job.estimate")
+        return arguments
 
     def _exists(self, job: Job) -> bool:
         reply = job.call(GET)

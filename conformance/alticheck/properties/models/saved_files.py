@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass
 from itertools import count
+from typing import ClassVar
 
 from alticheck.calls.reply import Reply
 from alticheck.outcomes import Blocked, Violation
-from alticheck.properties.engine.machine import Machine
+from alticheck.properties.engine.machine import Machine, Unsettled
 from alticheck.properties.models.texts import NUL, difference
 from alticheck.session import Session
 from alticheck.workspace.files import NEXT_OFFSET, READ_MANIFEST, VERSION
@@ -44,7 +45,7 @@ def as_bytes(content: str | bytes) -> bytes:
 class SavedFiles(Machine):
     """The base of the machines whose answers follow from the files that they save."""
 
-    uses = ("projects.create", LIST, READ, WRITE)
+    uses: ClassVar[tuple[str, ...]] = ("projects.create", LIST, READ, WRITE)
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
@@ -73,6 +74,8 @@ class SavedFiles(Machine):
 
     def save(self, path: str, content: str | bytes) -> None:
         reply = self.project.call(WRITE, self.write_arguments(path, content))
+        if reply.refused:
+            self.need_in_step(path)
         if reply.refused and WRITE not in self.judges:  # what else moves the manifest on is open
             self.move_to(self.project.snapshot()[0])
             reply = self.project.call(WRITE, self.write_arguments(path, content))
@@ -122,6 +125,14 @@ class SavedFiles(Machine):
             return self.project.read(path).encode("utf-8", "surrogatepass")
         except (Blocked, Violation):
             return None
+
+    def need_in_step(self, *paths: str) -> None:
+        """Before blaming a tool: a file that some earlier call changed unnoticed is not this tool's fault."""
+        for path in filter(self.files.__contains__, paths if self._versions_are_hashes else ()):
+            chunk = self.project.try_read(path, encoding="base64")
+            is_whole = chunk.succeeded and chunk.get(VERSION) == sha256(self.project.bytes_of(chunk))
+            if is_whole and chunk[VERSION] != self.version(path):
+                raise Unsettled
 
     def forget(self, path: str) -> None:
         if gone := self.files.pop(path, None):

@@ -1,6 +1,6 @@
 """The files machine's search and replace: both answer to the same model of the saved files."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property
 from typing import Any, ClassVar
 
@@ -17,7 +17,7 @@ from alticheck.workspace.paging import pages
 from alticheck.workspace.search import FINAL_CHECK, NEXT_CURSOR, REPLACE, SEARCH, Match
 from alticheck_contract.limits import SEARCH_PAGE_ITEMS
 
-_PROBE = "model/probe.txt"
+_PROBE, _BYSTANDER = "model/probe.txt", "model/bystander.txt"
 _SOME_PATHS = Several(PATHS, 1, 2)
 
 
@@ -54,8 +54,9 @@ class FilesAndSearch(Files):
         if reply.succeeded and self._find(query, self.manifest, paths=[path]) == search.matches_on(reply):
             self._judge_tally(search.matches_on(reply), query, earlier, "search.snapshot", narrowed=True)
 
-    @rule(REPLACE, weight=2, query=QUERIES, replacement=REPLACEMENTS, paths=_SOME_PATHS, pieces=TEXTS)
-    def replace(self, query: str, replacement: str, paths: Sequence[str], pieces: Sequence[str]) -> None:
+    @rule(REPLACE, weight=2, query=QUERIES, tokens=Several(REPLACEMENTS, 0, 5), paths=_SOME_PATHS, pieces=TEXTS)
+    def replace(self, query: str, tokens: Sequence[str], paths: Sequence[str], pieces: Sequence[str]) -> None:
+        replacement = "".join(tokens)
         arguments, after = self._replacing(query, replacement, paths, pieces)
         reply = search.send_replace(self.project, arguments)
         if not replacement and search.is_refusal(reply):
@@ -68,8 +69,7 @@ class FilesAndSearch(Files):
             is_true = receipt and (not receipt.versions or self.version(path) in receipt.versions)
             self.expect(REPLACE, "replace.per-file", is_true, f"a receipt for {path}, with no version but its own")
         self.expect(REPLACE, "replace.per-file", reply.has(FINAL_CHECK), "`finalCheck`", "a result without it")
-        for path in [each for each in self.files if each not in after and query in (self.files[each].text or "")][:1]:
-            self.read_back(REPLACE, "replace.literal", path, self.files[path].content)
+        self._spares_the_others(query, after)
 
     @rule(REPLACE, query=QUERIES, paths=_SOME_PATHS, mishap=(None, None, None, *MISHAPS))
     def replace_in_part(self, query: str, paths: Sequence[str], mishap: Mishap | None) -> None:
@@ -86,17 +86,25 @@ class FilesAndSearch(Files):
         for path, content in after.items():
             outcomes = [self.files[path].content, *([] if path == stale else [content])]
             self.read_back(REPLACE, "replace.per-file", path, *outcomes)
+        self._spares_the_others(query, after)
+
+    def _spares_the_others(self, query: str, named: Collection[str]) -> None:
+        for path, file in list(self.files.items()):
+            if path not in named and query in (file.text or ""):
+                self.read_back(REPLACE, "replace.literal", path, file.content)
 
     def _plant(self, path: str, query: str, pieces: Sequence[str]) -> None:
-        """Save the query among the pieces, and three times in a row so that it may overlap itself."""
+        """Save the query among the pieces, in the other letter case, and in a run in which it may overlap itself."""
         half = len(pieces) // 2
-        self.save(path, "".join([*pieces[:half], query, " ", *pieces[half:], query, query[1:], query]))
+        self.save(
+            path, "".join([*pieces[:half], query, " ", query.swapcase(), *pieces[half:], query, query[1:], query])
+        )
 
     def _replacing(
         self, query: str, replacement: str, paths: Sequence[str], pieces: Sequence[str]
     ) -> tuple[dict[str, Any], dict[str, bytes]]:
         """A replace's arguments, and the contents that it has to leave."""
-        for path in dict.fromkeys(paths):
+        for path in dict.fromkeys([_BYSTANDER, *paths]):
             self._plant(path, query, pieces)
         after = {path: (self.files[path].text or "").replace(query, replacement).encode() for path in paths}
         files = [{"path": path, "fileVersion": self.version(path)} for path in after]
@@ -121,6 +129,8 @@ class FilesAndSearch(Files):
         due = {path: count for path, count in due.items() if path in got or not files[path].may_be_binary}
         if self.starters and not narrowed:
             got = {path: count for path, count in got.items() if path in self.files}
+        if got != due and clause != "search.snapshot":
+            self.need_in_step(*files)
         if got != due and clause == "search.page":
             whole = self._find(query, self.manifest, paths=list(files))
             self._judge_tally(whole, query, files, "search.literal", narrowed=True)

@@ -12,14 +12,14 @@ PIECES = (
     *(".", ".*", "a+", "[a]", "(a)", "a|b", "^", "$", "\\", "\\d", "$&", "$$", "$1", "\\1", "%s", '"', "<b>&amp;"),
 )
 TEXTS = Several(PIECES, 0, 8)
-TEXTS_WITH_NUL = Several((*PIECES, NUL), 0, 8)
-EDGES = ("😀", "😀😀", "e\u0301", "\r\n", "\ufeff", "日本", "ab")
+OPENINGS = ("", "\ufeff", f"a{NUL}b", "e\u0301\r\n", " ")
+EDGES = ("😀", "😀😀", "a😀", "e\u0301", "\r\n", "\ufeff\ufeff")
 """What a careless cut would split."""
 QUERIES = (
     *("a", "aa", "aba", "A", "😀", "😀😀", "é", "e\u0301", "ß", "日本"),
     *(".", ".*", "a+", "[a]", "(a)", "a|b", "^", "$", "\\", "\\d", "$&"),
 )
-REPLACEMENTS = ("b", "", "$&", "$$", "$1", "$`", "$'", "${0}", "\\1", "\\g<0>", "\\", "\\n", "aa", "😀", "e\u0301")
+REPLACEMENTS = ("b", "$&", "$$", "$1", "$`", "$'", "${0}", "\\1", "\\g<0>", "\\", "\\n", "aa", "😀", "e\u0301")
 
 
 def across_edge(chunk_units: int, edge: str, short_by: int, tail: Sequence[str]) -> str:
