@@ -1,7 +1,8 @@
 """What a check can ask for."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import nullcontext
+from functools import partial
 
 import pytest
 
@@ -11,7 +12,7 @@ from alticheck.session import Session
 from alticheck.workspace.ai import can_make_accounts
 from alticheck.workspace.existing import readable_project
 from alticheck.workspace.files import Project
-from alticheck.workspace.people import People
+from alticheck.workspace.people import People, Person
 from alticheck.workspace.recipes import Spare, ValidCall, valid_call
 from alticheck.workspace.scratch import Scratch
 from alticheck_contract import Tool
@@ -68,6 +69,19 @@ def call(session: Session, tool: Tool) -> ValidCall:
 def spare(session: Session, tool: Tool) -> ValidCall:
     """A valid call of `tool` whose control has succeeded, to be sent only with a flaw."""
     return session.kept(Spare).of(tool)
+
+
+@pytest.fixture
+def take(session: Session, tool: Tool) -> Callable[[], ValidCall]:
+    """Gives a valid call of `tool` whose control has succeeded, to be used up."""
+    return partial(session.kept(Spare).take, tool)
+
+
+@pytest.fixture
+def founder(session: Session) -> Iterator[Person]:
+    """The check acts as the owner of an organization that the run made. Name it before the fixtures that it affects."""
+    with session.kept(People).as_founder() as person:
+        yield person
 
 
 @pytest.fixture

@@ -84,7 +84,7 @@ class Worker:
             if case_selected(self._plan, case, audited) and self._alone in (None, case.spec.alone)
         }
         items[:] = sorted(
-            (item for item in items if item.nodeid in chosen), key=lambda item: _turn(chosen[item.nodeid])
+            (item for item in items if item.nodeid in chosen), key=lambda item: _turn(chosen[item.nodeid], item)
         )
 
     def pytest_assertrepr_compare(self, op: str, left: object, right: object) -> list[str]:
@@ -154,10 +154,15 @@ _POSITIONS = {name: position for position, name in enumerate(TOOLS)}
 _NOWHERE = ("", None, "")
 
 
-def _turn(case: Case) -> tuple[bool, bool, int]:
+def _turn(case: Case, item: pytest.Item) -> tuple[bool, bool, int, bool, int]:
     """The plainest checks first, so that a cut-short run has told the most; those that run alone last.
 
-    The rules that cut across tools go tool by tool, so that they can share a spare call.
+    The rules that cut across tools go tool by tool and identity by identity, so that they can share a spare call:
+    first the checks whose own `call` serves as its control, last those that `take` it.
     """
-    across = not case.spec.verifies and case.spec.each
-    return case.spec.alone, case.spec.depth != "smoke", _POSITIONS[case.subjects[0].tool.name] if across else -1
+    spec, fixtures = case.spec, getattr(item, "fixturenames", ())
+    if spec.verifies or not spec.each:
+        return spec.alone, spec.depth != "smoke", -1, False, 0
+    waits = spec.alone and "catalogue" not in spec.needs  # a process that runs such a check has no other beside it
+    use = ("take" in fixtures) - ("call" in fixtures)
+    return waits, spec.depth != "smoke", _POSITIONS[case.subjects[0].tool.name], "founder" in fixtures, use

@@ -28,6 +28,17 @@ NEXT_OFFSET = stated("nextOffset", "read.continuation", kinds.optional(kinds.int
 NEW_VERSION = Field("version", kinds.text)
 NEW_MANIFEST = Field("manifest", kinds.text)
 
+_APART_FROM_FILES = (
+    "project",
+    "workspace.settings.",
+    "workspace.diagnostics.",
+    "workspace.jobs.",
+    "workspace.activity",
+    *(f"workspace.git.{each}" for each in ("stage", "unstage", "commit")),
+    *(f"control {each}" for each in ("nda", "members", "drop", "protect-nda", "unverify-nda", "rate-limit")),
+)
+"""How the names of the changes begin that hardly ever touch a file."""
+
 CURRENT: Any = object()
 """As a version: the current one."""
 
@@ -49,6 +60,10 @@ class _Known:
     """By path; None until it has been looked up."""
     openings: dict[str, bytes] = field(default_factory=dict)
     """How the content that was last sent to each path begins, for calibration."""
+    likely_changes: int = -1
+    likely_manifest: str = ""
+    likely_versions: dict[str, str] = field(default_factory=dict)
+    """The likely revisions serve only for the first attempt of a set-up write, which the server refuses if stale."""
 
 
 class Project(ProjectHandle):
@@ -72,9 +87,10 @@ class Project(ProjectHandle):
         listing = list(self.file_pages())
         paths = sorted(path for page in listing for path in self.paths_on(page))
         known, manifest = self._known, listing[0][LIST_MANIFEST]
-        unchanged = manifest == known.manifest and known.changes == len(self.changes)
+        apart = known.changes >= 0 and all(each.startswith(_APART_FROM_FILES) for each in self.changes[known.changes :])
+        unchanged = manifest == known.manifest and apart
         known.versions = {path: known.versions.get(path) if unchanged else None for path in paths}
-        known.manifest, known.changes = manifest, len(self.changes)
+        self._note_manifest(manifest)
         return manifest, paths
 
     def paths(self) -> list[str]:
@@ -166,7 +182,11 @@ class Project(ProjectHandle):
         mode: Mode = "normal",
     ) -> Reply:
         arguments = self.write_arguments(path, content, file_version=file_version, manifest=manifest)
-        return self.call("workspace.file.write", arguments, mode=mode)
+        follows_on, before = self._has_likely_manifest(), len(self.changes)
+        reply = self.call("workspace.file.write", arguments, mode=mode)
+        if reply.succeeded and mode == "normal":
+            self._note_likely(reply, follows_on=follows_on and len(self.changes) == before + 1)
+        return reply
 
     def try_delete(self, path: str, *, file_version: Any = CURRENT, manifest: Any = CURRENT) -> Reply:
         return self.call("workspace.file.delete", {"path": path, **self.versions_for(path, file_version, manifest)})
@@ -177,7 +197,7 @@ class Project(ProjectHandle):
 
     def write(self, path: str, content: str | bytes) -> Saved:
         """Create or overwrite a file."""
-        reply = self.try_write(path, content)
+        reply = self.try_write(path, content, **self._likely_revisions(path))
         if reply.refused:
             self._known.changes = -1
             versions = self.versions_for(path)
@@ -212,8 +232,39 @@ class Project(ProjectHandle):
             reply.learn(NEW_VERSION, version)
             reply.learn(NEW_MANIFEST, manifest)
         known.versions[path] = version
-        known.manifest, known.changes = manifest, len(self.changes)
+        known.likely_versions[path] = version
+        self._note_manifest(manifest)
         return Saved(path, version, manifest)
+
+    def _note_manifest(self, manifest: str) -> None:
+        known = self._known
+        known.manifest = known.likely_manifest = manifest
+        known.changes = known.likely_changes = len(self.changes)
+
+    def _has_likely_manifest(self) -> bool:
+        since = self._known.likely_changes
+        return since >= 0 and all(each.startswith(_APART_FROM_FILES) for each in self.changes[since:])
+
+    def _likely_revisions(self, path: str) -> dict[str, Any]:
+        known = self._known
+        if not self._has_likely_manifest():
+            self.snapshot()
+        version = known.versions.get(path) or known.likely_versions.get(path) or CURRENT
+        if version is CURRENT and path in known.versions:
+            return {}
+        return {"manifest": known.likely_manifest, "file_version": version if path in known.versions else None}
+
+    def _note_likely(self, reply: Reply, *, follows_on: bool) -> None:
+        """A write that a check sent. What it returned is under test, so it does not count as known."""
+        known, path = self._known, reply.sent.get("path")
+        if not (isinstance(path, str) and reply.knows(NEW_VERSION) and reply.knows(NEW_MANIFEST)):
+            return
+        version, manifest = reply.get(NEW_VERSION), reply.get(NEW_MANIFEST)
+        if version and manifest:
+            known.likely_versions[path] = version
+            if follows_on and path in known.versions:
+                known.versions[path] = None
+                known.likely_manifest, known.likely_changes = manifest, len(self.changes)
 
     def _look(self, tool: str, arguments: dict[str, Any]) -> Reply:
         return self.home.call(tool, {"projectId": self.id, **arguments})

@@ -34,9 +34,14 @@ class ValidCall:
     tool: Tool = field(init=False)
     session: Session = field(init=False)
     state_before: object = field(init=False, default=None)
+    witness_changes: int = field(init=False, default=0)
+    """How many changing calls `state` has made. They leave this call as valid as it was."""
 
     def read_state(self) -> object:
-        return self.state() if self.state else None
+        before = self.session.change_count
+        state = self.state() if self.state else None
+        self.witness_changes += self.session.change_count - before
+        return state
 
     def send(
         self, changes: Mapping[str, Any] | None = None, *, by: Connection | None = None, mode: Mode = "normal"
@@ -86,17 +91,44 @@ class Spare:
         self._made_at: tuple[int, int | None] = (-1, None)
 
     def of(self, tool: Tool) -> ValidCall:
-        call = self._call
-        if call and call.tool is tool and self._is_held(call) and self._made_at == self._moment(call):
+        self.prove(tool)
+        if call := self._held(tool):
             return call
-        call = valid_call(self._session, tool)
-        if tool.name not in self._controlled:
-            call.send().require()
-            self._controlled.add(tool.name)
-            call = valid_call(self._session, tool) if tool.changes else call
+        call = self._next(tool)
         call.state_before = call.read_state()
-        self._call, self._made_at = call, self._moment(call)
+        self._hold(call)
         return call
+
+    def take(self, tool: Tool) -> ValidCall:
+        """A call whose control has succeeded, for a check that uses it up and reads no state."""
+        self.prove(tool)
+        return self._held(tool) or self._next(tool)
+
+    def prove(self, tool: Tool) -> None:
+        """Send the control, unless one has succeeded."""
+        if tool.name not in self._controlled:
+            call = valid_call(self._session, tool)
+            call.send().require()
+            self.note_success(call)
+
+    def note_success(self, call: ValidCall) -> None:
+        """A check's own valid call serves as the control. One that changes nothing serves as the spare as well."""
+        self._controlled.add(call.tool.name)
+        if not call.tool.changes:
+            call.state_before = call.read_state()
+            self._hold(call)
+
+    def _next(self, tool: Tool) -> ValidCall:
+        self._call = None
+        return valid_call(self._session, tool)
+
+    def _hold(self, call: ValidCall) -> None:
+        self._call, self._made_at = call, self._moment(call)
+
+    def _held(self, tool: Tool) -> ValidCall | None:
+        call = self._call
+        is_good = call and call.tool is tool and self._is_held(call) and self._made_at == self._moment(call)
+        return call if is_good else None
 
     def _is_held(self, call: ValidCall) -> bool:
         project = call.project
@@ -108,7 +140,7 @@ class Spare:
 
     def _moment(self, call: ValidCall) -> tuple[int, int | None]:
         generation = call.project.current_generation() if call.project and call.tool.takes_generation else None
-        return self._session.change_count, generation
+        return self._session.change_count - call.witness_changes, generation
 
 
 @cache

@@ -84,8 +84,11 @@ def phase_of(project: Project, sight: Sight) -> Phase:
         if look(project) == sight or look(project, witness(session, GET)) == sight:  # it may have come up just now
             phases[sight] = "running"
         return "running"
-    lifecycle = [each for each in project.changes if each in (PROVISION, STOP, RESUME)]
-    return "running" if sight.looks_running and lifecycle[-1:] in ([PROVISION], [RESUME]) else "down"
+    return "running" if sight.looks_running and _last_lifecycle_call(project) in (PROVISION, RESUME) else "down"
+
+
+def _last_lifecycle_call(project: Project) -> str | None:
+    return next((each for each in reversed(project.changes) if each in (PROVISION, STOP, RESUME)), None)
 
 
 def phase(project: Project, via: str | None = None) -> Phase:
@@ -194,7 +197,7 @@ def try_provision(project: Project, arguments: dict[str, Any]) -> Reply:
 
 def ensure_stopped(project: Project, via: str | None = None) -> None:
     """Stop the runtime, unless that has been done, and wait until it has stopped."""
-    if STOP in project.changes and at_rest(project, via) == "down":
+    if _last_lifecycle_call(project) == STOP and at_rest(project, via) == "down":
         return
     ensure_running(project)
     project.do(STOP, new_operation(project, STOP))
@@ -206,7 +209,8 @@ def resume_ids(project: Project) -> list[tuple[str, str]]:
     """What the stopped runtime's operation id can be, likeliest first, each with the tool that it came from."""
     made, known = _history(project).operation_ids, project.session.kept(Habits).resumes_with
     own = [(tool, made[tool]) for tool in (STOP, PROVISION) if tool in made]
-    if settled := [each for each in own if each[0] == known]:
+    stopped_by_call = _last_lifecycle_call(project) == STOP  # an idle runtime stops under an id of the server's own
+    if stopped_by_call and (settled := [each for each in own if each[0] == known]):
         return settled
     shown = [
         (path, value)
@@ -215,7 +219,7 @@ def resume_ids(project: Project) -> list[tuple[str, str]]:
     ]
     shown.sort(key=lambda each: not is_named(each[0], ("*operation*", "*operation*.id")))
     others = [(GET, value) for _, value in shown[:4]]
-    return others + own if known == GET else own + others
+    return others + own if known == GET or (known and not stopped_by_call) else own + others
 
 
 def try_resume(project: Project) -> Reply:
@@ -232,10 +236,11 @@ def try_resume(project: Project) -> Reply:
 
 def _resume_once(project: Project) -> Reply:
     habits = project.session.kept(Habits)
+    stopped_by_call = _last_lifecycle_call(project) == STOP
     sight = look(project) if habits.resumes_with is None else None
     for source, operation in resume_ids(project) or [(GET, str(uuid.uuid4()))]:
         reply = project.call(RESUME, {"operationId": operation})
-        if reply.succeeded and STOP in project.changes:
+        if reply.succeeded and stopped_by_call:
             habits.resumes_with = source
             if sight and look(project) != sight:
                 habits.resumable.add(sight)

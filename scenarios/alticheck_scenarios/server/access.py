@@ -2,6 +2,7 @@
 
 from alticheck.checking import Blocked, Connection, Control, People, Session, Untested, ValidCall, checks
 from alticheck.workspace.existing import any_project
+from alticheck.workspace.people import Person
 from alticheck.workspace.projects import is_listed
 from alticheck.workspace.recipes import Spare
 from alticheck.workspace.tokens import refreshed
@@ -42,12 +43,10 @@ def test_tool_needs_the_connections_consent(spare: ValidCall, people: People, to
 
 
 @checks("access.four-gates", tool=EVERY_TOOL, verifies=False, needs=["policy", *OWN_ORGANIZATION])
-def test_tool_needs_the_organizations_approval(session: Session, people: People, control: Control, tool: Tool) -> None:
-    with people.as_founder() as founder:
-        spare = session.kept(Spare).of(tool)
-        with control.policy(founder.organization_id, deniedTools=[tool.name]):
-            _is_refused(spare)
-        _changed_nothing(spare)
+def test_tool_needs_the_organizations_approval(founder: Person, spare: ValidCall, control: Control) -> None:
+    with control.policy(founder.organization_id, deniedTools=[spare.tool.name]):
+        _is_refused(spare)
+    _changed_nothing(spare)
 
 
 @checks("access.four-gates", tool=EVERY_TOOL, verifies=False, needs=["catalogue"], alone=True)

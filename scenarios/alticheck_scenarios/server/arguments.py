@@ -111,4 +111,6 @@ def test_project_id_comes_back_in_canonical_form(call: ValidCall) -> None:
     if reply.refused:  # a server may take only the canonical form
         reply = call.send()
 
-    assert reply.require().holds(canonical), "the project's id as the service gave it"
+    reply.require()
+    call.session.kept(Spare).note_success(call)
+    assert reply.holds(canonical), "the project's id as the service gave it"

@@ -1,11 +1,12 @@
 """NDA protection: before a call, in its final check, and where it does not apply."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from alticheck.checking import Control, People, Project, Reply, Scratch, Session, Untested, ValidCall, checks
+from alticheck.checking import Control, Project, Reply, Scratch, Session, Untested, ValidCall, checks
 from alticheck.workspace import settings
 from alticheck.workspace.existing import protected_project
+from alticheck.workspace.people import Person
 from alticheck.workspace.projects import is_listed
 from alticheck.workspace.recipes import Spare, valid_call
 from alticheck_contract import CLAUSES, Tool
@@ -98,32 +99,33 @@ def _protection_lifted(control: Control, project: Project, action: str) -> Itera
 
 
 @checks("nda.final-check", tool=GUARDED, verifies=False, needs=["nda", "fault:protect-nda"])
-def test_result_is_withheld_if_protection_begins_in_mid_call(spare: ValidCall) -> None:
-    _is_withheld(spare, "protect-nda")
+def test_result_is_withheld_if_protection_begins_in_mid_call(take: Callable[[], ValidCall]) -> None:
+    _is_withheld(take(), "protect-nda")
 
 
 @checks("nda.final-check", tool=GUARDED, verifies=False, needs=["nda", "fault:unverify-nda"])
-def test_result_is_withheld_if_the_final_check_fails(spare: ValidCall) -> None:
-    _is_withheld(spare, "unverify-nda")
+def test_result_is_withheld_if_the_final_check_fails(take: Callable[[], ValidCall]) -> None:
+    _is_withheld(take(), "unverify-nda")
 
 
 @checks("nda.final-check", tool=GUARDED, verifies=False, needs=["fault:raise-generation"])
-def test_result_is_withheld_if_the_generation_rises_in_mid_call(spare: ValidCall) -> None:
-    _is_withheld(spare, "raise-generation")
+def test_result_is_withheld_if_the_generation_rises_in_mid_call(take: Callable[[], ValidCall]) -> None:
+    _is_withheld(take(), "raise-generation")
 
 
 @checks("nda.final-rate-limit", tool=GUARDED, verifies=False, needs=["fault:rate-limit", "users", "connections"])
 def test_result_is_withheld_if_the_final_check_meets_the_request_limit(
-    session: Session, people: People, tool: Tool
+    founder: Person, take: Callable[[], ValidCall]
 ) -> None:
-    with people.as_founder():
-        reply = _is_withheld(session.kept(Spare).of(tool), "rate-limit")
+    reply = _is_withheld(take(), "rate-limit")
 
     assert reply.succeeded or reply.has_code(RATE_LIMITED), RATE_LIMITED
 
 
 @checks("nda.exempt", tool=CLAUSES["nda.exempt"].tools, verifies=False)
-def test_account_tools_work_under_protection(session: Session, control: Control, tool: Tool) -> None:
+def test_account_tools_work_under_protection(
+    session: Session, control: Control, tool: Tool, take: Callable[[], ValidCall]
+) -> None:
     if not _can_flip(session):
         protected = protected_project(session)
         if tool.changes and tool.takes_project:
@@ -132,7 +134,7 @@ def test_account_tools_work_under_protection(session: Session, control: Control,
         call.project = protected if tool.takes_project else None
         _works(call, protected)
         return
-    call = session.kept(Spare).of(tool)
+    call = take()
     protected = call.project or session.kept(Scratch).shared()
     control.set_nda(protected.id, "protected")
     try:

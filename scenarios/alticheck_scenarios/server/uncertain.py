@@ -1,9 +1,9 @@
 """A reply that never comes, for every changing tool: once before the change applied, and once after."""
 
-from alticheck.checking import Blocked, People, Session, ValidCall
+from alticheck.checking import Blocked, Session, ValidCall
 from alticheck.runner.marks import checks_each
+from alticheck.workspace.people import Person
 from alticheck.workspace.recipes import Spare
-from alticheck_contract import Tool
 
 # The clause that says what each change does, and whether the contract makes a repeat of it harmless.
 ACTS_ONCE = {
@@ -45,39 +45,47 @@ NEVER_REPEATED = {
 CHANGES = ACTS_ONCE | NEVER_REPEATED
 
 
-def _drop(session: Session, tool: Tool, point: str) -> ValidCall:
-    call = session.kept(Spare).of(tool)
-    aim = {"projectId": call.project.id} if call.project else {"userId": session.kept(People).me().user_id}
-    with session.control.fault(tool, point, "drop", **aim) as fault:
+def _drop(founder: Person, call: ValidCall, point: str) -> None:
+    aim = {"projectId": call.project.id} if call.project else {"userId": founder.user_id}
+    with call.session.control.fault(call.tool, point, "drop", **aim) as fault:
         reply = call.send(mode="raw")
         fault.require_fired()
     if reply.succeeded:
         raise Blocked("the reply came although the fault was to drop it")
-    return call
 
 
 @checks_each(CHANGES, needs=["fault:drop", "users", "connections"])
-def test_change_that_was_dropped_before_it_ran_left_no_trace(session: Session, people: People, tool: Tool) -> None:
-    with people.as_founder():
-        call = _drop(session, tool, "before")
+def test_change_that_was_dropped_before_it_ran_left_no_trace(founder: Person, call: ValidCall) -> None:
+    spares, before = call.session.kept(Spare), call.read_state()
 
-        assert call.read_state() == call.state_before, "no change"
-        assert call.send().ok, "the same call to succeed afterwards"
+    _drop(founder, call, "before")
+
+    assert call.read_state() == before, "no change"
+    reply = call.send()
+    if not reply.succeeded:
+        spares.prove(call.tool)  # the drop is to blame only if such a call succeeds without one
+    assert reply.ok, "the same call to succeed afterwards"
+    spares.note_success(call)
 
 
 @checks_each(CHANGES, needs=["fault:drop", "users", "connections"])
-def test_change_whose_reply_was_dropped_applied_once(session: Session, people: People, tool: Tool) -> None:
-    with people.as_founder():
-        call = _drop(session, tool, "reply")
+def test_change_whose_reply_was_dropped_applied_once(founder: Person, spare: ValidCall, session: Session) -> None:
+    _drop(founder, spare, "reply")
 
-        if call.invisible:
-            assert call.read_state() == call.state_before, "no change yet"
-            return
-        assert session.pace.poll(lambda: call.read_state() != call.state_before, "a change to show", 10), "the change"
-        effect = call.applied or call.read_state
-        once = effect()
-        assert call.applied is None or once == 1, "the change to apply once"
-        if tool.short in ACTS_ONCE:
-            repeat = call.send()
-            assert repeat.refused or repeat.ok
-            assert effect() == once, "a repeat to change nothing more"
+    if spare.invisible:
+        assert spare.read_state() == spare.state_before, "no change yet"
+        return
+    states = []
+
+    def has_changed() -> bool:
+        states.append(spare.read_state())
+        return states[-1] != spare.state_before
+
+    assert session.pace.poll(has_changed, "a change to show", 10), "the change"
+    effect = spare.applied or spare.read_state
+    once = states[-1] if spare.applied in (None, spare.state) else effect()
+    assert spare.applied is None or once == 1, "the change to apply once"
+    if spare.tool.short in ACTS_ONCE:
+        repeat = spare.send()
+        assert repeat.refused or repeat.ok
+        assert effect() == once, "a repeat to change nothing more"
