@@ -36,6 +36,7 @@ def each_forked(
                     answer = None
             process.join()
             yield task, answer
+    gc.unfreeze()
 
 
 def _answer(work: Callable[[Task], Answer], task: Task, sender: Connection) -> None:

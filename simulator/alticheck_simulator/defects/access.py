@@ -33,6 +33,11 @@ def changes(tool: Tool) -> bool:
     return tool.changes
 
 
+def _reachable_without_its_scope(tool: Tool) -> bool:
+    """A connection with no execute scope can own no terminal handle, so it is refused either way."""
+    return tool.scope != "execute" or "sessionId" not in tool.input_schema["properties"]
+
+
 def _optional(schema: Json) -> list[str]:
     return [name for name in schema["properties"] if name not in schema["required"]]
 
@@ -120,7 +125,8 @@ topic.family(
     "access.scope",
     "The tool runs without its scope.",
     skips("scope"),
-    listed="workspaces.get projects.update workspace.terminal.close ai.credentials.status",
+    listed="workspaces.get projects.update workspace.terminal.open ai.credentials.status",
+    fits=_reachable_without_its_scope,
 )
 topic.family(
     "write-scope-executes",
@@ -128,7 +134,7 @@ topic.family(
     "The write scope is taken for the execute scope.",
     skips("scope", when=lambda call: "write" in call.connection.scopes),
     listed="workspace.runtime.stop",
-    fits=lambda tool: tool.scope == "execute",
+    fits=lambda tool: tool.scope == "execute" and _reachable_without_its_scope(tool),
 )
 topic.family(
     "any-ai-scope-will-do",

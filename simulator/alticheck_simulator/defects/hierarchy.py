@@ -251,8 +251,9 @@ plant(
 
 plant = topic.on(HIERARCHY, "hierarchy.expansion")
 plant("expanded-at-every-instance", "A module type is expanded each time.", _grows(once=False))
+# Whether the root has depth 0, and whether the last level is expanded, are open: so these are off by two.
 plant("depth-of-4", "Expansion stops at depth 4.", _grows(4))
-plant("depth-of-7", "Expansion goes to depth 7, below a root of depth 0.", unbounded, _grows(7))
+plant("depth-of-8", "Expansion goes to depth 8.", unbounded, _grows(8))
 
 plant = topic.on(HIERARCHY, "hierarchy.limits")
 plant("501-files-read", "Any number of files is read.", _lifts("files"))

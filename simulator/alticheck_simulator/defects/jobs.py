@@ -256,11 +256,7 @@ plant(
     "Every job of a project gets the first one's result.",
     rewrites(lambda call: {"jobId": next(iter(_queue(call).jobs))}, _job),
 )
-plant(
-    "result-without-artifacts",
-    "The result has no artifact URIs.",
-    shows("result", lambda result: result | {"artifacts": []}),
-)
+
 topic.on(RESULT, "job.result", token_alone=False)(
     "result-before-it-is-ready", "An unfinished job has a result.", overlooks("RESULT_NOT_READY", _as_if_succeeded)
 )

@@ -17,7 +17,7 @@ Condition = Callable[[Call], object]
 Mistake = Callable[[Cloud, str], None]
 """Takes the Cloud and the full name of the tool that has the mistake."""
 
-RACE_SECONDS = 0.02
+RACE_SECONDS = 0.05
 
 
 def always(call: Call) -> bool:

@@ -4,9 +4,10 @@ import msgspec
 
 from alticheck_contract import limits
 from alticheck_simulator.call import Call, Result
+from alticheck_simulator.cloud import Cloud
 from alticheck_simulator.defects.declaring import Topic
-from alticheck_simulator.defects.kit import Run, edits, maps, overlooks, refuses, sent, swapped
-from alticheck_simulator.defects.wiring import enforces
+from alticheck_simulator.defects.kit import Run, across, chooses, edits, maps, overlooks, refuses, sent, swapped
+from alticheck_simulator.defects.wiring import enforces, skips
 from alticheck_simulator.fitting import depth_exceeds
 from alticheck_simulator.topics.settings import Settings, merge
 
@@ -23,6 +24,12 @@ def _save(call: Call, run: Run) -> Result:
     saved, scope = call.project.state(Settings).by_scope, call.arguments["scope"]
     saved[scope] = merge(saved.get(scope), call.arguments["patch"])
     return run(sent(call, patch={}))
+
+
+def _sends_any_size(cloud: Cloud, tool: str) -> None:
+    """Or else the simulator, which reckons with escapes, would refuse the result of a patch that was accepted."""
+    chooses(reply_bytes=limits.MIB)(cloud, tool)
+    skips("size")(cloud, tool)
 
 
 for tool in (GET, UPDATE):
@@ -71,6 +78,8 @@ plant(
     "patch-size-counts-characters",
     "The limit counts characters, not bytes.",
     overlooks("PATCH_TOO_LARGE", _save, lambda call: len(_encoded(call).decode()) <= limits.PATCH_BYTES),
+    across("workspace.settings.*", _sends_any_size),
+    also=(GET,),
 )
 plant(
     "patch-of-14-levels",

@@ -12,7 +12,8 @@ topic = Topic("transfer")
 
 TRANSFER = "workspace.git.transfer"
 
-plant = topic.on(TRANSFER, "transfer.values")
+# A run transfers only with a repository that its settings name, so a token alone shows none of these.
+plant = topic.on(TRANSFER, "transfer.values", token_alone=False)
 plant(
     "repository-id-may-be-a-number",
     "`repositoryId` may be a number.",
