@@ -12,19 +12,18 @@ from alticheck_simulator.refusals import Json, Refusal
 
 Position = TypeVar("Position", int, str)
 
-_WORST_ESCAPE_BYTES = len(r"\u007f")
-
 
 def fits(result: Json, room: int, *, twice: bool = True) -> bool:
     """Whether a result fits, however its text is escaped. It goes out twice: as structured content and as text."""
     escaped = msgspec.json.encode(result)
-    if len(escaped) * _WORST_ESCAPE_BYTES * 2 <= room:
+    # The SDK escapes DEL and all beyond ASCII, and msgspec does not. This is the most that a byte can grow by.
+    growth = len(r"\u007f") if b"\x7f" in escaped else 1 if escaped.isascii() else 3
+    if len(escaped) * growth * (3 if twice else 1) <= room:
         return True
-    if not escaped.isascii() or b"\x7f" in escaped:  # the SDK escapes these, and msgspec does not
+    if growth > 1:
         escaped = json.dumps(result, separators=(",", ":")).encode()
-    if not twice:
-        return len(escaped) <= room
-    return 3 * len(escaped) <= room or 2 * len(escaped) + escaped.count(b'"') + escaped.count(b"\\") <= room
+    size = 2 * len(escaped) + escaped.count(b'"') + escaped.count(b"\\") if twice else len(escaped)
+    return size <= room
 
 
 def fit(build: Callable[[int], Json], count: int, room: int) -> Json:

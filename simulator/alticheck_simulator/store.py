@@ -66,6 +66,10 @@ class Files:
             return [path]
         return self._paths[bisect_left(self._paths, path + "/") : bisect_left(self._paths, path + "0")]  # "/" + 1
 
+    def unshared_with(self, other: "Files") -> set[str]:
+        """The paths at which the two do not hold the very same `File`. Their contents may still be equal."""
+        return {path for path, _ in self._files.items() ^ other._files.items()}
+
     def manifest_version_with(self, versions: Mapping[str, str]) -> str:
         """What the manifest would be if these files had these versions."""
         entries = self._entries_hash

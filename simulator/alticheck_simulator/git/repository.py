@@ -114,8 +114,7 @@ class Repository:
 
     def _changes(self, files: Files) -> list[Json]:
         tree, index = self.tree, self.index
-        unstaged = {path: change_kind(index.get(path), file) for path, file in files.items()}
-        unstaged |= {path: "deleted" for path, _ in index.items() if path not in files}
+        unstaged = {path: change_kind(index.get(path), files.get(path)) for path in files.unshared_with(index)}
         return [
             {
                 "path": path,
