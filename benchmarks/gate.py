@@ -4,10 +4,14 @@ import json
 import re
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
 
 from benchmarks.bench import ALTICHECK, Bench, Server
 from benchmarks.figures import Figure, cost, duration
@@ -16,8 +20,7 @@ from benchmarks.timing import best
 
 DELAY_SECONDS = 0.05
 WORKERS = 8
-
-_REPLAY = "a bare replay"
+MEANS = {"with the control API": True, "one token alone": False}
 
 
 @dataclass(frozen=True)
@@ -26,11 +29,11 @@ class Run:
     calls: int
     exit_code: int
 
-    def judged(self, what: str) -> Figure:
-        verdict = f", exit {self.exit_code}" if self.exit_code else ""
-        return Figure(
-            what, f"{self.calls / self.seconds:,.0f} a second ({self.calls:,} in {duration(self.seconds)}{verdict})"
-        )
+    def describe(self) -> str:
+        return f"{duration(self.seconds)} for {self.calls:,} calls" + f" (exit {self.exit_code})" * bool(self.exit_code)
+
+    def rate(self, what: str) -> Figure:
+        return Figure(what, f"{self.calls / self.seconds:,.0f} calls/s: {self.describe()}")
 
 
 def check(bench: Bench, server: Server | None, *options: str, control: bool = True) -> Run:
@@ -38,10 +41,10 @@ def check(bench: Bench, server: Server | None, *options: str, control: bool = Tr
     target = ["--url", server.url] if server else []
     if server and control:
         target += ["--control-url", server.info["controlUrl"]]
-    report = bench.folder / "alticheck-out" / "report.json"
-    report.unlink(missing_ok=True)
+    report = Path(tempfile.mkdtemp(dir=bench.folder), "report.json")
+    command = [*ALTICHECK, "check", "--allow=all", f"--out={report.parent}", *target, *options]
     started = time.perf_counter()
-    done = bench.run(*ALTICHECK, "check", "--allow=all", *target, *options, **(_tokens(server) if server else {}))
+    done = bench.run(*command, **(_tokens(server) if server else {}))
     seconds = time.perf_counter() - started
     if not report.exists():
         raise RuntimeError(f"the gate wrote no report: {done.stderr}")
@@ -53,9 +56,9 @@ def _tokens(server: Server) -> dict[str, str]:
 
 
 def standard(bench: Bench) -> Iterator[Figure]:
-    yield from _against_a_replay(bench, "standard gate over HTTP, with the control API", control=True)
-    yield from _against_a_replay(bench, "standard gate over HTTP, one token alone", control=False)
-    yield check(bench, None).judged("judged calls: standard gate on the embedded simulator")
+    for means, control in MEANS.items():
+        yield from _against_a_replay(bench, f"standard gate over HTTP, {means}", control=control)
+    yield check(bench, None).rate("standard gate on the embedded simulator, in judged calls")
 
 
 def _against_a_replay(bench: Bench, what: str, *, control: bool) -> Iterator[Figure]:
@@ -66,22 +69,24 @@ def _against_a_replay(bench: Bench, what: str, *, control: bool) -> Iterator[Fig
         before = recording.replay()
         run = check(bench, live, control=control)
         baseline = min(before, recording.replay())
-    yield cost(what, run.seconds, baseline, f"{_REPLAY} of {len(recording.requests):,} requests", at_most=2)
-    yield run.judged(f"judged calls: {what}")
+    yield cost(what, run.seconds, baseline, f"a bare replay of {len(recording.requests):,} requests", at_most=2)
+    yield run.rate("the same, in judged calls")
 
 
 def workers(bench: Bench) -> Iterator[Figure]:
-    alone, spread = (_delayed(bench, count) for count in (1, WORKERS))
-    what = f"standard gate, {DELAY_SECONDS * 1e3:g} ms added to each call, `-n {WORKERS}`"
-    baseline = f"{duration(alone.seconds)}, one worker"
-    yield Figure(what, duration(spread.seconds), baseline, alone.seconds / spread.seconds, at_least=6)
-    yield spread.judged("judged calls: the same")
+    with ThreadPoolExecutor() as pool:  # each baseline takes minutes, and mostly waits
+        baselines = list(pool.map(partial(_delayed, bench, 1), MEANS.values()))
+    for (means, control), alone in zip(MEANS.items(), baselines, strict=True):
+        spread = _delayed(bench, WORKERS, control)
+        what = f"standard gate, {means}, {DELAY_SECONDS * 1e3:g} ms added to each call, `-n {WORKERS}`"
+        baseline = f"{alone.describe()}, one worker"
+        yield Figure(what, spread.describe(), baseline, alone.seconds / spread.seconds, at_least=6)
 
 
-def _delayed(bench: Bench, count: int) -> Run:
+def _delayed(bench: Bench, count: int, control: bool) -> Run:
     with bench.serve() as server:
         server.control("/faults", {"action": "delay", "point": "request", "seconds": DELAY_SECONDS, "times": 10**9})
-        return check(bench, server, f"-n{count}")
+        return check(bench, server, f"-n{count}", control=control)
 
 
 def gateways(bench: Bench) -> Iterator[Figure]:

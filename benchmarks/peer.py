@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from alticheck_simulator.defects import DEFECTS
 from benchmarks.bench import SERVE, Bench, Server
 from benchmarks.figures import Figure, cost
-from benchmarks.gate import Run, check, passing
+from benchmarks.gate import MEANS, Run, check, passing
 
 ROUNDS = 3
 DEFECT_SAMPLE = 40
@@ -36,28 +36,28 @@ def fuzz(bench: Bench, server: Server, *options: str) -> Fuzzed:
 
 
 def smoke(bench: Bench) -> Iterator[Figure]:
-    runs: dict[str, list[Run]] = {"with the control API": [], "one token alone": []}
+    runs: dict[str, list[Run]] = {means: [] for means in MEANS}
     peer: list[Run] = []
     with bench.serve() as server:
         for _ in range(ROUNDS):
-            for control, each in zip((True, False), runs.values(), strict=True):
-                each.append(check(bench, server, _SMOKE, control=control))
+            for means, control in MEANS.items():
+                runs[means].append(check(bench, server, _SMOKE, control=control))
             if bench.mcp_assert:
                 peer.append(fuzz(bench, server).run)
                 server.control("/reset")
     if not all(each.calls for each in peer):
         raise RuntimeError("mcp-assert called no tool")
-    for how, each in runs.items():
-        what, fastest = f"smoke gate over HTTP, {how}", min(each, key=passing)
+    for means, each in runs.items():
+        what, fastest = f"smoke gate over HTTP, {means}", min(each, key=passing)
         if peer:
             yield cost(what, fastest.seconds, min(one.seconds for one in peer), "`mcp-assert fuzz`", at_most=0.5)
         else:
             yield Figure(what, f"{fastest.seconds:.1f} s", _NO_PEER)
-        yield fastest.judged(f"judged calls: {what}")
+        yield fastest.rate("the same, in judged calls")
     if peer:
-        yield min(peer, key=lambda each: each.seconds).judged("calls: `mcp-assert fuzz`")
+        yield min(peer, key=lambda each: each.seconds).rate("`mcp-assert fuzz`, which judges no semantics")
     stdio = check(bench, None, _SMOKE, f"--stdio={shlex.join([*SERVE, '--stdio'])}")
-    yield stdio.judged("judged calls: smoke gate over stdio, with the server's start")
+    yield stdio.rate("smoke gate over stdio, with the server's start")
 
 
 def defects(bench: Bench) -> Iterator[Figure]:

@@ -60,7 +60,10 @@ def _use_a_new_world() -> None:
 
 
 def _in_process(cloud: Cloud, mix: Calls, repeats: int = 10) -> float:
-    return timed(lambda: [cloud.call(tool, arguments) for tool, arguments in mix * repeats]) / (repeats * len(mix))
+    started = time.perf_counter()
+    for tool, arguments in mix * repeats:
+        cloud.call(tool, arguments)
+    return (time.perf_counter() - started) / (repeats * len(mix))
 
 
 def _bare(client: BareClient, mix: Calls) -> float:
