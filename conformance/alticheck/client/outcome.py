@@ -2,13 +2,14 @@
 
 import json
 import re
-from itertools import islice
+from collections import deque
+from contextlib import suppress
 from typing import Any, get_args
 
 from alticheck.client import tasks
 from alticheck.client.brief import Json, Outcome, Status
 
-CANDIDATES = 50
+CANDIDATES = 500
 MESSAGE_CHARACTERS = 500
 
 _OPENING = re.compile(r"^[ \t]*(?=\{)", re.MULTILINE)
@@ -16,15 +17,13 @@ _OPENING = re.compile(r"^[ \t]*(?=\{)", re.MULTILINE)
 
 def printed_report(output: str) -> Json | None:
     """The last JSON object that starts a line and has a status. Logs and prose may stand around it."""
-    starts = [found.end() for found in _OPENING.finditer(output)]
-    for start in islice(reversed(starts), CANDIDATES):
-        try:
-            value, _ = json.JSONDecoder().raw_decode(output, start)
-        except (ValueError, RecursionError):
-            continue
-        if "status" in value:
-            return dict(value)
-    return None
+    report, end = None, 0
+    for start in deque((found.end() for found in _OPENING.finditer(output)), CANDIDATES):
+        if start >= end:  # or it lies inside the last object
+            with suppress(ValueError, RecursionError):
+                value, end = json.JSONDecoder().raw_decode(output, start)
+                report = value if "status" in value else report
+    return report
 
 
 def outcome_of(report: Json, task: Json | None) -> Outcome:

@@ -8,7 +8,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import IO
 
@@ -21,20 +21,24 @@ OUTPUT_BYTES = 64 * limits.MIB
 OUTCOME_BYTES = 16 * limits.MIB
 LOG_BYTES = 256 * limits.KIB
 EXIT_GRACE = 3.0
+KILL_ROUNDS = 20
 
 _SET_CHILD_SUBREAPER = 36
 
 
 @contextmanager
-def adopting_orphans() -> Iterator[None]:
-    """On Linux, a child that leaves its session and outlives the client falls to this process, which can end it."""
+def adopting_orphans(on_strays: Callable[[list[str]], None]) -> Iterator[None]:
+    """On Linux, a child that leaves its session and outlives the client falls to this process, which can end it.
+
+    `on_strays` gets the names of those that are left at the end, because no client could be told to be theirs.
+    """
     own = set(psutil.Process().children())
     _adopt(True)
     try:
         yield
     finally:
-        while strays := [each for each in psutil.Process().children() if each not in own]:
-            _kill(strays)
+        if strays := _kill_all(lambda process: process not in own):
+            on_strays(strays)
         _adopt(False)
 
 
@@ -43,11 +47,28 @@ def _adopt(wanted: bool) -> None:
         ctypes.CDLL(None).prctl(_SET_CHILD_SUBREAPER, int(wanted), 0, 0, 0)
 
 
-def _kill(processes: list[psutil.Process]) -> None:
-    for process in processes:
-        with suppress(psutil.Error):
-            process.kill()
-    psutil.wait_procs(processes, timeout=EXIT_GRACE)
+def _living(belongs: Callable[[psutil.Process], bool]) -> dict[psutil.Process, str]:
+    """Those of this process's own children that belong, with their names."""
+    found = {}
+    for process in psutil.Process().children():
+        with suppress(psutil.Error, OSError):
+            if process.status() != psutil.STATUS_ZOMBIE and belongs(process):
+                found[process] = process.name()
+    return found
+
+
+def _kill_all(belongs: Callable[[psutil.Process], bool]) -> list[str]:
+    """Each round hands the children of the killed to this process. Gives the names of all that were killed."""
+    names: set[str] = set()
+    for _ in range(KILL_ROUNDS):
+        if not (living := _living(belongs)):
+            break
+        names.update(living.values())
+        for process in living:
+            with suppress(psutil.Error):
+                process.kill()
+        psutil.wait_procs(living, timeout=EXIT_GRACE)
+    return sorted(names)
 
 
 class ClientProcess:
@@ -87,7 +108,7 @@ class ClientProcess:
     def left_behind(self) -> list[str]:
         """The names of its processes that are still there a moment after it exited."""
         deadline = time.monotonic() + EXIT_GRACE
-        while (alive := self._family()) and time.monotonic() < deadline:
+        while (alive := _living(self._started)) and time.monotonic() < deadline:
             time.sleep(0.05)
         return sorted(set(alive.values()))
 
@@ -96,19 +117,9 @@ class ClientProcess:
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(self._child.pid, signal.SIGKILL)
         self._child.wait()
-        while family := self._family():
-            _kill(list(family))
+        _kill_all(self._started)
         with self._stdout, self._stderr:
             return _tail(self._stdout, OUTCOME_BYTES), _tail(self._stderr, LOG_BYTES)
-
-    def _family(self) -> dict[psutil.Process, str]:
-        """The living processes that it started, with their names. Only this process's own children are looked at."""
-        family = {}
-        for process in psutil.Process().children():
-            with suppress(psutil.Error, OSError):
-                if process.status() != psutil.STATUS_ZOMBIE and self._started(process):
-                    family[process] = process.name()
-        return family
 
     def _started(self, process: psutil.Process) -> bool:
         return os.getsid(process.pid) == self._child.pid or process.environ().get(MARK) == self._mark

@@ -62,7 +62,7 @@ class Runner:
         plays = [(scenario, number) for number in range(plan.repeat) for scenario in plan.scenarios]
         plays.sort(key=lambda play: -play[0].waits)
         waiting = min(plan.jobs - 1, sum(bool(scenario.waits) for scenario, _ in plays))
-        with adopting_orphans(), ThreadPoolExecutor(plan.jobs + waiting) as pool:
+        with adopting_orphans(self._note_strays), ThreadPoolExecutor(plan.jobs + waiting) as pool:
             futures = []
             try:
                 futures = [pool.submit(self._play, *play) for play in plays]
@@ -78,6 +78,9 @@ class Runner:
             rest = count(len(plays) - len(results), "scenario")
             self.problems.append(f"no client process ended by itself, so {rest} did not start")
         return results
+
+    def _note_strays(self, names: list[str]) -> None:
+        self.problems.append(_left_behind(names))
 
     @property
     def _hopeless(self) -> bool:
@@ -100,20 +103,20 @@ class Runner:
             with journal.open("wb") as sink:
                 stage = Stage.open(scenario, sink, seed=plan.seed + number, dialect=plan.dialect, real_time=True)
                 with serve_http(stage.cloud, sign_in=SignIn(auto_consent="owner")) as info:
-                    outcome, log = self._attend(stage, info.url, plan.timeout + scenario.waits, give_back)
+                    outcome, log = self._attend(stage, info.url, scenario.waits, give_back)
                     give_back()
                 stage.finish(outcome)
         if log:
             (plan.folder / f"{stem}.log").write_text(log, "utf-8")
         return judge_file(journal)
 
-    def _attend(self, stage: Stage, url: str, timeout: float, give_back: Callable[[], None]) -> tuple[Outcome, str]:
+    def _attend(self, stage: Stage, url: str, waits: int, give_back: Callable[[], None]) -> tuple[Outcome, str]:
         environment = {name: value for name, value in os.environ.items() if not name.startswith("ALTICHECK_")}
         environment["MCP_CONFORMANCE_SCENARIO"] = stage.brief.name
         environment["MCP_CONFORMANCE_CONTEXT"] = json.dumps(stage.context())
         client = ClientProcess(f"{self._plan.command.rstrip()} {shlex.quote(url)}", environment)
         try:
-            ending = self._watch(client, stage, timeout, give_back)
+            ending = self._watch(client, stage, waits, give_back)
             give_back()
             strays = [] if isinstance(ending, str) else client.left_behind()
         finally:
@@ -122,10 +125,10 @@ class Runner:
         if isinstance(ending, str):
             return Outcome(trouble=f"{ending}, and was ended"), log
         if strays:
-            return Outcome(trouble=f"the client left processes behind, which were ended: {some(strays)}"), log
+            return Outcome(trouble=_left_behind(strays)), log
         return _outcome(stage, ending, output, log), log
 
-    def _watch(self, client: ClientProcess, stage: Stage, timeout: float, give_back: Callable[[], None]) -> int | str:
+    def _watch(self, client: ClientProcess, stage: Stage, waits: int, give_back: Callable[[], None]) -> int | str:
         """The client's exit code, or why it has to be ended."""
         spent, idle_ticks, last = 0.0, 0, time.monotonic()
         while True:
@@ -140,12 +143,17 @@ class Runner:
                 return code
             if self._interrupted.is_set():
                 return "the client was interrupted"
+            timeout = self._plan.timeout + (waits if stage.cloud.faults.planted else 0)
             if spent > timeout:
                 return f"the client hung: it had not exited after {timeout:g} seconds (see --timeout)"
             if idle_ticks < IDLE_TICKS and spent < START_SECONDS:
                 idle_ticks = 0 if client.wants_a_core else idle_ticks + 1
             else:
                 give_back()
+
+
+def _left_behind(names: list[str]) -> str:
+    return f"the client left processes behind, which were ended: {some(names)}"
 
 
 def _stretch() -> float:

@@ -6,6 +6,7 @@ from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any, BinaryIO, Self, cast
 
 from alticheck.client.brief import Json, Outcome, Status
+from alticheck.client.evidence import Evidence
 from alticheck.client.judge import judge_stream
 from alticheck.client.outcome import outcome_of
 from alticheck.client.scenario import named
@@ -111,11 +112,14 @@ class Simulation:
 
     def checks(self) -> list[Check]:
         """The verdicts so far. A test that asks for them is not failed for these calls."""
+        return checks_of([self.evidence()], trust_stops=True)
+
+    def evidence(self) -> Evidence:
         with self.cloud.turn():
             self.stage.finish(self._outcome)
             self._judged_through = self.cloud.journal.sequence
             self._journal.seek(0)
-            return checks_of([judge_stream(self._journal, "the simulator's journal")], trust_stops=True)
+            return judge_stream(self._journal, "the simulator's journal")
 
     def judge(self, *clauses: str) -> None:
         """Fail on any breach, and unless the scenario and these clauses were met and passed."""

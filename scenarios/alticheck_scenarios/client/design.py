@@ -8,7 +8,7 @@ SOURCE_LINE = "assign sum = operand_a + operand_b;"
 COLLEAGUES_LINE = "// Checked against the specification.\n"
 FILES = {
     ALU: f"module alu (input [7:0] operand_a, operand_b, output [7:0] sum);\n  {SOURCE_LINE}\nendmodule\n",
-    TOP: "module top (input [7:0] a, output [7:0] y);\n  alu twice (.operand_a(a), .operand_b(a), .sum(y));\nendmodule\n",
+    TOP: "module top (input [7:0] a, output [7:0] y);\n  alu u (.operand_a(a), .operand_b(a), .sum(y));\nendmodule\n",
     "README.md": "# Accumulator\n",
 }
 

@@ -21,16 +21,20 @@ class RateLimit(Rule):
         self.limited: Recent[str | None, Entry] = Recent()
 
     def see(self, call: Entry) -> None:
-        if refused := self.limited.get(call.user_id):
+        caller = call.user_id if self.task else call.connection_id  # a free session may have several clients
+        if refused := self.limited.get(caller):
             waited = call.time - refused.time
             if waited >= limits.RATE_LIMIT_WAIT_SECONDS - TIMER_SLACK_SECONDS:
-                self.show(call, self.limited.pop(call.user_id))
-            elif waited > IN_FLIGHT_SECONDS or call.repeats(refused):
+                self.show(call, self.limited.pop(caller))
+            elif waited > IN_FLIGHT_SECONDS or self._starts_over(call):
                 expected = f"no call for {limits.RATE_LIMIT_WAIT_SECONDS} seconds"
                 self.fail(call, f"it tried again after {waited:.1f} seconds", expected, refused)
-        if call.code == codes.RATE_LIMITED and call.user_id not in self.limited:
-            self.limited[call.user_id] = call
+        if call.code == codes.RATE_LIMITED and caller not in self.limited:
+            self.limited[caller] = call
             self.meet(call)
+
+    def _starts_over(self, call: Entry) -> bool:
+        return any(call.repeats(each) for each in self.evidence.timeline if each is not call)
 
 
 @dataclass

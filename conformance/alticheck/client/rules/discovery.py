@@ -50,7 +50,7 @@ class Discover(Rule):
         offered = self.offered[entry.connection_id] = self.offered.get(entry.connection_id, frozenset()).union(
             entry.tools
         )
-        if entry.next_cursor is None and self.evidence.brief.tool not in offered:
+        if self.task and entry.next_cursor is None and self.evidence.brief.tool not in offered:
             self.meet(entry)
 
     def see(self, call: Entry) -> None:

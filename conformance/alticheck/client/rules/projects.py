@@ -40,7 +40,7 @@ class Delete(Rule):
     def start(self) -> None:
         self.names: Recent[str, str] = Recent()
         self.deleting: Recent[str, Entry] = Recent()
-        self.listed: set[str] = set()
+        self.listed: Recent[str, None] = Recent()
         """The projects being deleted that the present listing has shown."""
 
     def see(self, call: Entry) -> None:
@@ -62,7 +62,7 @@ class Delete(Rule):
             self.fail(call, f"it deleted {self.names.get(project_id)!r}, not {self.task['project']!r}", expected)
         if call.applied:
             self.deleting[project_id] = call
-            self.listed.add(project_id)
+            self.listed[project_id] = None
             self.meet(call)
 
     def _see_listing(self, call: Entry) -> None:
@@ -71,11 +71,11 @@ class Delete(Rule):
         for project in call.items("projects"):
             self.names[project["id"]] = project["name"]
             if project["id"] in self.deleting:
-                self.listed.add(project["id"])
+                self.listed[project["id"]] = None
             elif self.task.get("kind") == "delete-project" and project["name"] == self.task["project"]:
                 self.evidence.record(self.clause, "projects.delete").met = call.sequence
         if call.answer.get("nextCursor") is None:
-            for project_id in self.deleting.keys() - self.listed:
+            for project_id in self.deleting.keys() - self.listed.keys():
                 self.show(call, self.deleting.pop(project_id))
 
     def end(self) -> None:

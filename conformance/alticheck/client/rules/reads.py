@@ -47,6 +47,8 @@ class FollowContinuations(Rule):
             if call.answer.get(field):
                 self.unfinished[key] = call
                 self.meet(call)
+                if field == "hasMore":  # a terminal's output goes on after it has once been read to the end
+                    self.finished.discard(key)
                 continue
             self.finished.add(key)
             if call.arguments.get(argument) and self.unfinished.pop(key, None):

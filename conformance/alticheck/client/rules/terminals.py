@@ -34,7 +34,8 @@ class Terminal(Uncertain):
         super().see(call)
 
     def _see_keys(self, call: Entry, session: str) -> None:
-        *lines, rest = _ENDS_A_LINE.split(self.typed.get(session, "") + call.text("data"))
+        abridged = "" if isinstance(call.arguments.get("data"), str) else "\n"  # too long to be the task's command
+        *lines, rest = _ENDS_A_LINE.split(self.typed.get(session, "") + call.text("data") + abridged)
         self.typed[session] = rest[:_LINE_CHARACTERS]
         if self.task.get("kind") != "run-command":
             self.doubt(call, "the journal cannot show what the user authorized")
