@@ -33,6 +33,8 @@ class Fault:
 class Control:
     def __init__(self, session: "Session") -> None:
         self._session = session
+        self.advanced = 0.0
+        """By how many seconds this worker has moved the server's clock."""
         status, body = session.target.control("GET", "/capabilities") or (200, {})
         if status != 200 or not isinstance(body, dict):
             hint = "; check its token" if status in (401, 403) else ""
@@ -87,6 +89,7 @@ class Control:
 
     def advance(self, seconds: float) -> None:
         self.request("clock", "POST", "/clock", {"seconds": seconds})
+        self.advanced += seconds
 
     def raise_generation(self, project_id: str) -> None:
         self.request("generation", "POST", f"/projects/{project_id}/generation")

@@ -20,10 +20,15 @@ class Pace:
     def __init__(self, sleep: Callable[[float], None], transition_seconds: float, *, free: bool = False) -> None:
         """Where waiting is `free`, because it moves the server's clock, the steps are long."""
         self._first_pause = _FIRST_FREE_PAUSE if free else _FIRST_PAUSE
-        self.sleep = sleep
+        self._sleep = sleep
+        self.slept = 0.0
         self._transition_seconds = transition_seconds
         self._misses: Counter[str] = Counter()
         self._usual_seconds: dict[str, float] = {}
+
+    def sleep(self, seconds: float) -> None:
+        self._sleep(seconds)
+        self.slept += seconds
 
     def poll(self, probe: Callable[[], T | None], what: str, seconds: float | None = None) -> T | None:
         """Ask until `probe` gives something true, or None at the deadline. `what` names the kind of wait."""

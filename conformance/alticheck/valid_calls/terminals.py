@@ -1,6 +1,7 @@
 """Valid calls of the terminal tools, and of `workspace.activity`."""
 
-import secrets
+from collections.abc import Iterator
+from itertools import cycle
 
 from alticheck.outcomes import Untested
 from alticheck.session import Session
@@ -8,7 +9,7 @@ from alticheck.workspace import terminals
 from alticheck.workspace.files import Project
 from alticheck.workspace.idleness import ACTIVITY
 from alticheck.workspace.recipes import ValidCall, recipe
-from alticheck.workspace.runtime import CLOSE, OPEN, READ, ensure_running
+from alticheck.workspace.runtime import CLOSE, GET, OPEN, READ, STATUS, ensure_running
 from alticheck.workspace.runtime_projects import running_project
 from alticheck.workspace.scratch import Scratch
 from alticheck.workspace.terminals import RESIZE, WRITE, Terminal, standing_terminal
@@ -74,20 +75,26 @@ def write(session: Session) -> ValidCall:
     )
 
 
-def _shows_sizes(session: Session) -> bool:
+def _shows_sizes(session: Session) -> str | None:
+    """A tool that shows a terminal's size."""
     terminal = _terminal(session)
-    return terminal.try_resize(91, 37).succeeded and (91, 37) in terminals.shown_sizes(terminal)
+    tools = (GET, STATUS, READ) if terminal.try_resize(91, 37).succeeded else ()
+    return next((each for each in tools if (91, 37) in terminals.shown_sizes(terminal, (each,))), None)
+
+
+def _new_sizes(session: Session) -> Iterator[tuple[int, int]]:
+    """Each differs from the one before it, and from those that checks choose."""
+    return zip(cycle(range(201, 390)), cycle(range(101, 190)))
 
 
 @recipe(RESIZE)
 def resize(session: Session) -> ValidCall:
     shows, terminal = session.kept(_shows_sizes), _terminal(session)
-    terminal.try_resize().require()
-    size = 100 + secrets.randbelow(290), 60 + secrets.randbelow(130)
+    size = next(session.kept(_new_sizes))
     return ValidCall(
         terminal.project,
         {"sessionId": terminal.handle, "cols": size[0], "rows": size[1]},
-        state=(lambda: size in terminals.shown_sizes(terminal)) if shows else None,
+        state=(lambda: size in terminals.shown_sizes(terminal, (shows,))) if shows else None,
         invisible=not shows,
     )
 

@@ -13,6 +13,7 @@ from alticheck.outcomes import Blocked, Violation
 from alticheck.workspace.paging import pages
 from alticheck.workspace.projects import NEXT_CURSOR, ProjectHandle
 from alticheck.workspace.text import from_base64, to_base64, utf16_join
+from alticheck_contract import Tool
 
 _NO_CHUNK = ("*version*", "*encoding*", "*path*", "*id", "*hash*", "sha*", "*type", "*at", "*name", "status", "kind")
 
@@ -63,13 +64,22 @@ class _Known:
     likely_changes: int = -1
     likely_manifest: str = ""
     likely_versions: dict[str, str] = field(default_factory=dict)
-    """The likely revisions serve only for the first attempt of a set-up write, which the server refuses if stale."""
+    """The likely revisions serve only for the first attempt of a set-up change, which the server refuses if stale."""
 
 
 class Project(ProjectHandle):
     def __init__(self, connection: Connection, project_id: str) -> None:
         super().__init__(connection, project_id)
         self._known = _Known()
+        self.idle_jobs: set[str] = set()
+        """The ids of jobs that were seen to have ended, so that removal need not cancel them."""
+
+    def call(self, tool: Tool | str, arguments: Mapping[str, Any] | None = None, *, mode: Mode = "normal") -> Reply:
+        before = len(self.changes)
+        reply = super().call(tool, arguments, mode=mode)
+        if len(self.changes) > before and not reply.tool.short.startswith(_APART_FROM_FILES):
+            self._note_likely(reply, before)
+        return reply
 
     def new_path(self, like: str = "note.txt") -> str:
         """A path that does not exist yet, with the folder and suffix of `like`."""
@@ -87,8 +97,7 @@ class Project(ProjectHandle):
         listing = list(self.file_pages())
         paths = sorted(path for page in listing for path in self.paths_on(page))
         known, manifest = self._known, listing[0][LIST_MANIFEST]
-        apart = known.changes >= 0 and all(each.startswith(_APART_FROM_FILES) for each in self.changes[known.changes :])
-        unchanged = manifest == known.manifest and apart
+        unchanged = manifest == known.manifest and self._left_files_alone(known.changes)
         known.versions = {path: known.versions.get(path) if unchanged else None for path in paths}
         self._note_manifest(manifest)
         return manifest, paths
@@ -182,11 +191,7 @@ class Project(ProjectHandle):
         mode: Mode = "normal",
     ) -> Reply:
         arguments = self.write_arguments(path, content, file_version=file_version, manifest=manifest)
-        follows_on, before = self._has_likely_manifest(), len(self.changes)
-        reply = self.call("workspace.file.write", arguments, mode=mode)
-        if reply.succeeded and mode == "normal":
-            self._note_likely(reply, follows_on=follows_on and len(self.changes) == before + 1)
-        return reply
+        return self.call("workspace.file.write", arguments, mode=mode)
 
     def try_delete(self, path: str, *, file_version: Any = CURRENT, manifest: Any = CURRENT) -> Reply:
         return self.call("workspace.file.delete", {"path": path, **self.versions_for(path, file_version, manifest)})
@@ -216,7 +221,9 @@ class Project(ProjectHandle):
             self.write(path, content)
 
     def delete(self, path: str) -> None:
-        self.try_delete(path).require()
+        likely = self._likely_revisions(path)
+        reply = self.try_delete(path, **likely)
+        (self.try_delete(path) if reply.refused and likely else reply).require()
 
     def rename(self, path: str, to: str) -> None:
         self.try_rename(path, to).require()
@@ -241,30 +248,32 @@ class Project(ProjectHandle):
         known.manifest = known.likely_manifest = manifest
         known.changes = known.likely_changes = len(self.changes)
 
-    def _has_likely_manifest(self) -> bool:
-        since = self._known.likely_changes
-        return since >= 0 and all(each.startswith(_APART_FROM_FILES) for each in self.changes[since:])
+    def _left_files_alone(self, since: int, until: int | None = None) -> bool:
+        return since >= 0 and all(each.startswith(_APART_FROM_FILES) for each in self.changes[since:until])
 
     def _likely_revisions(self, path: str) -> dict[str, Any]:
         known = self._known
-        if not self._has_likely_manifest():
+        if not self._left_files_alone(known.likely_changes):
             self.snapshot()
-        version = known.versions.get(path) or known.likely_versions.get(path) or CURRENT
-        if version is CURRENT and path in known.versions:
+        version = known.versions.get(path) or known.likely_versions.get(path)
+        if version is None and path in known.versions:
             return {}
         return {"manifest": known.likely_manifest, "file_version": version if path in known.versions else None}
 
-    def _note_likely(self, reply: Reply, *, follows_on: bool) -> None:
-        """A write that a check sent. What it returned is under test, so it does not count as known."""
-        known, path = self._known, reply.sent.get("path")
-        if not (isinstance(path, str) and reply.knows(NEW_VERSION) and reply.knows(NEW_MANIFEST)):
+    def _note_likely(self, change: Reply, changes_before: int) -> None:
+        """What a change returns may be under test, so it does not count as known."""
+        known, path = self._known, str(change.sent.get("path", change.sent.get("to")))
+        if change.tool.short == "workspace.search.replace":
+            known.likely_versions.clear()
+        known.likely_versions.pop(path, None)
+        if not (change.succeeded and change.knows(NEW_VERSION) and change.knows(NEW_MANIFEST)):
             return
-        version, manifest = reply.get(NEW_VERSION), reply.get(NEW_MANIFEST)
+        version, manifest = change.get(NEW_VERSION), change.get(NEW_MANIFEST)
         if version and manifest:
             known.likely_versions[path] = version
-            if follows_on and path in known.versions:
+            if path in known.versions and self._left_files_alone(known.likely_changes, changes_before):
                 known.versions[path] = None
-                known.likely_manifest, known.likely_changes = manifest, len(self.changes)
+                known.likely_manifest, known.likely_changes = manifest, changes_before + 1
 
     def _look(self, tool: str, arguments: dict[str, Any]) -> Reply:
         return self.home.call(tool, {"projectId": self.id, **arguments})

@@ -65,7 +65,10 @@ class Job:
         return self.call(GET).succeeded
 
     def state(self) -> str:
-        return plain(self.call(GET)[STATE])
+        state = plain(self.call(GET)[STATE])
+        if is_end(state):
+            self.project.idle_jobs.add(self.id)
+        return state
 
     def is_cancelling(self) -> bool:
         """Whether `jobs.get` shows a cancellation, be it requested or done."""

@@ -38,8 +38,9 @@ def remove(project: Project) -> bool:
     if ledger.about(project.id, "removed"):
         return True
     for job in dict.fromkeys(each.job for each in ledger.about(project.id, "job")):
-        with suppress(*_SETUP_ERRORS):
-            project.call("workspace.jobs.cancel", {"jobId": job})
+        if job not in project.idle_jobs:
+            with suppress(*_SETUP_ERRORS):
+                project.call("workspace.jobs.cancel", {"jobId": job})
     if ledger.about(project.id, "runtime"):
         with suppress(*_SETUP_ERRORS):
             project.call("workspace.runtime.stop", {"operationId": str(uuid.uuid4()), "mode": "force"})

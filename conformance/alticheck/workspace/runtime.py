@@ -11,6 +11,7 @@ from alticheck.dialect.fields import is_named
 from alticheck.outcomes import Blocked, Untested
 from alticheck.session import Session
 from alticheck.workspace.files import Project
+from alticheck.workspace.recent import Seen
 from alticheck.workspace.runtime_states import Phase, Sight, places, sight_of
 from alticheck_contract import Tool, tool_named
 
@@ -25,6 +26,9 @@ HANDLE = Field(
     never=("projectid", "project.id", "name", "*at", "state", "status", "*cursor"),
 )
 
+MAY_STOP = ("workspace.runtime.", "projects.", "control")
+"""How the names of the changes begin after which a runtime may no longer run."""
+
 _GRACE_SECONDS = 10.0
 
 
@@ -36,6 +40,7 @@ class _History:
     """The latest that was made for each tool."""
     watched: int = 0
     """How many of the project's changes came before the runtime was last seen at rest."""
+    running: Seen | None = None
 
 
 class Habits:
@@ -44,6 +49,8 @@ class Habits:
     def __init__(self, session: Session) -> None:
         self.phases: dict[Sight, Phase] = {}
         self.resumable: set[Sight] = set()
+        self.take_time: set[Phase] = set()
+        """The phases that a lifecycle call was seen not to bring about at once."""
         self.resumes_with: str | None = None
         """The tool whose operation id `resume` takes, or `GET` for the id that it shows."""
         self.restart_raises_generation: bool | None = None
@@ -105,11 +112,19 @@ def handle_in(project: Project, opened: Reply) -> str:
 
 def reaches(project: Project, wanted: Phase, via: str | None = None, seen: Sight | None = None) -> bool:
     """Wait for the runtime to come to rest in that phase. `seen` is a sight of just now."""
-    resumable, pace = project.session.kept(Habits).resumable, project.session.pace
+    habits, pace = project.session.kept(Habits), project.session.pace
+    resumable, is_too_soon = habits.resumable, seen is not None or wanted in habits.take_time
 
     def arrival() -> Sight | None:
+        nonlocal is_too_soon
+        if is_too_soon:
+            is_too_soon = False
+            return None
         sight = look(project, via)
-        return sight if phase_of(project, sight) == wanted else None
+        if phase_of(project, sight) == wanted:
+            return sight
+        habits.take_time.add(wanted)
+        return None
 
     def is_surely_stopped(sight: Sight) -> bool:
         return sight.plain_phase == "down" or sight in resumable
@@ -121,7 +136,12 @@ def reaches(project: Project, wanted: Phase, via: str | None = None, seen: Sight
     if wanted == "down" and resumable and not is_surely_stopped(seen):  # other words may name a transition
         pace.poll(lambda: is_surely_stopped(look(project, via)), "a stop to end", _GRACE_SECONDS)
     note_rest(project)
+    _note_phase(project, wanted)
     return True
+
+
+def _note_phase(project: Project, now: Phase) -> None:
+    _history(project).running = Seen(project) if now == "running" else None
 
 
 def note_rest(project: Project) -> None:
@@ -146,6 +166,7 @@ def at_rest(project: Project, via: str | None = None) -> Phase:
         if begun and reaches(project, wanted, via, begun):
             return wanted
     elif (now := phase(project, via)) != "moving":
+        _note_phase(project, now)
         return now
     pace.wait(lambda: phase(project, via) != "moving", "the runtime to settle", needs=tool_named(GET))
     note_rest(project)
@@ -159,7 +180,8 @@ def ensure_running(project: Project) -> None:
         if PROVISION not in project.changes:
             project.do(PROVISION, new_operation(project, PROVISION))
         return
-    if at_rest(project) == "running":
+    seen = _history(project).running
+    if (seen and seen.still_holds(unless=MAY_STOP)) or at_rest(project) == "running":
         return
     reply = _start(project)
     if reply.refused and phase(project) != "down" and at_rest(project) == "running":
@@ -205,11 +227,12 @@ def ensure_stopped(project: Project, via: str | None = None) -> None:
         raise too_slow("down", tool_named(STOP))
 
 
-def resume_ids(project: Project) -> list[tuple[str, str]]:
+def resume_ids(project: Project, *, in_doubt: bool = False) -> list[tuple[str, str]]:
     """What the stopped runtime's operation id can be, likeliest first, each with the tool that it came from."""
     made, known = _history(project).operation_ids, project.session.kept(Habits).resumes_with
     own = [(tool, made[tool]) for tool in (STOP, PROVISION) if tool in made]
-    stopped_by_call = _last_lifecycle_call(project) == STOP  # an idle runtime stops under an id of the server's own
+    # An idle runtime stops under an id of the server's own.
+    stopped_by_call = _last_lifecycle_call(project) == STOP and not in_doubt
     if stopped_by_call and (settled := [each for each in own if each[0] == known]):
         return settled
     shown = [
@@ -227,21 +250,21 @@ def try_resume(project: Project) -> Reply:
     replies: list[Reply] = []
 
     def is_answered() -> bool:
-        replies.append(_resume_once(project))
+        replies.append(_resume_once(project, in_doubt=bool(replies)))
         return not replies[-1].refused
 
     project.session.pace.poll(is_answered, "a runtime that can be resumed", _GRACE_SECONDS)
     return replies[-1]
 
 
-def _resume_once(project: Project) -> Reply:
+def _resume_once(project: Project, *, in_doubt: bool = False) -> Reply:
     habits = project.session.kept(Habits)
     stopped_by_call = _last_lifecycle_call(project) == STOP
     sight = look(project) if habits.resumes_with is None else None
-    for source, operation in resume_ids(project) or [(GET, str(uuid.uuid4()))]:
+    for source, operation in resume_ids(project, in_doubt=in_doubt) or [(GET, str(uuid.uuid4()))]:
         reply = project.call(RESUME, {"operationId": operation})
         if reply.succeeded and stopped_by_call:
-            habits.resumes_with = source
+            habits.resumes_with = habits.resumes_with or source
             if sight and look(project) != sight:
                 habits.resumable.add(sight)
                 habits.phases[sight] = "down"

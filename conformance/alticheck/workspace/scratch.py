@@ -64,6 +64,11 @@ class Scratch:
         self._leased.add(key)
         return self._shared[key]
 
+    def standing_ids(self) -> list[str]:
+        """The shared projects that the run's present identity created, and has sent no deletion."""
+        mine = (each for each in self._shared.values() if each.home is self._session.owner and each.id in self._live)
+        return [each.id for each in mine if "projects.delete" not in each.changes]
+
     def lease_again(self, project: Project) -> bool:
         """Use a shared project once more, if it has not been retired."""
         keys = {key for key, each in self._shared.items() if each.id == project.id}

@@ -14,7 +14,8 @@ from alticheck.dialect.fields import Path, is_named, walk
 from alticheck.outcomes import Blocked, Untested, Violation
 from alticheck.session import Session
 from alticheck.workspace.files import Project
-from alticheck.workspace.runtime import CLOSE, GET, OPEN, READ, STATUS, handle_in
+from alticheck.workspace.recent import Seen
+from alticheck.workspace.runtime import CLOSE, GET, MAY_STOP, OPEN, READ, STATUS, handle_in
 from alticheck.workspace.runtime_states import places
 from alticheck.workspace.text import from_base64
 from alticheck_contract import tool_named
@@ -82,6 +83,7 @@ class Terminal:
         self.cursor: Any = OMIT
         """Where `listen` goes on."""
         self._heard = b""
+        self.seen_alive: Seen | None = None
 
     def call(self, tool: str, arguments: dict[str, Any] | None = None) -> Reply:
         return self.project.call(tool, {"sessionId": self.handle, **(arguments or {})})
@@ -197,10 +199,14 @@ def _standing(session: Session) -> dict[str, Terminal]:
 def standing_terminal(project: Project) -> Terminal:
     """A terminal that stays open from check to check, and is replaced when it has died."""
     kept = project.session.kept(_standing)
-    if project.id not in kept or not kept[project.id].is_usable():
+    terminal = kept.get(project.id)
+    if terminal and terminal.seen_alive and terminal.seen_alive.still_holds(unless=(*MAY_STOP, OPEN, CLOSE)):
+        return terminal
+    if terminal is None or not terminal.is_usable():
         close_standing(project)
-        kept[project.id] = terminal_of(project, try_open(project))
-    return kept[project.id]
+        terminal = kept[project.id] = terminal_of(project, try_open(project))
+    terminal.seen_alive = Seen(project)
+    return terminal
 
 
 def last_standing(project: Project) -> Terminal:
@@ -229,11 +235,11 @@ def sizes_in(reply: Reply) -> set[tuple[object, object]]:
     return found
 
 
-def shown_sizes(terminal: Terminal) -> set[tuple[object, object]]:
+def shown_sizes(terminal: Terminal, tools: tuple[str, ...] = (GET, STATUS, READ)) -> set[tuple[object, object]]:
     """The sizes that the reading tools show, of this terminal and perhaps others."""
     project = terminal.project
-    replies = [project.call(tool) for tool in (GET, STATUS) if project.session.offers(tool)]
-    replies += [terminal.try_read(terminal.cursor)] if project.session.offers(READ) else []
+    offered = filter(project.session.offers, tools)
+    replies = [terminal.try_read(terminal.cursor) if tool == READ else project.call(tool) for tool in offered]
     return {size for reply in replies for size in sizes_in(reply)}
 
 

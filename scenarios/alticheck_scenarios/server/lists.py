@@ -60,8 +60,10 @@ def test_projects_come_in_pages(session: Session) -> None:
 def test_more_than_a_page_of_projects_is_listed_whole(session: Session, scratch: Scratch) -> None:
     before = _listed_ids(session, leaving_out="alticheck-")
     made = [scratch.bare().id]
+    if session.plan.max_projects is None:  # under a limit, shared projects give way to new ones
+        made += scratch.standing_ids()
     try:
-        made += [scratch.bare().id for _ in range(PROJECT_PAGE_ITEMS + 1)]
+        made += [scratch.bare().id for _ in range(PROJECT_PAGE_ITEMS + 2 - len(made))]
     except Blocked as refusal:
         raise Untested("the account cannot have more than a page of projects", remedy="raise its quota") from refusal
 
