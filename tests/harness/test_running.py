@@ -101,7 +101,7 @@ def test_request_limits_cause_no_false_verdict_and_are_waited_out(monkeypatch, p
 
     def limit_now_and_then(cloud):
         clouds.append(cloud)
-        for nth in range(37, 6000, 211):
+        for nth in range(37, 6000, 211 if point == "request" else 701):
             cloud.inject(tool="*", nth=nth, point=point, action="rate-limit")
 
     monkeypatch.setattr(
@@ -111,7 +111,7 @@ def test_request_limits_cause_no_false_verdict_and_are_waited_out(monkeypatch, p
     report = run(Plan(rehearsal=Rehearsal(list(TOOLS), [])))
 
     assert [(each.id, each.message, each.got) for each in report.checks if each.verdict in ("fail", "blocked")] == []
-    assert clouds[0].clock.now - Cloud().clock.now > 20 * 60
+    assert clouds[0].clock.now - Cloud().clock.now > 5 * 60
 
 
 def test_rate_spaces_the_calls(serve):

@@ -75,7 +75,7 @@ def connect(plan: Plan) -> Session:
             return Session(plan)
         except ConnectFailed as error:
             status = error.exchange.status if error.exchange else None
-            starting = plan.settings.url is not None and (status is None or status >= 500)
+            starting = plan.settings.url is not None and status not in (401, 403)
             if not starting or time.time() >= plan.began + plan.wait:
                 raise
         time.sleep(_CONNECT_PAUSE_SECONDS)
