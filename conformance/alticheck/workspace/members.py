@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
@@ -15,6 +16,7 @@ from alticheck.session import Session
 from alticheck.workspace.files import Project
 from alticheck.workspace.paging import pages
 from alticheck.workspace.people import People, Person
+from alticheck.workspace.scratch import Scratch
 from alticheck_contract.limits import MEMBER_PAGE_ITEMS
 
 ROLES = ("owner", "editor", "viewer")
@@ -168,6 +170,20 @@ def set_role(project: Project, user: str, role: str | None) -> None:
         project.session.control.request("members", "PUT", f"/projects/{project.id}/members/{user}", {"role": role})
     elif (present := roles(project).get(user)) != role:
         change(project, "remove" if role is None else "update" if present else "add", user, role).require()
+
+
+def _for_changing_roles(project: Project) -> None:
+    """Names a shared project of its own."""
+
+
+def without_colleagues(scratch: Scratch) -> Project:
+    """A project with no editor or viewer in it, for a check that leaves the caller its owner."""
+    project = scratch.shared(_for_changing_roles, bare=True)
+    if any(each != "projects.create" for each in project.changes):
+        for name in ("editor", "viewer"):
+            with suppress(Untested):
+                set_role(project, project.session.kept(People).colleague(name).user_id, None)
+    return project
 
 
 def second_user(session: Session) -> Person | None:

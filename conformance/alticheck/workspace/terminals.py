@@ -146,9 +146,13 @@ class Terminal:
         """Put a new word into the output: a shell prints it, and a mere echo repeats it."""
         word = new_word()
         self.enter(f"echo {word}")
+        self.need_echo(word)
+        return word
+
+    def need_echo(self, word: str) -> None:
+        """Without it, a write that was accepted cannot be told from one that was thrown away."""
         if not self.hears(word):
             raise Untested("the terminal shows nothing of what is written to it", remedy="give it a shell or an echo")
-        return word
 
     def answer_to(self, command: str) -> str:
         """The output that a harmless command brings, without its echo and escape sequences."""

@@ -90,7 +90,7 @@ def test_versions_change_with_the_content(project: Project) -> None:
 
     for text in ("abc", "abd", "ABD", "ABD\n", "ABD\r\n", long + "a", long + "b"):
         project.write("versioned.txt", text)
-        chunk = project.try_read("versioned.txt", offset=max(0, len(text) - 3), encoding="base64")
+        chunk = project.try_read("versioned.txt", encoding="base64")
         versions.append(chunk[VERSION])
         manifests.append(chunk[READ_MANIFEST])
 
@@ -169,11 +169,12 @@ def test_null_version_is_refused_for_an_existing_file(project: Project) -> None:
 
 @checks("file.current-version", tool=CHANGES, depth="smoke")
 def test_stale_file_version_is_refused(project: Project, tool: Tool) -> None:
-    other = project.write("other.txt", project.session.unique())
+    is_smoke = project.session.plan.depth == "smoke"
+    other = None if is_smoke else project.write("other.txt", project.session.unique())
     first = project.write("alu.sv", project.session.unique())
     current = project.write("alu.sv", project.session.unique())
     nearly = current.version[:-1] + ("0" if current.version[-1] != "0" else "1")
-    wrong = [first.version] if project.session.plan.depth == "smoke" else [first.version, other.version, nearly, None]
+    wrong = [first.version, other.version, nearly, None] if other else [first.version]
 
     for version in wrong:
         if version is not None or tool.short != WRITE:

@@ -12,6 +12,7 @@ from alticheck.workspace.members import (
     second_user,
     set_role,
     sole_owner,
+    without_colleagues,
 )
 from alticheck.workspace.racing import race
 from alticheck_contract import Tool
@@ -56,7 +57,7 @@ def test_change_says_whether_it_acted(session: Session, call: ValidCall) -> None
 
 @checks("member.changes", tool=[ADD, UPDATE])
 def test_each_role_can_be_given(scratch: Scratch, people: People, tool: Tool) -> None:
-    user, project = people.colleague("editor").user_id, scratch.bare()
+    user, project = people.colleague("editor").user_id, without_colleagues(scratch)
 
     for role in ROLES:
         set_role(project, user, None if tool.short == ADD else "editor" if role == "viewer" else "viewer")
@@ -68,7 +69,7 @@ def test_each_role_can_be_given(scratch: Scratch, people: People, tool: Tool) ->
 
 @checks("member.changes", tool=[ADD, UPDATE])
 def test_other_roles_are_refused(session: Session, scratch: Scratch, tool: Tool) -> None:
-    project, person = scratch.bare(), second_user(session)
+    project, person = without_colleagues(scratch), second_user(session)
     user = person.user_id if person else sole_owner(project)
     if person:
         set_role(project, user, None if tool.short == ADD else "viewer")
@@ -84,7 +85,7 @@ def test_other_roles_are_refused(session: Session, scratch: Scratch, tool: Tool)
 
 @checks("member.changes", tool=CHANGES, verifies=False)
 def test_unknown_user_changes_nothing(session: Session, scratch: Scratch, tool: Tool) -> None:
-    project = scratch.bare()
+    project = without_colleagues(scratch)
     before = roles(project)
 
     _did_nothing(change(project, _action(tool), session.guard.unused_id(), "viewer"))
@@ -172,7 +173,7 @@ def _sees_candidates(project: Project) -> bool:
 @checks("member.authority", tool=LIST)
 def test_only_owners_see_candidates(scratch: Scratch, people: People) -> None:
     people.colleague("viewer")
-    person, project = people.colleague("editor"), scratch.bare()
+    person, project = people.colleague("editor"), without_colleagues(scratch)
 
     for role in ROLES:
         set_role(project, person.user_id, role)
@@ -186,12 +187,12 @@ def test_administrator_sees_candidates(scratch: Scratch, people: People) -> None
     people.colleague("viewer")
     admin = people.colleague("admin")
 
-    assert _sees_candidates(scratch.bare().seen_by(admin.connection)), "candidates for an administrator"
+    assert _sees_candidates(without_colleagues(scratch).seen_by(admin.connection)), "candidates for an administrator"
 
 
 @checks("member.authority", tool=CHANGES)
 def test_only_an_owner_changes_another_member(scratch: Scratch, people: People, tool: Tool) -> None:
-    actor, target, project = people.colleague("editor"), people.colleague("viewer").user_id, scratch.bare()
+    actor, target, project = people.colleague("editor"), people.colleague("viewer").user_id, without_colleagues(scratch)
     before, after = _BEFORE_AND_AFTER[_action(tool)]
     set_role(project, target, before)
 
@@ -204,7 +205,7 @@ def test_only_an_owner_changes_another_member(scratch: Scratch, people: People, 
 
 @checks("member.authority", tool=[ADD, UPDATE], verifies=False)
 def test_member_cannot_become_an_owner_unaided(scratch: Scratch, people: People, tool: Tool) -> None:
-    actor, project = people.colleague("editor"), scratch.bare()
+    actor, project = people.colleague("editor"), without_colleagues(scratch)
     set_role(project, actor.user_id, "editor")
 
     _did_nothing(change(project.seen_by(actor.connection), _action(tool), actor.user_id, "owner"))
@@ -214,7 +215,7 @@ def test_member_cannot_become_an_owner_unaided(scratch: Scratch, people: People,
 
 @checks("member.authority", tool=CHANGES)
 def test_administrator_changes_members(scratch: Scratch, people: People, tool: Tool) -> None:
-    admin, target, project = people.colleague("admin"), people.colleague("viewer").user_id, scratch.bare()
+    admin, target, project = people.colleague("admin"), people.colleague("viewer").user_id, without_colleagues(scratch)
     before, after = _BEFORE_AND_AFTER[_action(tool)]
     set_role(project, target, before)
 

@@ -50,7 +50,11 @@ def test_read_ends_with_a_cursor(session: Session) -> None:
 @checks("terminal.write-size", tool=WRITE, depth="smoke")
 def test_write_is_accepted(session: Session) -> None:
     with opened(running_project(session)) as terminal:
-        assert terminal.try_write(f"echo {new_word()}\n").ok
+        word = new_word()
+
+        assert terminal.try_write(f"echo {word}\n").ok
+
+        terminal.need_echo(word)
 
 
 @checks("terminal.write-size", tool=WRITE)
@@ -70,7 +74,7 @@ def _comments(size: int, letter: str, word: str) -> str:
     return line * count + "#" * (rest + 1) + last
 
 
-@checks("terminal.write-size", tool=WRITE)
+@checks("terminal.write-size", tool=WRITE, verifies=False)
 def test_write_takes_16_kib_of_utf8_and_no_more(session: Session) -> None:
     with opened(running_project(session)) as terminal:
         too_long = new_word()

@@ -176,7 +176,7 @@ def test_closing_frees_a_slot_and_leaves_the_others(session: Session) -> None:
         assert four[0].is_usable() == was_usable, "the other terminals to live on"
 
 
-@checks("terminal.closed", tool=[WRITE, RESIZE])
+@checks("terminal.closed", tool=[WRITE, RESIZE], verifies=False)
 def test_closed_handle_is_refused(session: Session, tool: Tool) -> None:
     with opened(running_project(session)) as terminal:
         _use(terminal, tool).require()
@@ -202,7 +202,7 @@ def test_closed_handle_does_not_come_back_with_its_name(session: Session) -> Non
         assert not closed.is_usable(), "the closed handle to stay dead"
 
 
-@checks("terminal.open-first", tool=[READ, WRITE])
+@checks("terminal.open-first", tool=[READ, WRITE], verifies=False)
 def test_handle_that_was_never_opened_is_refused(session: Session, tool: Tool) -> None:
     project, name = running_project(session), new_word()
 
