@@ -185,7 +185,7 @@ def test_deep_run_stays_within_the_billable_cap(serve, monkeypatch):
     monkeypatch.setenv("ALTICHECK_TOKEN", server.token)
     target = {"settings": Settings(url=server.url), "allow": list(PERMISSIONS)}
 
-    report = walk("machines/jobs", depth="deep", began=time.time() - DEEP_SECONDS + 4, max_billable=42, **target)
+    report = walk("machines/jobs", depth="deep", began=time.time() - 0.85 * DEEP_SECONDS + 4, max_billable=42, **target)
 
     assert not_passed(report) == []
     assert report.summary.billable_calls <= 12

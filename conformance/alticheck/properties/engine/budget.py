@@ -8,11 +8,11 @@ from alticheck.session import Session
 
 DEEP_SECONDS = 600.0
 
-_SHARE_OF_TIME = 0.85
-"""The rest is for the checks that come later, and for cleaning up."""
+_RESERVE_OF_TIME = 0.15
+"""This share of a deep run is left for the checks that come later, and for cleaning up."""
 _BILLABLE_RESERVE = 30
-_SHRINK_CALLS_PER_FINDING = 350
-_SHRINK_CALLS = 900
+_SHRINK_CALLS_PER_FINDING = 600
+_SHRINK_CALLS = 1200
 _SHRINK_BILLABLE = 12
 
 
@@ -21,9 +21,9 @@ class Budget:
         """`waiting` are this machine and those that have yet to run, which share a deep run's time and money."""
         plan, quota = session.plan, session.quota
         self._session = session
-        left = quota.seconds_left if plan.max_time is not None else plan.began + DEEP_SECONDS - time.time()
+        left = plan.began + (1 - _RESERVE_OF_TIME) * (plan.max_time or DEEP_SECONDS) - time.time()
         share = min(1.0, plan.workers / len(waiting))
-        self._deadline = time.monotonic() + (_SHARE_OF_TIME * share * left if plan.depth == "deep" else 0)
+        self._deadline = time.monotonic() + (share * left if plan.depth == "deep" else 0)
         self._billed_at_most = quota.billable_calls + (quota.billable_left - _BILLABLE_RESERVE) / len(waiting)
         self._shrink_calls = self._shrink_billable = 0
         self._finding_calls = 0

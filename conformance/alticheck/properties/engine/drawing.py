@@ -31,12 +31,12 @@ def run_example(rules: Sequence[Rule], seed: str, length: int, take: Callable[[S
         def __init__(self) -> None:
             super().__init__()
             self.decks: dict[object, list[Any]] = {}
-            self.is_going = False
+            self.is_going = True
 
         @stateful.initialize(salt=strategies.integers(0, 2**62))
         def begin(self, salt: int) -> None:
             # Hypothesis always opens with its simplest example, which would spend every call on one rule.
-            self.is_going = salt != 0
+            hypothesis.assume(salt != 0)
 
         @stateful.rule(data=strategies.data())
         def step(self, data: strategies.DataObject) -> None:
@@ -59,7 +59,7 @@ def run_example(rules: Sequence[Rule], seed: str, length: int, take: Callable[[S
         database=None,
         deadline=None,
         derandomize=True,
-        max_examples=2,
+        max_examples=1,
         phases=[hypothesis.Phase.generate],
         stateful_step_count=length + 1,
         suppress_health_check=list(hypothesis.HealthCheck),

@@ -5,7 +5,6 @@ from typing import Any
 
 from alticheck.properties.engine.rules import Several, Step, Values
 
-_PAIRS = 8
 _LONGEST_REPLAY = 200
 
 Replay = Callable[[list[Step]], list[Step] | None]
@@ -28,7 +27,8 @@ def shrink(steps: list[Step], replay: Replay, can_go_on: Callable[[], bool]) -> 
 def _likely_causes(steps: list[Step]) -> Iterator[list[Step]]:
     """Most failures need their own step and at most one more, and such tries are cheap."""
     yield steps[-1:]
-    yield from ([earlier, steps[-1]] for earlier in steps[-2 : -2 - _PAIRS : -1])
+    latest_of_each_rule = {each.rule: each for each in steps[:-1]}
+    yield from ([earlier, steps[-1]] for earlier in latest_of_each_rule.values())
     yield from (steps[-size:] for size in (4, 8))
 
 

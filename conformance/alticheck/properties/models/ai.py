@@ -15,7 +15,7 @@ _CONFLICT = "ai.generation-conflict"
 
 class Connections(Machine):
     judges: ClassVar = {
-        CONNECTIONS: ("ai.no-keys",),
+        CONNECTIONS: ("ai.no-keys", "ai.empty-slot"),
         SETUP: ("ai.form-only", "ai.setup-link", _CONFLICT, "ai.no-keys"),
         STATUS: ("ai.form-only", "ai.no-keys"),
         REMOVE: (_CONFLICT, "ai.no-keys"),
@@ -105,9 +105,12 @@ class Connections(Machine):
     def _give_key(self) -> None:
         self.account.configure(keys={self.provider: self.account.new_key()})
         self._move_to(self._look(), is_connected=True)
+        self.expect(CONNECTIONS, "ai.empty-slot", self.slot.generation, "a generation above 0 for a key", "0")
 
     def _note_new_key(self) -> None:
         slot = self._look()
+        if not slot.generation:
+            self._give_key()  # shows whether the list can tell of a key at all
         is_new = slot.generation not in (0, self.slot.generation)
         self.expect(SETUP, _CONFLICT, is_new, "a new generation for a new key", f"generation {slot.generation}")
         self._move_to(slot, is_connected=True)

@@ -6,12 +6,13 @@ from itertools import count
 from typing import Any, ClassVar
 
 from alticheck.calls.reply import Reply
+from alticheck.outcomes import Blocked
 from alticheck.properties.engine.machine import SOME_MISHAPS, Mishap, Skip, is_lost
 from alticheck.properties.engine.rules import Several, rule
 from alticheck.properties.models.saved_files import SavedFiles
 from alticheck.properties.models.texts import EDGES, TEXTS, across_edge, difference
 from alticheck.workspace import git_pages, git_sides
-from alticheck.workspace.git import Repository, hashes
+from alticheck.workspace.git import FULL_HASH, Repository, hashes
 from alticheck.workspace.text import utf16_join, utf16_length
 from alticheck_contract.limits import GIT_CHUNK_UNITS, HISTORY_PAGE_ITEMS
 
@@ -191,7 +192,10 @@ class Git(SavedFiles):
 
     def _history(self, **arguments: Any) -> list[str]:
         reply = self.git.attempt("history", **{"limit": HISTORY_PAGE_ITEMS - 1, **arguments})
-        return hashes(self.accepted(reply, "git.history-page"))
+        listed = hashes(self.accepted(reply, "git.history-page"))
+        if not all(map(FULL_HASH, listed)):
+            raise Blocked("the history does not give whole hashes", needs=reply.tool)
+        return listed
 
     def _commit(self, mishap: Mishap | None) -> Commit | None:
         if len(self.commits) >= _MOST_COMMITS:

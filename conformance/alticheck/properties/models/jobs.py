@@ -154,6 +154,7 @@ class Jobs(Machine):
     def _edit(self, source: str) -> None:
         number = next(self._edits)
         self.project.write(source, f"// edit {number}\n" + (jobs.design(3) if source == jobs.SOURCE else ""))
+        self._counted_before = (self._counted() or 0) - len(self.submitted)  # a job that a write starts is not theirs
 
     def _arguments(self) -> dict[str, Any]:
         """For a new job. A server need not take two at once."""
