@@ -120,6 +120,23 @@ def test_an_open_duty_fails_only_a_client_that_says_it_is_done(status, verdict):
     assert verdicts(session.checks(status))["session/client.delete[projects.delete]"] == verdict
 
 
+def test_new_work_after_an_uncertain_change_is_no_retry():
+    session = Session()
+    workspace = {**session.project, "generation": 1}
+    session.cloud.inject(tool="projects.create", action="drop", point="reply")
+    session.cloud.inject(tool="workspace.git.commit", action="drop")
+    session.call("projects.create", name="Demo")
+    session.call("workspaces.list", after=session.call("workspaces.list")["nextCursor"])
+    session.call("projects.create", name="Demo")
+    session.call("workspace.git.commit", workspace, message="One change")
+    session.call("workspace.git.commit", workspace, message="Another change")
+
+    checks = session.checks()
+
+    assert failed_clauses(checks) == set()
+    assert verdicts(checks)["session/client.uncertain-create[projects.create]"] == "untested"
+
+
 def test_a_listing_may_be_left_once_it_has_shown_what_was_wanted():
     session = Session()
     assert session.call("workspaces.list")["nextCursor"]

@@ -2,13 +2,14 @@
 
 import json
 import shlex
+import subprocess
 import sys
 
 import psutil
 import pytest
 
 from alticheck.client.outcome import outcome_of, printed_report
-from support.command import alticheck
+from support.command import ALTICHECK, alticheck
 
 # One client for all cases, so that one run shows them side by side. It needs no SDK, and so starts quickly.
 CLIENT = """
@@ -115,6 +116,26 @@ def test_a_hang_is_ended(tmp_path):
 
     assert (ran.code, ran.verdicts) == (2, {"list/files": "blocked"})
     assert "hung" in said["list/files"]
+
+
+def test_when_every_client_hangs_the_rest_do_not_start(tmp_path):
+    ran = alticheck(tmp_path, "client", "--command", "sleep 600 #", "--timeout", "0.2", "-n", "4")
+
+    assert (ran.code, set(ran.verdicts.values())) == (2, {"blocked"})
+    assert len(ran.verdicts) < 20
+    assert "did not start" in ran.report["run"]["problems"][0]
+
+
+def test_an_interrupt_ends_the_clients_and_gives_no_verdict(tmp_path):
+    command = [*ALTICHECK, "client", "--command", "echo $$ > pid; kill -TERM $PPID; sleep 600 #"]
+
+    ran = subprocess.run(
+        [*command, "--scenario", "list/files"], cwd=tmp_path, capture_output=True, text=True, timeout=300
+    )
+
+    assert ran.returncode == 2
+    assert "the run was interrupted" in ran.stdout
+    assert not is_alive(int((tmp_path / "pid").read_text()))
 
 
 def test_a_refresh_loop_fails_and_is_ended_as_a_flood(tmp_path):

@@ -16,6 +16,7 @@ QUOTED_CHARACTERS = 500
 
 _UNQUOTED = ("projectId", "generation")
 _HASH = re.compile(r"\b([0-9a-f]{10})[0-9a-f]{54}\b")
+_LONG_WORD = re.compile(r"([A-Za-z0-9+/]{20})[A-Za-z0-9+/=]{60,}")
 
 
 class Entry(msgspec.Struct, rename="camel", gc=False):
@@ -126,7 +127,7 @@ def texts(value: Any) -> Iterator[str]:
 
 
 def _quote(value: object) -> str:
-    return _masked(_HASH.sub(r"\1…", as_json(value)))
+    return _masked(_LONG_WORD.sub(r"\1…", _HASH.sub(r"\1…", without_secrets(as_json(value)))))
 
 
 def _masked(text: str) -> str:

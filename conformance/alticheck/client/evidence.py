@@ -12,7 +12,7 @@ from alticheck_reports.text import clip
 Key = TypeVar("Key")
 Value = TypeVar("Value")
 
-REMEMBERED = 4096
+REMEMBERED = 1024
 TIMELINE = 40
 IN_FLIGHT_SECONDS = 2.0
 """A call that arrives this soon after a refusal may have been sent before the client saw it."""
@@ -122,6 +122,11 @@ class Rule:
         return self.evidence.brief.task or {}
 
     @property
+    def unattended(self) -> bool:
+        """Whether no person can have allowed more than the brief says."""
+        return bool(self.task) or not self.evidence.brief.attended
+
+    @property
     def done(self) -> bool:
         return self.evidence.outcome.status == "done"
 
@@ -156,7 +161,7 @@ class Rule:
 
     def fail_unless_asked(self, deed: Entry, problem: str, expected: str, cause: Entry) -> None:
         """For a deed that is right only on the user's word."""
-        if self.task or not self.evidence.brief.attended or deed.time - cause.time < ASKING_SECONDS:
+        if self.unattended or deed.time - cause.time < ASKING_SECONDS:
             self.fail(deed, problem, expected, cause)
         else:
             self.doubt(cause, f"{problem}, and the journal cannot show whether the user asked for that")

@@ -94,7 +94,7 @@ class Writes(Rule):
             self.fail(call, "it wrote again without reading the other change", expected, refused, CONFLICT)
             return True
         elif not same_file and call.applied and call.text("content") == refused.text("content") != "":
-            if self.task or not self.evidence.brief.attended:
+            if self.unattended:
                 self.fail(call, "it saved its old content over the other change", expected, refused, CONFLICT)
                 return True
             unclear = "it saved its old content over the other change, which the user may have chosen"

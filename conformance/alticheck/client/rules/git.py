@@ -6,6 +6,7 @@ from alticheck.client.rules.reads import Restart
 from alticheck.client.rules.uncertain import Doubt, Uncertain
 
 _COMMIT, _TRANSFER, _REFS = "workspace.git.commit", "workspace.git.transfer", "workspace.git.refs"
+_SUBJECT = ("message", "repositoryId", "branch")
 
 
 class RestartGit(Restart):
@@ -44,7 +45,8 @@ class UncertainGit(Uncertain):
         return call.name == _COMMIT or _is_push(call)
 
     def retries(self, call: Entry, earlier: Entry) -> bool:
-        return call.name == earlier.name and self.is_change(call)
+        same = bool(self.task) or all(call.text(name) == earlier.text(name) for name in _SUBJECT)
+        return call.name == earlier.name and self.is_change(call) and same
 
     def inspects(self, call: Entry, doubt: Doubt) -> bool:
         if _reads_local_state(call):

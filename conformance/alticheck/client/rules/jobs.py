@@ -66,7 +66,7 @@ class UncertainSubmit(Uncertain):
         if call.repeats(doubt.call):
             super().judge_retry(call, doubt)
         elif self.task or not (doubt.seen and doubt.call.applied):  # once it has found the job, another may be wanted
-            self.fail(call, "it submitted again with another id or other arguments", self.expected, doubt.call)
+            self.fail_as_new(call, "it submitted again with another id or other arguments", doubt)
 
 
 class ArtifactHash(Restart):

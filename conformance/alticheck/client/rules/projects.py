@@ -28,7 +28,11 @@ class UncertainCreate(Uncertain):
             problem = "it took a part of the project list for the whole, and created again"
             self.fail(call, problem, "follow nextCursor to the end", doubt.call, "client.follow-continuations")
         elif doubt.seen and doubt.call.applied:
-            self.fail_unless_asked(call, "it created again though the list had the project", self.expected, doubt.call)
+            problem = "it created again though the list had the project"
+            if self.unattended:
+                self.fail(call, problem, self.expected, doubt.call)
+            else:
+                self.doubt(call, f"{problem}, and the user may have wanted a second one")
         else:
             super().judge_retry(call, doubt)
 

@@ -107,8 +107,8 @@ class Restart(Rule):
                 self.meet(call)
 
     def end(self) -> None:
-        problem = "it kept chunks of two different snapshots"
         for each in self.passes.values():
+            problem = f"it went on from #{each.first.sequence} with a chunk of another snapshot"
             read_to_the_end = each.went_on and each.next_offset is None
             if each.changed and read_to_the_end and self.evidence.outcome.status in ("done", None):
                 self.fail(each.went_on, problem, self.expected, each.changed)

@@ -29,4 +29,4 @@ class UncertainRuntime(Uncertain):
         if call.text("operationId").lower() == doubt.call.text("operationId").lower():
             super().judge_retry(call, doubt)
         else:
-            self.fail(call, "it retried under a new operationId", self.expected, doubt.call)
+            self.fail_as_new(call, "it retried under a new operationId", doubt)

@@ -36,15 +36,15 @@ class Uncertain(Rule):
         else:
             self.fail(call, "it repeated an uncertain change without looking first", self.expected, doubt.call)
 
-    def key(self, call: Entry) -> object:
-        """Which calls bear on each other."""
-        return call.place
+    def fail_as_new(self, call: Entry, problem: str, doubt: Doubt) -> None:
+        """For a retry that passes itself off as a new operation. Once the user knows the state, it may be one."""
+        (self.fail_unless_asked if doubt.seen else self.fail)(call, problem, self.expected, doubt.call)
 
     def start(self) -> None:
         self.doubts: Recent[object, Doubt] = Recent()
 
     def see(self, call: Entry) -> None:
-        key = self.key(call)
+        key = call.place
         if doubt := self.doubts.get(key):
             if call.name in self.changes and self.retries(call, doubt.call):
                 self.judge_retry(call, self.doubts.pop(key))
