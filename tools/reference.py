@@ -31,9 +31,10 @@ def _lines() -> Iterator[str]:
         yield f"\n### {topic}\n\n| tool | scope | arguments | does |\n| --- | --- | --- | --- |"
         yield from (f"| `{tool.short}` | {tool.scope} | {_arguments(tool)} | {tool.description} |" for tool in tools)
     yield "\n## Clauses\n"
-    yield "A server or client can fail only on a clause. A name in `code style` is the contract's own; every other field"
-    yield 'name and error code is open. "Refused" means a tool error, a JSON-RPC error or an HTTP 4xx, and no change of'
-    yield "state. A crash, a hang, or an unrelated rate-limit, authentication or session error is never a refusal.\n"
+    yield "A server or client can fail only on a clause. A name in `code style` is the contract's own; other field"
+    yield 'names and error codes are open. "Refused" means a tool error, a JSON-RPC error or an HTTP 4xx,'
+    yield "and no change of state. A crash, a hang, or an unrelated rate-limit, authentication or session error"
+    yield "is never a refusal.\n"
     yield "| id | clause | judged on |\n| --- | --- | --- |"
     yield from (f"| `{clause.id}` | {clause.text} | {_judged_on(clause)} |" for clause in CLAUSES.values())
 
