@@ -28,6 +28,7 @@ PAGED = [INSTALLATIONS, REPOSITORIES]
 OWN_USER = ["providers", "users", "connections"]
 
 _PAGES_TO_READ = 6
+_MOST_PROVIDED = 2 * PROVIDER_PAGE_ITEMS + 1
 
 
 def _holds_no_token(session: Session, reply: Reply, *known: str) -> None:
@@ -39,7 +40,9 @@ def _holds_no_token(session: Session, reply: Reply, *known: str) -> None:
 def _listed(session: Session, listing: ProviderList, *known_tokens: str) -> list[str]:
     assert listing.page().ok
     found: list[str] = []
-    for page in islice(listing.pages(), _PAGES_TO_READ):
+    # A page may hold fewer items than it could, and a list that the run made is to be read to its end.
+    is_made = listing.connection is not session.owner
+    for page in islice(listing.pages(), _MOST_PROVIDED + 1 if is_made else _PAGES_TO_READ):
         _holds_no_token(session, page, *known_tokens)
         assert len(ids_on(page)) <= PROVIDER_PAGE_ITEMS
         assert page[NEXT_PAGE] in (None, page.sent["page"] + 1)
@@ -55,7 +58,7 @@ def _provided_user(session: Session) -> tuple[Person, dict[str, Provided]]:
     """A user with one item more than a page of installations, and than two pages of repositories."""
     people = session.kept(People)
     person = people.make(people.me().organization_id)
-    many = 2 * PROVIDER_PAGE_ITEMS + 1
+    many = _MOST_PROVIDED
     return person, {
         "github": provide(session, person.user_id, "github", installations=PROVIDER_PAGE_ITEMS + 1, repositories=many),
         "gitlab": provide(session, person.user_id, "gitlab", repositories=many),

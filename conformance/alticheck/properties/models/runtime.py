@@ -4,7 +4,7 @@ import uuid
 from typing import ClassVar
 
 from alticheck.calls.reply import Reply
-from alticheck.outcomes import Blocked
+from alticheck.outcomes import Blocked, Untested
 from alticheck.properties.engine.machine import SOME_MISHAPS, Machine, Mishap, Skip, Unsettled, is_lost
 from alticheck.properties.engine.rules import rule
 from alticheck.session import Session
@@ -76,7 +76,11 @@ class Runtime(Machine):
     def write(self, nth: int) -> None:
         terminal = self._terminal(nth)
         self._works(terminal.try_write("\n"), "terminal.needs-runtime")
-        self.words[terminal.say()] = terminal.handle
+        try:
+            self.words[terminal.say()] = terminal.handle
+        except Untested as unseen:  # writes that other rules saw accepted must not make the tool pass
+            self.session.record.outcomes[tool_named(WRITE).name] = unseen
+            raise
         for closed in self.closed[-1:]:
             if closed.try_resize().refused:
                 self.refused(closed.try_write("\n"), "terminal.open-first", "a handle that was closed")
