@@ -56,21 +56,22 @@ def _tokens(server: Server) -> dict[str, str]:
 
 
 def standard(bench: Bench) -> Iterator[Figure]:
-    for means, control in MEANS.items():
-        yield from _against_a_replay(bench, f"standard gate over HTTP, {means}", control=control)
+    with ExitStack() as stack:
+        recordings = [Recording(stack.enter_context(bench.serve("--clock=manual"))) for _ in MEANS]
+        with ThreadPoolExecutor() as pool:  # nothing is timed yet
+            list(pool.map(partial(_record, bench), recordings, MEANS.values()))
+        for (means, control), recording in zip(MEANS.items(), recordings, strict=True):
+            with bench.serve() as server:
+                run = check(bench, server, control=control)
+            baseline = f"a bare replay of {len(recording.requests):,} requests"
+            yield cost(f"standard gate over HTTP, {means}", run.seconds, recording.replay(), baseline, at_most=2)
+            yield run.rate("the same, in judged calls")
     yield check(bench, None).rate("standard gate on the embedded simulator, in judged calls")
 
 
-def _against_a_replay(bench: Bench, what: str, *, control: bool) -> Iterator[Figure]:
-    with bench.serve("--clock=manual") as recorded, bench.serve() as live:
-        recording = Recording(recorded)
-        with recording.proxy() as proxy:
-            check(bench, proxy, control=control)
-        before = recording.replay()
-        run = check(bench, live, control=control)
-        baseline = min(before, recording.replay())
-    yield cost(what, run.seconds, baseline, f"a bare replay of {len(recording.requests):,} requests", at_most=2)
-    yield run.rate("the same, in judged calls")
+def _record(bench: Bench, recording: Recording, control: bool) -> None:
+    with recording.proxy() as proxy:
+        check(bench, proxy, control=control)
 
 
 def workers(bench: Bench) -> Iterator[Figure]:

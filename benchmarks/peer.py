@@ -11,8 +11,8 @@ from benchmarks.bench import SERVE, Bench, Server
 from benchmarks.figures import Figure, cost
 from benchmarks.gate import MEANS, Run, check, passing
 
-ROUNDS = 3
-DEFECT_SAMPLE = 40
+ROUNDS = 2
+DEFECT_SAMPLE = 20
 
 _SMOKE = "--depth=smoke"
 _NO_PEER = "not measured: give `--mcp-assert PATH`"

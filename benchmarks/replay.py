@@ -76,6 +76,8 @@ class Recording:
             incoming.connection.shutdown(socket.SHUT_RDWR)
             return
         reply, content = answer
+        if incoming.path.startswith(urlsplit(self._server.info["controlUrl"]).path):  # it names the token endpoint
+            content = content.replace(urlsplit(self._server.url).netloc.encode(), incoming.headers["host"].encode())
         incoming.send_response_only(reply.status)
         for name, value in reply.getheaders():
             if name.lower() not in _SET_ANEW:

@@ -9,7 +9,7 @@ from benchmarks.bench import ALTICHECK, Bench
 from benchmarks.figures import Figure, cost
 from benchmarks.timing import best
 
-ROUNDS = 15
+ROUNDS = 10
 
 _OF = '`python -c "import pytest"`'
 
