@@ -24,6 +24,7 @@ EXIT_GRACE = 3.0
 KILL_ROUNDS = 20
 
 _SET_CHILD_SUBREAPER = 36
+_BUSY = (psutil.STATUS_RUNNING, psutil.STATUS_DISK_SLEEP)
 
 
 @contextmanager
@@ -75,6 +76,7 @@ class ClientProcess:
     """Its output goes to files, so neither a full pipe nor a child that holds one open can block anything."""
 
     def __init__(self, command: str, environment: Mapping[str, str]) -> None:
+        self._busy: psutil.Process | None = None
         self._mark = secrets.token_hex(8)
         self._stdout, self._stderr = tempfile.TemporaryFile(), tempfile.TemporaryFile()  # noqa: SIM115 - see `end`
         self._child = subprocess.Popen(
@@ -99,10 +101,15 @@ class ClientProcess:
 
     @property
     def wants_a_core(self) -> bool:
+        """Finding its descendants reads the whole process table, so the one that was last busy is asked first."""
+        with suppress(psutil.Error):
+            if self._busy and self._busy.status() in _BUSY:
+                return True
         with suppress(psutil.Error):
             leader = psutil.Process(self._child.pid)
-            busy = (psutil.STATUS_RUNNING, psutil.STATUS_DISK_SLEEP)
-            return any(each.status() in busy for each in (leader, *leader.children(recursive=True)))
+            tree = (leader, *leader.children(recursive=True))
+            self._busy = next((each for each in tree if each.status() in _BUSY), None)
+            return self._busy is not None
         return False
 
     def left_behind(self) -> list[str]:
