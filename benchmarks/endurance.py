@@ -94,7 +94,7 @@ class Writer:
 
 def measure(bench: Bench) -> Iterator[Figure]:
     with bench.serve() as server, ThreadPoolExecutor(CLIENTS) as pool:
-        projects = [_running_project(server) for _ in range(CLIENTS // CLIENTS_PER_PROJECT)]
+        projects = [running_project(server) for _ in range(CLIENTS // CLIENTS_PER_PROJECT)]
         server.control("/clock", {"seconds": 1})
         writers = [Writer(server, number, projects[number % len(projects)]) for number in range(CLIENTS)]
         memory = [_resident_mib(server)]
@@ -115,7 +115,7 @@ def measure(bench: Bench) -> Iterator[Figure]:
     yield Figure(f"{load}: the server's memory, at each tenth", f"{', '.join(map(str, memory))} MiB")
 
 
-def _running_project(server: Server) -> str:
+def running_project(server: Server) -> str:
     with closing(BareClient(server.url, server.token)) as client:
         project_id = str(client.call("projects.create", {"name": "Busy"})[1]["structuredContent"]["project"]["id"])
         start = {"projectId": project_id, "generation": 1, "operationId": str(uuid4()), "scaffold": "rtl-starter-v1"}

@@ -12,6 +12,7 @@ from anyio.from_thread import start_blocking_portal
 from mcp import Client, StdioServerParameters
 from mcp.client.streamable_http import streamable_http_client
 
+from alticheck.client.simulation import Simulation
 from alticheck_contract import PREFIX
 from alticheck_simulator import Cloud
 from benchmarks.bare_client import BareClient
@@ -22,6 +23,7 @@ from benchmarks.timing import best, timed
 
 IDLE = (sys.executable, str(Path(__file__).with_name("idle_server.py")))
 ROUNDS = 40
+FIXTURE_ROUNDS = 10
 
 
 def measure(bench: Bench) -> Iterator[Figure]:
@@ -45,6 +47,10 @@ def measure(bench: Bench) -> Iterator[Figure]:
         yield cost("a fresh default world", fresh, baseline, "one such call", at_most=5)
         yield cost("a fresh world and its first page of files", used, baseline, "one such call", at_most=5)
 
+        plain, served, baseline = best(FIXTURE_ROUNDS, _fixture, partial(_fixture, port=True), sdk(idle))
+        yield cost("the `altifigence` fixture: set-up, one call, judging", plain, baseline, "one such call")
+        yield cost("the same, with its port opened and closed", served, baseline, "one such call")
+
         checked, unchecked, baseline = best(ROUNDS, sdk(ours), sdk(ours, validates=False), sdk(idle))
         yield speed("the mix over HTTP, SDK client", checked, baseline, of, at_least=0.8)
         yield speed("the same, with `validate_tool_results=False`", unchecked, baseline, of, at_least=0.8)
@@ -57,6 +63,16 @@ def measure(bench: Bench) -> Iterator[Figure]:
 def _use_a_new_world() -> None:
     cloud = Cloud()
     cloud.call("workspace.files.list", projectId=cloud.world.named_projects["main"].id)
+
+
+def _fixture(*, port: bool = False) -> float:
+    started = time.perf_counter()
+    with Simulation() as simulation:
+        if port and not simulation.url:
+            raise RuntimeError("the fixture has no URL")
+        simulation.cloud.call("cloud.identity", token=simulation.token)
+        simulation.unjudged_finding()
+    return time.perf_counter() - started
 
 
 def _in_process(cloud: Cloud, mix: Calls, repeats: int = 10) -> float:

@@ -4,6 +4,8 @@ import subprocess
 import sys
 from hashlib import sha256
 
+import pytest
+
 from alticheck_simulator import journal
 
 SESSION = """
@@ -42,3 +44,10 @@ def test_memory_is_bounded(cloud, monkeypatch):
         cloud.call("cloud.identity")
     assert len(cloud.journal.entries()) < 10
     assert [entry["sequence"] for entry in cloud.journal.entries(after=48)] == [49, 50]
+
+
+@pytest.mark.parametrize("unit", ["a", '"'])
+def test_the_shortest_long_text_is_kept_by_digest(cloud, project, unit):
+    for length, kind in ((journal.TEXT_CHARACTERS, str), (journal.TEXT_CHARACTERS + 1, dict)):
+        project.write(f"file{length}", unit * length)
+        assert type(cloud.journal.entries()[-1]["arguments"]["content"]) is kind
