@@ -1,4 +1,4 @@
-"""What `client` and `judge` share: the options of a gate, and the way from a report to an exit code."""
+"""What `check`, `client` and `judge` share: the options of a gate, and the way from a report to an exit code."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -61,8 +61,6 @@ selection_options = _all_of(
         show_default=True,
         help="The most runtime starts, jobs and chats.",
     ),
-    click.option("--strict", is_flag=True, help="An untested check gives exit 2."),
-    click.option("--label", default="", help="Names what was tested in the report, such as a commit."),
 )
 
 

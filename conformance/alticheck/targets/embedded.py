@@ -51,7 +51,7 @@ class EmbeddedChannel:
 
 def _modifiers(options: Mapping[str, list[str]]) -> list[Modifier]:
     dialects = [dialect(int(seed)) for seed in options.get("dialect", ())]
-    modifiers = [*dialects, *(PROFILES[name] for name in options.get("profile", ()))]
+    modifiers: list[Modifier] = [*dialects, *(PROFILES[name] for name in options.get("profile", ()))]
     if names := options.get("defects"):
         from alticheck_simulator.defects import defect
 
