@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal, get_args
 
 import msgspec
 
+from alticheck.dialect import kinds
 from alticheck.errors import NoVerdict
 from alticheck_contract import PREFIX, TOOLS
 
@@ -97,7 +98,7 @@ def secret(variable: str) -> str:
 
 
 def _settings_from(document: dict[str, Any], folder: Path) -> Settings:
-    if document.get("format", FORMAT) != FORMAT:
+    if isinstance(written := document.get("format"), int) and written != FORMAT:
         raise _Mistake(["format"], f"this alticheck reads settings of format {FORMAT}; a newer format needs an upgrade")
     try:
         settings = msgspec.convert(document, Settings)
@@ -108,6 +109,9 @@ def _settings_from(document: dict[str, Any], folder: Path) -> Settings:
     settings.tools = [PREFIX + name.removeprefix(PREFIX) for name in settings.tools]
     for name in settings.tools:
         _require_known(name, TOOLS, "tool", ["tools", name.removeprefix(PREFIX)])
+    for name in ("project", "nda_project"):
+        if (fixture := getattr(settings.fixtures, name)) and not kinds.uuid(fixture.id):
+            raise _Mistake([name, "id"], f"`fixtures.{name}.id` takes the project's UUID")
     for key in settings.dialect:
         _require_known(PREFIX + key.partition(":")[0], TOOLS, "tool", ["dialect", key])
     variables = {

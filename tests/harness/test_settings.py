@@ -15,7 +15,7 @@ tools = ["cloud.identity"]
 token_env = "VIEWER_TOKEN"
 
 [fixtures.project]
-id = "abc"
+id = "7d0c5c0e-6f4b-4c53-9c0a-0d6a3b6f1a11"
 disposable = true
 """
 
@@ -42,7 +42,8 @@ def test_file_as_editors_save_it_reads_the_same(tmp_path, saved):
         ("cloud.identity", "cloud.identiy", "line 4: unknown tool"),
         ("format = 1", "format = 2", "line 2: this alticheck reads settings of format 1"),
         ("disposable = true", "url = 'x'", "line 11: `url` does not belong in this section"),
-        ('"abc"', "abc", "line 10"),
+        ('id = "', "id = ", "line 10"),
+        ("7d0c5c0e-", "", "line 10: `fixtures.project.id` takes the project's UUID"),
         ("VIEWER_TOKEN", "ghp_secret", "line 7: `token_env` takes the upper-case name of an environment variable"),
     ],
 )
