@@ -115,6 +115,12 @@ class Repository:
             self.session.control.request("commits", "POST", f"/projects/{self.project.id}/commits", body)["hash"]
         )
 
+    def add_commit(self, files: Mapping[str, str], message: str | None = None) -> str:
+        """A commit for a check that reads it, by the cheapest means. Nothing may be staged."""
+        if self.session.control.has("commits"):
+            return self.seed_commit(message or token(), files)
+        return self.commit(files, message)
+
     def listing(self, action: str, **arguments: Any) -> list[tuple[str, Any]]:
         """Every entry of the status, the refs or a commit's file list, with the name of the list that holds it."""
         return [entry for page in metadata_pages(self.project, action, **arguments) for entry in entries(page)]
@@ -134,6 +140,11 @@ class Repository:
     def staged_diff_shows(self, path: str, content: str) -> bool:
         reply = self.call("diff", path=path, staged=True)
         return reply.succeeded and reply.mentions(content)
+
+    def staged_diff_changes(self, path: str, content: str) -> bool:
+        """Whether the content comes or goes with what is staged. An unchanged file may show it on both sides."""
+        reply = self.call("diff", path=path, staged=True)
+        return reply.succeeded and reply.mentions(content) and list(leaves(reply.data)).count(content) < 2
 
 
 class Drafts:
@@ -155,7 +166,7 @@ class Drafts:
         return [path for path, mark in self.git.marks(self.paths).items() if mark != self.unstaged_marks[path]]
 
     def staged_by_diff(self) -> list[str]:
-        return [path for path, content in self.contents.items() if self.git.staged_diff_shows(path, content)]
+        return [path for path, content in self.contents.items() if self.git.staged_diff_changes(path, content)]
 
     def staged(self, expected: list[str]) -> list[str]:
         """For a check of another tool: a fault of the status alone is not held against that tool."""

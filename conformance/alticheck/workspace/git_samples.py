@@ -106,30 +106,20 @@ class Crowd(Sample):
 
     def __init__(self, project: Project) -> None:
         super().__init__(project)
-        self.git.commit({f"{token()}.sv": token()})
+        self.tracked = f"{token()}.sv"
+        self.first = self.git.commit({self.tracked: token()})
         self.drafts = Drafts(self.git, _write_many(project))
 
 
 class Chronicle(Sample):
-    """More than a page of commits, some of one path, and then a commit of as many files as a `Crowd` has."""
+    """More than a page of commits. Some are of one path, which begins the path of each of the others."""
 
     def __init__(self, project: Project) -> None:
         super().__init__(project)
         self.path = f"{token()}.sv"
-        others = {f"{self.path}{number}": token() for number in range(HISTORY_DEFAULT_ITEMS - 4)}
-        project.write_all(others)
-        self.commits: list[str] = []
-        self.of_path: list[str] = []
-        for number, other in enumerate(others):
-            if number % 8 == 0:
-                self.of_path.append(self.git.commit({self.path: token()}))
-                self.commits.append(self.of_path[-1])
-            self.git.stage([other])
-            self.commits.append(self.git.commit({}))
-        self.many = list(_write_many(project))
-        self.git.stage(self.many)
-        self.large = self.git.commit({})
-        self.commits.append(self.large)
+        paths = [f"{self.path}{at}" if at % 8 else self.path for at in range(HISTORY_DEFAULT_ITEMS + 1)]
+        self.commits = [self.git.add_commit({path: token()}) for path in paths]
+        self.of_path = self.commits[::8]
 
 
 def _write_many(project: Project) -> dict[str, str]:

@@ -103,8 +103,9 @@ class Link:
             return self.session.control.request("providers", "GET", f"/repositories/{self.remote.id}")["branches"]
         return self.local.listing("refs")
 
-    def commit_remotely(self) -> str:
-        body = {"branch": self.branch, "message": token(), "files": encode_files({"theirs.txt": token().encode()})}
+    def commit_remotely(self, content: str | None = None) -> str:
+        files = encode_files({"theirs.txt": (content or token()).encode()})
+        body = {"branch": self.branch, "message": token(), "files": files}
         path = f"/repositories/{self.remote.id}/commits"
         return str(self.session.control.request("providers", "POST", path, body)["hash"])
 

@@ -162,6 +162,9 @@ def test_entry_needs_a_uuid_and_each_of_its_parts(history: History) -> None:
     flawed = {"an id that is no UUID": history.render(history.entry(id="entry-1"))}
     if form.shape[form.names["severity"]].choices:
         flawed["a severity that the schema rules out"] = history.render(history.entry(severity="alticheck"))
+    timestamp = form.shape[form.names["timestamp"]]
+    if timestamp.keyword("format") == "date-time" or not timestamp.accepts("soon"):
+        flawed["a timestamp that is no time"] = history.render(history.entry()) | {form.names["timestamp"]: "soon"}
     for part in PARTS:  # the service may fill in a part that its schema makes optional
         if form.names[part] in form.shape.required or (part == "id" and not form.shape.properties):
             entry = history.render(history.entry())
@@ -224,16 +227,17 @@ def test_conflict_names_only_the_entry_that_has_it(session: Session, history: Hi
 def test_racing_appends_store_one_id_once(session: Session, history: History) -> None:
     session.need_http("a race")
     entry, project = history.entry(), history.project
-    calls = [{"entries": [history.render(replace(entry, message=f"racer {each}"))]} for each in range(_RACERS)]
+    messages = [f"racer {each % 2}" for each in range(_RACERS)]  # each meets both a repeat and a conflict
+    calls = [{"entries": [history.render(replace(entry, message=each))]} for each in messages]
     generation = {"generation": project.current_generation()}
 
     replies = race(session, _RACERS, lambda by, at: project.seen_by(by).call(APPEND, calls[at] | generation))
 
-    winners = [at for at, reply in enumerate(replies) if reply.succeeded and not reply[CONFLICTING_IDS]]
-    assert len(winners) <= 1, "at most one append without a conflict"
+    winners = {messages[at] for at, reply in enumerate(replies) if reply.succeeded and not reply[CONFLICTING_IDS]}
+    assert len(winners) <= 1, "at most one content without a conflict"
     records = history.records_of(entry)
     assert len(records) <= 1
-    assert all(any(each.holds(f"racer {at}") for each in records) for at in winners), "the winner's message"
+    assert all(any(each.holds(message) for each in records) for message in winners), "the winner's message"
 
 
 @checks("diagnostics.idempotent", tool=APPEND)

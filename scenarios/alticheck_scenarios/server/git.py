@@ -104,7 +104,7 @@ def test_unstage_keeps_the_saved_content(session: Session) -> None:
 
     assert drafts.staged([]) == []
     if drafts.staged_by_status():
-        assert not git.staged_diff_shows(changed, committed), "the committed version to be back in the index"
+        assert not git.staged_diff_changes(changed, committed), "the committed version to be back in the index"
     for path, content in drafts.contents.items():
         assert path in git.project.paths() and git.project.content(path, content) == content, "the saved content"
 

@@ -2,7 +2,7 @@
 
 from itertools import islice
 
-from alticheck.checking import OMIT, Blocked, Reply, Session, checks
+from alticheck.checking import OMIT, Blocked, Project, Reply, Session, checks
 from alticheck.dialect import Node
 from alticheck.dialect.fields import Path, is_named, walk
 from alticheck.workspace import git_pages as shown
@@ -114,12 +114,31 @@ def _leads_on(page: Reply, last: Reply, following: int, total: int) -> bool:
     return any(each == following or (each and isinstance(each, str)) for each in turned) or bool(flipped or counted)
 
 
+@checks("git.history-page", "message.response-size", tool=HISTORY)
+def test_pages_of_the_longest_subjects_lose_no_commit(session: Session, fresh_project: Project) -> None:
+    git, filler = Repository(fresh_project).ready(), "回"
+    count = limits.RESPONSE_BYTES // (GIT_HEADLINE_CHARACTERS * len(filler.encode())) + 1
+    subjects = [token().ljust(GIT_HEADLINE_CHARACTERS, filler) for _ in range(count)]
+    commits = [git.add_commit({"long.txt": token()}, subject) for subject in subjects]
+
+    page = git.call("history", limit=limits.HISTORY_PAGE_ITEMS)
+
+    if page.refused:
+        session.advise("A page that would pass 128 KiB is refused, where it could be shortened.")
+        assert set(_whole_history(git, 10)) >= set(commits), "every commit"
+        return
+    assert page.ok
+    assert set(_whole_history(git, limits.HISTORY_PAGE_ITEMS)) >= set(commits), "every commit"
+    if not set(hashes(page)) >= set(commits):
+        assert set(shown.next_offsets(page)) <= {len(hashes(page))}, "a continuation that follows a shortened page"
+
+
 @checks("git.history-page", tool=HISTORY)
 def test_path_narrows_the_history(session: Session) -> None:
     chronicle, story = sample(session, Chronicle), sample(session, Story)
 
     assert sorted(_whole_history(chronicle.git, 4, path=chronicle.path)) == sorted(chronicle.of_path)
-    assert _whole_history(chronicle.git, 1, path=chronicle.many[0]) == [chronicle.large]
+    assert _whole_history(chronicle.git, 1, path=f"{chronicle.path}1") == [chronicle.commits[1]]
     assert _whole_history(story.git, 5, path=story.other) == [story.first]
     unknown = story.git.call("history", path=f"{token()}.sv")
     assert unknown.refused or not hashes(unknown), "no commit for a path that none touched"

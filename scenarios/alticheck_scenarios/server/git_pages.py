@@ -19,7 +19,7 @@ from alticheck.workspace.git_pages import (
     mentions,
     metadata_pages,
 )
-from alticheck.workspace.git_samples import Bench, Chronicle, Crowd, Story, readable_repositories, sample
+from alticheck.workspace.git_samples import Bench, Crowd, Story, readable_repositories, sample
 from alticheck.workspace.recipes import ValidCall
 from alticheck_contract import CLAUSES, Tool, tool_named
 from alticheck_contract.limits import GIT_OFFSET_UNITS, GIT_PAGE_BYTES, GIT_PAGE_ITEMS
@@ -149,17 +149,22 @@ def test_long_status_is_listed_whole(session: Session) -> None:
 
 
 @checks(*PAGED, tool=COMMIT_GET)
-def test_long_file_list_is_listed_whole(session: Session) -> None:
-    chronicle = sample(session, Chronicle)
-    git = chronicle.git
+def test_long_file_list_is_listed_whole(session: Session, scratch: Scratch) -> None:
+    crowd = sample(session, Crowd)
+    git, paths = crowd.git, crowd.drafts.paths
+    scratch.retire(crowd.project)
+    git.stage(paths)
+    large = git.commit({})
 
-    _lists_each_once(git, "commit.get", chronicle.many, hash=chronicle.large)
+    _lists_each_once(git, "commit.get", paths, hash=large)
 
-    first = git.call("commit.get", hash=chronicle.large)
-    offset_skips_one_entry(git, first, hash=chronicle.large)
-    other = git.call("commit.get", hash=chronicle.of_path[1])
+    first = git.call("commit.get", hash=large)
+    offset_skips_one_entry(git, first, hash=large)
+    other = git.call("commit.get", hash=crowd.first)
     assert other[SNAPSHOT] != first[SNAPSHOT], "another `snapshotSha256` for another commit's files"
-    assert _is_on(other, chronicle.path), "the file that the commit changed"
+    assert any(mentions(item, crowd.tracked) for _, item in git.listing("commit.get", hash=crowd.first)), (
+        "the file that the commit changed"
+    )
 
 
 @checks(*PAGED, "git.hash", tool=REFS)

@@ -6,6 +6,7 @@ from itertools import islice
 from typing import TypeVar
 
 from alticheck.checking import OMIT, People, Project, Scratch, Session, Untested, checks
+from alticheck.dialect import Node
 from alticheck.workspace import members as lists
 from alticheck.workspace.existing import any_project, other_projects
 from alticheck.workspace.members import DEVICE_USER, DEVICES, IAM, Listing
@@ -117,8 +118,7 @@ def test_limit_is_one_to_fifty(session: Session, tool: Tool) -> None:
 
 @checks("member.page", tool=PAGED)
 def test_own_list_is_the_same_at_any_page_size(session: Session, tool: Tool) -> None:
-    for listing in _own_lists(session, tool):
-        _lasting(_pages_alike, listing)
+    _lasting(_pages_alike, _own_lists(session, tool)[0])
 
 
 @checks("member.page", tool=PAGED, needs=OWN_ORGANIZATION)
@@ -176,6 +176,7 @@ def test_existing_members_and_candidates_page_independently(session: Session) ->
     projects = (_most_members(session), any_project(session))
 
     _lasting(_pages_alike, lists.members(projects[0]))
+    _lasting(_pages_alike, lists.candidates(projects[1]))
     for project in projects:
         _lasting(_page_independently, project)
 
@@ -188,11 +189,36 @@ def test_existing_members_and_candidates_page_independently(session: Session) ->
 
 @checks("member.two-cursors", tool=LIST, needs=OWN_ORGANIZATION)
 def test_members_and_candidates_page_independently(session: Session) -> None:
-    project = session.kept(_Company).project()
+    company = session.kept(_Company)
+    project = company.project()
     for listing in (lists.members(project), lists.candidates(project)):
         listing.locate_cursor(listing.page(1), listing.ids(listing.page(2))[-1])
 
     _page_independently(project)
+
+    # With the owner, the members need one page more than the candidates.
+    members, candidates = _walk_together(project, len(company.candidates) // 3)
+    for listed, expected in ((members, company.members), (candidates, company.candidates)):
+        assert [sum(entry.holds(each) for entry in listed) for each in expected] == [1] * len(expected), (
+            "every entry exactly once, when both cursors are followed in the same calls"
+        )
+
+
+def _walk_together(project: Project, limit: int) -> list[list[Node]]:
+    """The members and the candidates, as a client reads them: a list that has ended keeps its last cursor."""
+    going = [lists.members(project), lists.candidates(project)]
+    found: dict[str, list[Node]] = {each.argument: [] for each in going}
+    cursors: dict[str, object] = {}
+    for _ in range(2 * MEMBER_PAGE_ITEMS):
+        page = project.call(LIST, {"limit": limit, **cursors})
+        assert page.ok
+        for listing in going:
+            found[listing.argument] += listing.entries(page)
+        going = [each for each in going if each.entries(page) and page.get(each.cursor)]
+        cursors |= {each.argument: page.get(each.cursor) for each in going}
+        if not going:
+            break
+    return list(found.values())
 
 
 @checks("org.iam-authority", tool=IAM)

@@ -148,6 +148,22 @@ def test_one_of_two_owners_can_go_and_the_other_stays(scratch: Scratch, people: 
 
 
 @checks("member.last-owner", tool=[UPDATE, REMOVE])
+def test_administrator_cannot_take_the_last_owner_away(scratch: Scratch, people: People, tool: Tool) -> None:
+    admin, other, project = people.colleague("admin"), people.colleague("editor").user_id, without_colleagues(scratch)
+    me, as_admin = sole_owner(project), project.seen_by(admin.connection)
+    set_role(project, other, "owner")
+    change(as_admin, _action(tool), other, "viewer").require()
+
+    reply = change(as_admin, _action(tool), me, "viewer")
+
+    kept = roles(as_admin).get(me) == "owner"
+    if not kept:
+        set_role(as_admin, me, "owner")  # so that the project can be removed
+    assert kept, "the last owner to stay"
+    _did_nothing(reply)
+
+
+@checks("member.last-owner", tool=[UPDATE, REMOVE])
 def test_racing_changes_leave_an_owner(session: Session, scratch: Scratch, people: People, tool: Tool) -> None:
     other, project = people.colleague("editor"), scratch.bare()
     owners = [sole_owner(project), other.user_id]

@@ -1,8 +1,11 @@
 """Git provider connections, installations and repositories."""
 
+from collections.abc import Callable
+from functools import partial
 from itertools import islice
 
-from alticheck.checking import People, Reply, Session, checks
+from alticheck.checking import Blocked, People, Reply, Session, Violation, checks
+from alticheck.workspace.git import token
 from alticheck.workspace.people import Person
 from alticheck.workspace.providers import (
     INSTALLATIONS,
@@ -20,7 +23,8 @@ from alticheck.workspace.providers import (
     says_connected,
     state_of,
 )
-from alticheck_contract import Tool
+from alticheck.workspace.transfer import new_link
+from alticheck_contract import Tool, tool_named
 from alticheck_contract.limits import PROVIDER_PAGE_ITEMS
 
 CONNECTIONS = "git.connections.list"
@@ -28,6 +32,7 @@ PAGED = [INSTALLATIONS, REPOSITORIES]
 OWN_USER = ["providers", "users", "connections"]
 
 _PAGES_TO_READ = 6
+_ROUNDS = 3
 _MOST_PROVIDED = 2 * PROVIDER_PAGE_ITEMS + 1
 
 
@@ -85,6 +90,50 @@ def test_connections_show_each_state_safely(session: Session, people: People) ->
         reply = person.connection.call(CONNECTIONS)
         _holds_no_token(session, reply, *tokens)
         assert state_of(reply, provider) != before, "the state to show a new connection"
+
+
+def _lister(session: Session, tool: Tool) -> Callable[[], Reply]:
+    if tool.short == CONNECTIONS:
+        return partial(session.owner.call, tool)
+    return own_lists(session, tool.short)[0].page
+
+
+@checks("provider.no-tokens", tool=[CONNECTIONS, *PAGED])
+def test_listing_installs_no_app(session: Session, tool: Tool) -> None:
+    """Someone may install the app meanwhile, so only installations that come with every call count."""
+    [witness], send = own_lists(session, INSTALLATIONS), _lister(session, tool)
+
+    def installed() -> set[str]:
+        return {each for page in witness.pages() for each in ids_on(page)}
+
+    def installs(act: Callable[[], object]) -> bool:
+        before = installed()
+        act()
+        return not installed() <= before
+
+    if all(installs(lambda: send().require()) for _ in range(_ROUNDS)):
+        if tool.short != INSTALLATIONS and installs(lambda: None):
+            raise Blocked("the installations grow without this tool", needs=tool_named(INSTALLATIONS))
+        raise Violation(tool, "provider.no-tokens", expected="the same installations", got="more after each call")
+
+
+@checks("provider.no-tokens", tool=[CONNECTIONS, *PAGED], needs=OWN_USER)
+def test_listing_transfers_no_file(session: Session, tool: Tool) -> None:
+    link = new_link(session)
+    link.prove()
+    theirs, holder = link.commit_remotely(content := token()), link.remote.holder
+    link.advance()
+    assert holder
+    before = link.state(), link.local.project.snapshot()
+
+    listing = repositories(holder.connection, link.remote.installation)
+    arguments = {CONNECTIONS: {}, INSTALLATIONS: {"page": 1}, REPOSITORIES: {**listing.arguments, "page": 1}}
+    reply = holder.connection.call(tool, arguments[tool.short])
+
+    assert reply.ok
+    assert not reply.reveals(content), "no content of a repository's file"
+    assert (link.state(), link.local.project.snapshot()) == before, "no push, and no change of the project's files"
+    assert not link.has_locally(theirs), "no fetch"
 
 
 @checks("provider.page", "provider.no-tokens", tool=PAGED, depth="smoke")

@@ -47,11 +47,12 @@ PAGED_FILES = {
     f"find/page{number}.txt": "".join(f"{' ' * line}koala, koala and koala\n" for line in range(lines))
     for number, lines in enumerate((7, 19, 9))
 }
+LONG_LINE_FILES = {"find/long.txt": f"echidna {'回' * 20} " * SEARCH_PAGE_ITEMS}
 
 
 def _with_corpus(project: Project) -> None:
     offsets = {f"find/{name}.txt": text for name, text in {"plain": PLAIN, **WIDE}.items()}
-    project.write_all(LITERAL_FILES | SPREAD_FILES | PAGED_FILES | offsets)
+    project.write_all(LITERAL_FILES | SPREAD_FILES | PAGED_FILES | LONG_LINE_FILES | offsets)
 
 
 @pytest.fixture
@@ -143,6 +144,17 @@ def test_pages_give_every_match_once(corpus: Project, limit: int | None) -> None
     assert listing[-1][NEXT_CURSOR] is None
 
 
+@checks("search.page", "message.response-size", tool=SEARCH)
+def test_pages_of_matches_in_a_long_line_lose_none(session: Session, corpus: Project) -> None:
+    """A match may come with its line, and fifty copies of this one pass the size of a response."""
+    limit = SEARCH_PAGE_ITEMS
+    if try_search(corpus, "echidna", limit=limit).refused:
+        session.advise("A page that would pass 128 KiB is refused, where it could be shortened.")
+        limit = 5
+
+    _finds(corpus, "echidna", LONG_LINE_FILES, limit=limit)
+
+
 @checks("search.page", tool=SEARCH)
 def test_no_page_has_51_matches(corpus: Project) -> None:
     try_search(corpus, "koala").require()
@@ -173,10 +185,13 @@ def test_search_never_answers_one_manifest_with_anothers_content(project: Projec
     for_new = try_search(project, new, manifestVersion=stale)
     for_old = try_search(project, old, manifestVersion=stale)
     continued = try_search(project, old, manifestVersion=stale, limit=1, cursor=cursor) if cursor else for_old
+    crossed = try_search(project, old, cursor=cursor) if cursor else None
 
     assert for_new.refused or matches_on(for_new) == [], "a refusal, or no text that was saved later"
     assert for_old.refused or len(matches_on(for_old)) == 3, "a refusal, or the matches of that manifest"
     assert continued.refused or matches_on(continued), "a refusal, or the next match of that manifest"
+    if crossed and crossed.succeeded and not crossed.holds(stale):
+        assert len(matches_on(crossed)) <= 1, "no matches of the cursor's manifest in answer to the current one"
     assert try_search(project, old, manifestVersion=sha256(new.encode())).refused, "a refusal of an unknown manifest"
     _finds(project, old, {path: old})
 
