@@ -156,6 +156,8 @@ def _advice(report: Report) -> Iterator[str]:
 def _closing(report: Report, out_dir: Path | str | None) -> Iterator[str]:
     for unit, counts in digest.totals(report).items():
         yield f"{unit:<8}{digest.breakdown(counts)}"
+    if tested := digest.subject(report):
+        yield f"{'Tested':<8}{printable(tested)}"
     yield f"{'Run':<8}{digest.effort(report)}"
     if out_dir is not None:
         yield f"{'Report':<8}{printable(str(Path(out_dir, 'report.html')))}"
