@@ -17,6 +17,8 @@ class Dialect:
         self.configured = {key: tuple(filter(None, path.split("."))) for key, path in overrides.items()}
         self.calibrated: dict[str, Path] = {}
         self.inferred: dict[str, Path] = {}
+        self.last_read: tuple[str, Any] = ("", _ABSENT)
+        """Lets a failure name the field that it compared."""
 
     def describe(self) -> dict[str, str]:
         known = self.inferred | self.calibrated | self.configured
@@ -42,6 +44,7 @@ class Node:
         value = self._find(field)
         if value is _ABSENT:
             raise self._missing(field)
+        self.dialect.last_read = (field.key, value)
         return value
 
     def get(self, field: Field) -> Any:

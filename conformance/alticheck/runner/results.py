@@ -101,6 +101,8 @@ def _expected_and_got(error: BaseException, record: Record, last: Reply | None, 
     if record.comparison:
         operator, left, right = record.comparison
         got, wanted = _operands(left, right, private, show)
+        if last and last.dialect.last_read[1] is left:
+            got = f"{got} as `{last.dialect.last_read[0]}`"
         return show.line(stated) or f"{_OPERATORS.get(operator, f'{operator} ')}{wanted}", got
     implied = next((words for name, words in _PROPERTIES.items() if f">{name}" in source), "what the clause says")
     subject = _reply_named_in(source, record) or last
