@@ -157,10 +157,10 @@ def test_commit_records_just_the_staged_changes(session: Session) -> None:
 @checks("git.commit", "git.hash", tool=COMMIT)
 def test_commit_records_the_staged_version_and_its_message(session: Session) -> None:
     git, edited, deleted = sample(session, Bench).git, f"{token()}.sv", f"{token()}.sv"
-    git.commit({edited: token(), deleted: token()})
+    git.commit({edited: token(), deleted: (gone := token())})
     git.project.delete(deleted)
     git.project.write(edited, staged := token())
-    git.stage([edited, deleted])
+    _must_be_staged(Drafts(git, {edited: staged, deleted: gone}), [edited, deleted])
     git.project.write(edited, later := token())
 
     reply = git.call("commit", message=(message := f"{token()} é😀"))
