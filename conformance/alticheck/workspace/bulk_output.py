@@ -12,7 +12,7 @@ from alticheck_contract.limits import FILE_BYTES, TERMINAL_WRITE_BYTES
 FIRST = 70_000_000
 
 _LINE_BYTES = 64
-_PADDING = "x" * (_LINE_BYTES - 15)
+_PADDING = "é" * ((_LINE_BYTES - 16) // 2) + "x"  # a read's limit counts bytes
 _MOST_WRITES = 80
 _SEQ_LINE_BYTES = 9
 _TRIAL_SECONDS = 2.0

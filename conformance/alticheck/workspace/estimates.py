@@ -10,11 +10,12 @@ from typing import Any
 from alticheck.calls.reply import Reply
 from alticheck.dialect import Field, Node, kinds
 from alticheck.dialect.fields import Path, is_named
-from alticheck.outcomes import Blocked, Untested
+from alticheck.outcomes import Blocked, Untested, Violation
 from alticheck.session import Session
 from alticheck.workspace.files import Project
 from alticheck.workspace.runtime import ensure_running, ensure_stopped
 from alticheck.workspace.runtime_states import places
+from alticheck_contract import tool_named
 
 ESTIMATE, SUBMIT = "workspace.jobs.estimate", "workspace.jobs.submit"
 
@@ -35,6 +36,9 @@ _HINTS = {
     "expectedPolicyId": ("*policy*", "*policy*.*id", "*policy*.*", "*terms*.*", "*id"),
     "expectedPolicyVersion": ("*ver*", "*rev*", "*policy*.*", "*policy*", "*terms*.*"),
 }
+_ABOUT_OFFERS = ("*offer*", "*option*", "*quotes", "*plans", "*tiers", "*choices")
+_ABOUT_POLICY = re.compile(r"polic|terms|usage|agree|condition|rule", re.I)
+_ABOUT_COST = ("*cost*", "*price*", "*credit*", "*amount*", "*charge*", "*fee*", "*total*")
 _MOST_CANDIDATES = 5
 _MOST_TRIALS = 60
 _NO_CREDIT = re.compile(r"insufficient.?(?:credit|balance|fund)|(?:no|out.?of).?credit|payment.?required", re.I)
@@ -49,6 +53,8 @@ class Terms:
         self.posture: Posture = ensure_running
         """Brings the runtime into the phase in which jobs are taken."""
         self.proven: set[str] = set()
+        self.manifests: dict[str, str] = {}
+        """By the id of each job that may have been submitted."""
 
 
 def arrange(project: Project) -> None:
@@ -76,10 +82,34 @@ def try_estimate(project: Project) -> Reply:
     return _in_either_posture(project, ESTIMATE, lambda: project.call(ESTIMATE))
 
 
-def shows_a_number(estimate: Reply) -> bool:
-    """Whether anything in it could be a cost."""
-    others = (value for path, value in places(estimate.data) if not is_named(path, ("generation", "*version", "*id")))
+def _has_a_number(data: Any) -> bool:
+    others = (value for path, value in places(data) if not is_named(path, ("generation", "*version", "*id")))
     return any(type(each) in (int, float) or kinds.matching(r"\D{0,4}\d[\d.,]*\D{0,12}")(each) for each in others)
+
+
+def shows_costs(estimate: Reply) -> bool:
+    """Whether anything could be a cost: in each offer, where they are plainly listed and no cost stands apart."""
+    found = list(places(estimate.data))
+    lists = [value for path, value in found if kinds.array(value) and is_named(path, ("offers",))]
+    if not lists or any(is_named(path, _ABOUT_COST) for path, _ in found):
+        return _has_a_number(estimate.data)
+    return all(map(_has_a_number, lists[0]))
+
+
+def _lacking(estimate: Reply) -> Violation | None:
+    """For an estimate none of whose values a submit takes: what it plainly does not hold."""
+    found, doubts = list(places(estimate.data)), _in_doubt(_with_first_offer(estimate))
+    if IDS["offerId"] in doubts and any(value == [] and is_named(path, _ABOUT_OFFERS) for path, value in found):
+        return Violation(tool_named(ESTIMATE), "job.estimate", expected="offers", got="an empty list")
+    policy = [IDS["expectedPolicyId"], IDS["expectedPolicyVersion"]]
+    if doubts == policy and not any(value and _ABOUT_POLICY.search(".".join(path)) for path, value in found):
+        return Violation(tool_named(ESTIMATE), "job.estimate", expected="the usage policy", got="none")
+    return None
+
+
+def needs_trial(estimate: Reply) -> bool:
+    """Whether only a submit can tell that the estimate holds all the ids."""
+    return bool(_in_doubt(_with_first_offer(estimate)))
 
 
 def _first_items(data: Any) -> Any:
@@ -126,7 +156,9 @@ def _arguments(project: Project, estimate: Reply, reading: dict[str, tuple[Path,
     if manifest is None:
         manifest = project.manifest if estimate.learn(MANIFEST, project.manifest) else estimate.get(MANIFEST)
     ids = {argument: value for argument, (_, value) in reading.items()}
-    return {"manifestVersion": manifest or project.manifest, "jobId": str(uuid.uuid4()), **ids}
+    job_id = str(uuid.uuid4())
+    manifest = project.session.kept(Terms).manifests[job_id] = manifest or project.manifest
+    return {"manifestVersion": manifest, "jobId": job_id, **ids}
 
 
 def try_submit(project: Project) -> Reply:
@@ -146,12 +178,13 @@ def try_submit(project: Project) -> Reply:
             if reply.error and _NO_CREDIT.search(reply.error.text):
                 raise Untested("the account has no credit for a job", remedy="use an account with credit")
             refusals.append(reply)
-        doubts[:] = [offer.not_found(field) for field in _in_doubt(offer)]
+        lacking = _lacking(estimate)
+        doubts[:] = [lacking] if lacking else [offer.not_found(field) for field in _in_doubt(offer)]
         if not refusals:
             raise doubts[0] if doubts else offer.not_found(IDS["offerId"])
         return refusals[0]
 
-    doubts: list[Blocked] = []
+    doubts: list[Blocked | Violation] = []
     reply = _in_either_posture(project, SUBMIT, attempt)
     if reply.refused and doubts:
         raise doubts[0]

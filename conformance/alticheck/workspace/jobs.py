@@ -10,9 +10,9 @@ from alticheck.calls.connection import OMIT
 from alticheck.calls.reply import Reply
 from alticheck.dialect import Field, kinds, stated
 from alticheck.dialect.fields import Path, is_named
-from alticheck.outcomes import Untested, Violation
+from alticheck.outcomes import Blocked, Untested, Violation
 from alticheck.session import Session
-from alticheck.workspace.estimates import arrange, try_submit
+from alticheck.workspace.estimates import Terms, arrange, try_submit
 from alticheck.workspace.files import Project
 from alticheck.workspace.paging import pages
 from alticheck.workspace.runtime_states import places, plain
@@ -44,6 +44,7 @@ NEXT_OFFSET = stated("nextOffset", "job.artifact-chunks", kinds.optional(kinds.i
 SOURCE = "rtl/alticheck_design.sv"
 
 _UNDER_WAY = re.compile(r".*ing|queued|submitted|accepted|created|scheduled|started|admitted|.*progress|.*requested")
+_BEFORE_ITS_RESULT = re.compile(r"queued|pending|waiting|submitted|accepted|scheduled|running|executing|inprogress")
 _COMPLETED = re.compile(r"completed?|succe(?:eded|ss|ssful)|done|finished")
 _FAILED = re.compile(r"fail(?:ed|ure)|error(?:ed)?|timedout|rejected")
 _CANCELLED = re.compile(r"cancell?ed")
@@ -73,8 +74,13 @@ class Job:
     def is_cancelling(self) -> bool:
         """Whether `jobs.get` shows a cancellation, be it requested or done."""
         reply = self.call(GET)
-        flags = [value for path, value in places(reply.data) if is_named(path, ("*cancel*requested*", "cancel*.req*"))]
-        return any(flags) or "cancel" in plain(reply[STATE])
+        return any(_requests_in(reply)) or "cancel" in plain(reply[STATE])
+
+    def denies_cancellation(self) -> bool:
+        """Whether `jobs.get` plainly says of a job that is under way that no cancellation was requested."""
+        reply = self.call(GET)
+        flags, state = _requests_in(reply), plain(reply[STATE])
+        return bool(flags) and not any(flags) and is_under_way(state) and "cancel" not in state
 
     def has_ended(self) -> bool:
         """A word that leaves doubt is an end if the result lists artifacts while it shows."""
@@ -84,8 +90,32 @@ class Job:
         return is_end(state) or bool(uris_in(self.call(RESULT)))
 
     def await_end(self) -> str:
-        self.project.session.pace.wait(self.has_ended, "a job to end", needs=tool_named(GET))
+        try:
+            self.project.session.pace.wait(self.has_ended, "a job to end", needs=tool_named(GET))
+        except Blocked:
+            if self._state_lags():
+                raise Violation(tool_named(GET), "job.result", expected="an end", got="a job under way") from None
+            raise
         return self.state()
+
+    def _state_lags(self) -> bool:
+        """Whether the job is still shown as unfinished well after its result lists artifacts."""
+        session = self.project.session
+        if not (session.offers(RESULT) and uris_in(self.call(RESULT))):
+            return False
+        return not session.pace.poll(lambda: not _BEFORE_ITS_RESULT.fullmatch(self.state()), "a state to follow", 10)
+
+    def is_another_jobs(self, result: Reply) -> bool:
+        """Whether a result names a job over other files, or their manifest, in place of this job's."""
+        manifests = self.project.session.kept(Terms).manifests
+        others = {job: manifest for job, manifest in manifests.items() if manifest != manifests[self.id]}
+        has_other_files = any(map(result.holds, others.values())) and not result.mentions(manifests[self.id])
+        return has_other_files or any(self.is_taken_for(each, result) for each in others)
+
+    def is_taken_for(self, other_id: str, result: Reply) -> bool:
+        return any(other_id in uri for uri in uris_in(result)) or (
+            result.holds(other_id) and not result.mentions(self.id)
+        )
 
     def try_result(self) -> Reply:
         """The result, once the job has ended and its artifacts have had time to be published."""
@@ -100,6 +130,10 @@ class Job:
 
     def chunks(self, uri: str) -> Iterator[Reply]:
         return pages(lambda offset: self.try_chunk(uri, offset), NEXT_OFFSET, "job.artifact-chunks", 5000)
+
+
+def _requests_in(reply: Reply) -> list[object]:
+    return [value for path, value in places(reply.data) if is_named(path, ("*cancel*requested*", "cancel*.req*"))]
 
 
 def is_cancelled(state: object) -> bool:
@@ -136,6 +170,18 @@ def identity_of(receipt: Reply) -> dict[Path, Any]:
     """What a receipt says that holds for one job's whole life."""
     names = ("*jobid", "job.id", "receiptid", "receipt.id", "*chargeid", "createdat", "submittedat", "acceptedat")
     return {path: value for path, value in places(receipt.data) if kinds.scalar(value) and is_named(path, names)}
+
+
+def moments_in(reply: Reply) -> dict[Path, Any]:
+    """When the job was made, began and ended, as far as the reply says. Only another run could move these."""
+    names = tuple(
+        f"{each}at" for each in ("created", "submitted", "queued", "started", "finished", "completed", "ended")
+    )
+    return {path: value for path, value in places(reply.data) if value and is_named(path, names) and _is_the_jobs(path)}
+
+
+def _is_the_jobs(path: Path) -> bool:
+    return len(path) == 1 or path[-2] in ("job", "data", "result")
 
 
 def balance_in(reply: Reply) -> float | None:

@@ -173,7 +173,7 @@ def at_rest(project: Project, via: str | None = None) -> Phase:
     return phase(project, via)
 
 
-def ensure_running(project: Project) -> None:
+def ensure_running(project: Project, via: str | None = None) -> None:
     """Provision or resume the runtime, unless it runs, and wait until it does."""
     session = project.session
     if not session.offers(witness(session)):
@@ -181,13 +181,13 @@ def ensure_running(project: Project) -> None:
             project.do(PROVISION, new_operation(project, PROVISION))
         return
     seen = _history(project).running
-    if (seen and seen.still_holds(unless=MAY_STOP)) or at_rest(project) == "running":
+    if (seen and seen.still_holds(unless=MAY_STOP)) or at_rest(project, via) == "running":
         return
     reply = _start(project)
-    if reply.refused and phase(project) != "down" and at_rest(project) == "running":
+    if reply.refused and phase(project, via) != "down" and at_rest(project, via) == "running":
         return  # it was starting by itself
     reply.require()
-    if not reaches(project, "running"):
+    if not reaches(project, "running", via):
         raise too_slow("running", reply.tool)
 
 

@@ -4,7 +4,6 @@ import re
 import secrets
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from typing import Any
 
 from alticheck.calls.connection import OMIT
@@ -109,6 +108,24 @@ class Terminal:
     def is_usable(self) -> bool:
         """Two witnesses, in case one is the very tool that takes a dead handle."""
         return self.try_write("\n").succeeded and self.try_resize().succeeded
+
+    def dies(self) -> bool:
+        """A close may take a moment."""
+        return bool(self.project.session.pace.poll(lambda: not self.is_usable(), "a terminal to close", 2))
+
+    def ignores(self, *commands: str) -> bool:
+        """Whether no read shows any reaction, under whatever name, for as long as a transition may take."""
+
+        def shown() -> tuple[object, int]:
+            page = self.try_read(self.cursor)
+            texts = [value for path, value in places(page.data) if kinds.text(value) and not is_named(path, _NO_OUTPUT)]
+            return page.get(NEXT_CURSOR), sum(map(len, texts))
+
+        self.listen()
+        before = shown()
+        for command in commands:
+            self.enter(command)
+        return not self.project.session.pace.poll(lambda: shown() != before, "any output of a terminal")
 
     def pages(self, cursor: Any = OMIT) -> Iterator[Reply]:
         """The reads from a cursor on, until one has no more."""
@@ -253,31 +270,27 @@ def shell_size(terminal: Terminal) -> tuple[int, int] | None:
     return (int(found[-1][1]), int(found[-1][0])) if found else None
 
 
-@dataclass
-class _Counter:
-    sought: bool = False
-    place: tuple[str, Path] | None = None
+def _count_places(session: Session) -> dict[str, Path | None]:
+    return {}
 
 
-def _counter(session: Session) -> _Counter:
-    return _Counter()
-
-
-def terminal_count(project: Project) -> int | None:
+def terminal_count(project: Project, via: str | None = None) -> int | None:
     """A number that each new terminal raises by one, if a reading tool shows one. The first call needs a free slot."""
-    counter = project.session.kept(_counter)
-    if not counter.sought:
-        before = _counts(project, GET, STATUS)
-        with opened(project):
-            risen = [place for place, n in _counts(project, GET, STATUS).items() if n == before.get(place, 0) + 1]
-        counter.sought, counter.place = True, risen[0] if risen else None
-    return None if counter.place is None else _counts(project, counter.place[0]).get(counter.place, 0)
+    known = project.session.kept(_count_places)
+    for tool in filter(project.session.offers, [via] if via else [GET, STATUS]):
+        if tool not in known:
+            before = _counts(project, tool)
+            with opened(project):
+                after = _counts(project, tool)
+            known[tool] = next((path for path, count in after.items() if count == before.get(path, 0) + 1), None)
+        if (path := known[tool]) is not None:
+            return _counts(project, tool).get(path, 0)
+    return None
 
 
-def _counts(project: Project, *tools: str) -> dict[tuple[str, Path], int]:
+def _counts(project: Project, tool: str) -> dict[Path, int]:
     return {
-        (tool, path): len(value) if kinds.array(value) else value
-        for tool in filter(project.session.offers, tools)
+        path: len(value) if kinds.array(value) else value
         for path, value in walk(project.call(tool).payload)
         if (kinds.array(value) or kinds.integer(value)) and is_named(path, _ABOUT_TERMINALS)
     }

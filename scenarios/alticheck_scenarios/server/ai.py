@@ -243,6 +243,10 @@ def test_connection_is_removed(account: Account) -> None:
     assert not account.made or after.get(provider) != before[provider], "the connection to be gone"
     others = [each for each in before if each != provider and before[each].generation]
     assert all(after.get(each) == before[each] for each in others), "the other connections to stay"
+    if not account.made and account.try_remove(provider, account.generation(provider) + 7).succeeded:
+        account.session.advise(
+            "A removal from an empty slot takes any `expectedGeneration`. See that a full one does not."
+        )
 
 
 @checks("ai.generation-conflict", tool=REMOVE, needs=USERS)

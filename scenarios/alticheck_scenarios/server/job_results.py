@@ -3,7 +3,7 @@
 import uuid
 
 from alticheck.checking import Blocked, People, Reply, Session, Untested, checks
-from alticheck.workspace import jobs
+from alticheck.workspace import estimates, jobs
 from alticheck.workspace.jobs import (
     ARTIFACT,
     CANCEL,
@@ -49,15 +49,22 @@ def test_job_that_is_not_the_projects_is_refused(session: Session, tool: Tool) -
 
 
 @checks("job.result", tool=RESULT)
-def test_result_comes_only_once_the_job_has_ended(session: Session) -> None:
-    project = job_project(session)
+def test_result_is_the_jobs_own_and_comes_only_once_it_has_ended(session: Session) -> None:
+    earlier = finished_job(session)
+    project = earlier.project
+    project.write(jobs.SOURCE, f"{jobs.design()}// {session.unique()}\n")
     with jobs.jobs_held(project):
         job = jobs.submitted(project)
         early, state = job.call(RESULT), job.state()
 
+    result = job.try_result()
+
     assert early.refused or early.ok
     assert not (jobs.is_under_way(state) and jobs.uris_in(early)), "no result while the job is under way"
-    assert job.try_result().ok
+    assert result.ok
+    assert not job.is_another_jobs(result), "this job's result, not an earlier one's"
+    again = earlier.call(RESULT)
+    assert again.ok and not earlier.is_taken_for(job.id, again), "the earlier job's result to stay"
 
 
 def _read_whole(job: Job, uri: str) -> bytes:
@@ -125,6 +132,7 @@ def _cancel_under_way(job: Job) -> Reply:
     if came_late and job.has_ended() and not jobs.is_cancelled(job.state()):
         if reply.succeeded:
             assert not jobs.is_cancelled(reply[CANCEL_STATE]), "the job's actual state"
+            assert job.call(CANCEL).ok, "a repeat to be taken as the first cancel was"
         raise jobs.too_quick()
     assert reply.ok
     assert reply[CANCELLATION_REQUESTED], "`cancellationRequested`"
@@ -140,17 +148,21 @@ def test_cancellation_is_requested(session: Session) -> None:
 
 @checks("job.cancel-request", tool=CANCEL)
 def test_cancellation_is_durable_and_may_be_repeated(session: Session) -> None:
-    project = job_project(session)
+    project = finished_job(session).project  # so `jobs.get` is known to follow a job
     with jobs.jobs_held(project) as held:
         job = jobs.submitted(project)
         first = _cancel_under_way(job)
         if jobs.is_cancelled(first[CANCEL_STATE]):
             assert jobs.is_cancelled(job.state()), "`state: cancelled` only for a job that is"
-        again = job.call(CANCEL)
+        was_denied, again = job.denies_cancellation(), job.call(CANCEL)
+        assert again.ok or (again.refused and job.has_ended() and not jobs.is_cancelled(job.state())), (
+            "a repeat's result"
+        )
+        if was_denied:  # if the job is cancelled after all, it is `jobs.get` that lags
+            session.pace.poll(job.has_ended, "a cancelled job to end")
+            assert jobs.is_cancelled(job.state()), "a request that is recorded"
         if not jobs.is_cancelled(job.await_end()):
-            if held:
-                raise Blocked("a job that was held has completed")
-            return  # the job completed first, and keeps its result
+            raise Blocked("a job that was held has completed") if held else jobs.too_quick()
         last = job.call(CANCEL)
 
     for reply in (again, last):
@@ -184,7 +196,8 @@ def test_unknown_job_is_not_cancelled(session: Session) -> None:
 def test_completed_job_keeps_its_result(session: Session) -> None:
     job = jobs.submitted(job_project(session))
     uris, state = jobs.uris_in(job.try_result().require()), job.state()
-    readable = [uri for uri in uris[:2] if session.offers(ARTIFACT) and job.try_chunk(uri).succeeded]
+    chunks = {uri: job.try_chunk(uri) for uri in uris[:2] if session.offers(ARTIFACT)}
+    hashes = {uri: chunk[SHA256] for uri, chunk in chunks.items() if chunk.succeeded}
 
     reply = job.call(CANCEL)
 
@@ -194,7 +207,9 @@ def test_completed_job_keeps_its_result(session: Session) -> None:
         session.pace.sleep(0.2)
     result = job.call(RESULT)
     assert result.ok and len(jobs.uris_in(result)) == len(uris), "the same result"
-    assert all(job.try_chunk(uri).ok for uri in readable), "its artifacts"
+    for uri, before in hashes.items():
+        chunk = job.try_chunk(uri)
+        assert chunk.ok and chunk[SHA256] == before, "the same artifacts"
 
 
 @checks("job.cancel-authority", tool=CANCEL, verifies=False)
@@ -204,7 +219,10 @@ def test_editor_cannot_cancel(session: Session, people: People) -> None:
     editor = people.member(project, "editor")
 
     with jobs.jobs_held(project):
-        job = jobs.submitted(project)
+        arguments = estimates.submit_arguments(project)
+        if not editor.call(estimates.SUBMIT, arguments).succeeded:  # not even a job of their own, if they may have one
+            project.do(estimates.SUBMIT, arguments)
+        job = Job(project, arguments["jobId"])
 
         assert Job(editor, job.id).call(CANCEL).refused
         assert not job.is_cancelling(), "no cancellation"

@@ -10,9 +10,11 @@ from alticheck.checking import Control, People, Project, Reply, Scratch, Session
 from alticheck.dialect import kinds
 from alticheck.workspace import estimates, jobs, runtime
 from alticheck.workspace.estimates import ESTIMATE, SUBMIT, submit_arguments, try_estimate
-from alticheck.workspace.jobs import SOURCE, Job, job_project
+from alticheck.workspace.inertness import MOMENT_SECONDS, blame_a_starting_read
+from alticheck.workspace.jobs import GET, SOURCE, Job, job_project
 from alticheck.workspace.racing import race
 from alticheck.workspace.recipes import Spare
+from alticheck.workspace.runtime_states import plain
 from alticheck.workspace.text import sha256
 from alticheck_contract import CLAUSES, SCOPES, Tool
 from alticheck_contract.limits import JOB_BUNDLE_BYTES, KIB
@@ -35,7 +37,7 @@ def test_estimate_is_of_the_saved_manifest_and_submits_nothing(session: Session)
 
     assert reply.ok
     assert reply.holds(project.manifest), "the saved manifest"
-    assert estimates.shows_a_number(reply), "an offer with its cost"
+    assert estimates.shows_costs(reply), "an offer with its cost"
     assert _usage(project) == before, "no job and no charge"
 
 
@@ -51,6 +53,17 @@ def test_estimate_follows_the_saved_files_and_costs_nothing(session: Session) ->
     assert not _falls_evenly([*balances, jobs.balance_in(reply)]), "no charge"
 
 
+@checks("job.estimate", tool=ESTIMATE)
+def test_estimate_holds_an_offer_and_the_policy(session: Session) -> None:
+    project = job_project(session)
+
+    reply = try_estimate(project)
+
+    assert reply.ok
+    if estimates.needs_trial(reply):
+        submit_arguments(project)
+
+
 def _falls_evenly(balances: list[float | None]) -> bool:
     """One fall may be an earlier job's settlement. The same fall for each call is their price."""
     first, second, third = balances
@@ -63,7 +76,10 @@ def _comment(size: int, letter: str = "") -> str:
 
 
 def _for_bundles(project: Project) -> None:
+    """Its estimate is the control."""
     project.write(SOURCE, jobs.design(1))
+    estimates.arrange(project)
+    try_estimate(project).require()
 
 
 _OVER = JOB_BUNDLE_BYTES + 2 * KIB
@@ -79,7 +95,6 @@ BUNDLES = {
 def test_sources_over_24_kib_make_no_job(scratch: Scratch, bundle: str) -> None:
     project = scratch.shared(_for_bundles)
     estimates.arrange(project)
-    try_estimate(project).require()
     project.write_all(BUNDLES[bundle])
 
     reply = project.call(ESTIMATE)
@@ -95,14 +110,13 @@ def test_sources_over_24_kib_make_no_job(scratch: Scratch, bundle: str) -> None:
 def test_only_sources_count_towards_the_bundle(scratch: Scratch) -> None:
     project = scratch.shared(_for_bundles)
     estimates.arrange(project)
-    try_estimate(project).require()
     files = {f"docs/big.{suffix}": _comment(_OVER) for suffix in ("md", "vhd", "csv", "sv.txt")}
     files["rtl/inside.sv"] = _comment(13 * KIB)
     project.write_all(files)
 
     reply = project.call(ESTIMATE)
 
-    project.delete("rtl/inside.sv")
+    scratch.retire(project)
     assert reply.ok
 
 
@@ -136,11 +150,13 @@ def _makes_no_job(project: Project, arguments: dict[str, Any], flaw: str) -> Non
 @checks("job.submit-exact", tool=SUBMIT)
 def test_submit_needs_exactly_what_the_estimate_gave(session: Session) -> None:
     project = job_project(session)
-    submit_arguments(project)
+    earlier_offer = submit_arguments(project)["offerId"]
     estimate, before = project.do(ESTIMATE), _usage(project)
     exact = submit_arguments(project, estimate)
     flaws = [(name, _unlike(exact[name], estimate)) for name in estimates.IDS]
     flaws += [("manifestVersion", sha256(b"no manifest")), ("jobId", "job-1"), ("jobId", exact["jobId"][:-1])]
+    if not estimate.holds(earlier_offer):
+        flaws.append(("offerId", earlier_offer))
     if kinds.integer(version := exact["expectedPolicyVersion"]):
         flaws.append(("expectedPolicyVersion", version - 1))
 
@@ -207,12 +223,14 @@ def test_repeated_submit_makes_one_job(session: Session) -> None:
     arguments, before = submit_arguments(project), _usage(project)
     replies = [project.do(SUBMIT, arguments), project.call(SUBMIT, arguments)]
     job = Job(project, arguments["jobId"])
-    ended = job.await_end()
+    ended, moments = job.await_end(), jobs.moments_in(job.call(GET))
 
     balances = [jobs.balance_in(project.call(ESTIMATE))]
     for _ in range(2):
         replies.append(project.call(SUBMIT, arguments))
-        assert job.state() == ended, "the job not to run again"
+        shown = job.call(GET)
+        assert plain(shown[jobs.STATE]) == ended, "the job not to run again"
+        assert moments.items() <= jobs.moments_in(shown).items(), "the times of the job's one run"
         balances.append(jobs.balance_in(project.call(ESTIMATE)))
 
     _is_one_job(project, replies, before)
@@ -284,6 +302,8 @@ def test_job_tool_starts_no_stopped_project(session: Session, scratch: Scratch, 
     reply = project.call(tool, arguments)
 
     assert reply.refused or reply.ok
-    session.pace.sleep(0.2)
-    assert runtime.phase(project) == "down", "the runtime to stay stopped"
+    session.pace.sleep(MOMENT_SECONDS)
+    if (phase := runtime.phase(project)) != "down":
+        blame_a_starting_read(session)
+    assert phase == "down", "the runtime to stay stopped"
     assert runtime.starts(project) == starts, "no start"

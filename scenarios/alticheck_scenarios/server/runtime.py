@@ -5,9 +5,10 @@ from typing import Any
 
 import pytest
 
-from alticheck.checking import People, Project, Reply, Session, Untested, ValidCall, Violation, checks
+from alticheck.checking import Blocked, People, Project, Reply, Session, Untested, ValidCall, Violation, checks
 from alticheck.runner.marks import checks_each
 from alticheck.workspace import runtime
+from alticheck.workspace.inertness import MOMENT_SECONDS, Down, blame_a_starting_read, read_arguments, starts_a_runtime
 from alticheck.workspace.racing import race
 from alticheck.workspace.recipes import Spare, valid_call
 from alticheck.workspace.runtime import GET, OPEN, PROVISION, RESUME, STATUS, STOP, at_rest, new_operation
@@ -18,18 +19,14 @@ from alticheck.workspace.runtime_projects import (
     unprovisioned_project,
 )
 from alticheck.workspace.runtime_states import Phase
-from alticheck.workspace.terminals import closing, opened
-from alticheck_contract import Tool, tool_named
+from alticheck.workspace.terminals import closing, terminal_of
+from alticheck_contract import CLAUSES, Tool, tool_named
 
 LIFECYCLE = [PROVISION, STOP, RESUME]
 READS = [GET, "workspaces.get", "workspace.files.list", "workspace.git.status"]
+FURTHER_READS = [each for each in CLAUSES["runtime.reads-inert"].tools if each.short not in READS]
 
 _RACERS = 3
-
-
-def _takes_terminals(project: Project) -> bool:
-    with closing(project) as try_open:
-        return try_open().succeeded
 
 
 def _gets_there_unwatched(project: Project, wanted: Phase) -> bool:
@@ -97,6 +94,8 @@ def test_stopped_runtime_resumes_with_its_operation_id(session: Session) -> None
 
     reply = runtime.try_resume(project)
 
+    if reply.refused:
+        blame_a_starting_read(session)
     assert reply.ok, "a result for the id of the stop, or of the provision"
     _comes_to(project, "running", reply)
 
@@ -155,11 +154,13 @@ def _repeat(project: Project, tool: Tool | str, arguments: dict[str, Any]) -> Re
     return reply
 
 
-def _stays(project: Project, phase: Phase, via: str | None = None) -> None:
-    """A transition may take a moment to show."""
-    assert runtime.phase(project, via) == phase, f"the runtime to stay {phase}"
-    project.session.pace.sleep(0.2)
-    assert runtime.phase(project, via) == phase, f"the runtime to stay {phase}"
+def _stays(project: Project, phase: Phase) -> None:
+    seen = {runtime.phase(project)}
+    project.session.pace.sleep(MOMENT_SECONDS)
+    seen.add(runtime.phase(project))
+    if phase == "down" and seen != {phase}:
+        blame_a_starting_read(project.session)
+    assert seen == {phase}, f"the runtime to stay {phase}"
     runtime.note_rest(project)
 
 
@@ -192,15 +193,13 @@ def _repeat_leaves_work_alone(project: Project, tool: Tool, arguments: dict[str,
         for path in project.paths()[:2]:  # a scaffold that is laid down again would undo this
             project.write(path, f"// {project.session.unique()}\n")
     files = project.snapshot()
-    if project.session.offers(OPEN) and _takes_terminals(project):
-        with opened(project) as terminal:
-            was_usable = terminal.is_usable()
-            reply = _repeat(project, tool, arguments)
-            _stays(project, "running")
-            assert terminal.is_usable() == was_usable, "an open terminal to live on"
-    else:
+    with closing(project) as try_open:
+        handles = [try_open()] if project.session.offers(OPEN) else []
+        terminals = [terminal_of(project, each) for each in handles if each.succeeded]
+        usable = [each for each in terminals if each.is_usable()]
         reply = _repeat(project, tool, arguments)
         _stays(project, "running")
+        assert all(each.is_usable() for each in usable), "an open terminal to live on"
     assert project.snapshot() == files, "the files to stay as they were"
     return reply
 
@@ -261,17 +260,33 @@ def test_uncertain_call_and_its_repeat_act_once(session: Session, tool: Tool, ho
 
 @checks_each(dict.fromkeys(READS, "runtime.reads-inert") | {STATUS: "status.inert"})
 @pytest.mark.parametrize("was", ["stopped", "unprovisioned"])
-def test_read_starts_no_runtime(session: Session, tool: Tool, was: str) -> None:
+def test_read_starts_no_runtime(session: Session, tool: Tool, was: Down) -> None:
+    _starts_nothing(session, tool, was)
+
+
+@checks("runtime.reads-inert", tool=FURTHER_READS, verifies=False)
+def test_read_of_content_resumes_no_runtime(session: Session, tool: Tool) -> None:
+    _starts_nothing(session, tool, "stopped")
+
+
+def _starts_nothing(session: Session, tool: Tool, was: Down) -> None:
+    """Other reads have touched a shared project, so a runtime that is up there calls for a trial of this one alone."""
     other = runtime.witness(session, other_than=tool.short)
     project = stopped_project(session, other) if was == "stopped" else unprovisioned_project(session, other)
-    if runtime.phase(project, other) != "down":
+    arguments, before = read_arguments(project, tool.short), runtime.starts(project)
+
+    _repeat(project, tool, arguments)
+
+    session.pace.sleep(MOMENT_SECONDS)
+    if runtime.phase(project, other) == "down":
+        assert runtime.starts(project) == before, "no start"
+        return
+    starts = starts_a_runtime(session, tool.short, was)
+    if starts is None and was == "stopped":
+        raise Blocked("a stopped runtime does not stay stopped", needs=tool_named(other))
+    if starts is None:
         raise Untested("new projects come provisioned", remedy="let a test account's projects start unprovisioned")
-    before = runtime.starts(project)
-
-    _repeat(project, tool, {})
-
-    _stays(project, "down", other)
-    assert runtime.starts(project) == before, "no start"
+    assert not starts, "the runtime to stay down"
 
 
 @checks("runtime.reads-inert", tool=GET)

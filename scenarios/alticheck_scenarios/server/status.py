@@ -3,6 +3,7 @@
 from alticheck.checking import Project, Session, Violation, checks
 from alticheck.workspace import runtime
 from alticheck.workspace.idleness import ACTIVITY, Idleness, clock_has_moved, idleness, let_time_pass, not_shown
+from alticheck.workspace.inertness import opens_a_terminal
 from alticheck.workspace.recipes import valid_call
 from alticheck.workspace.runtime import GET, READ, STATUS
 from alticheck.workspace.runtime_projects import running_project
@@ -26,15 +27,11 @@ def test_reading_creates_no_terminal(session: Session, tool: Tool) -> None:
     project = running_project(session)
     close_standing(project)
 
-    def terminals() -> int:
-        count = terminal_count(project)
-        return -free_slots(project, ACTIVE_TERMINALS) if count is None else count
-
-    before = terminals()
-
     assert project.call(tool).ok
 
-    assert terminals() == before, "no new terminal"
+    count = terminal_count(project)
+    has_none = count == 0 if count is not None else free_slots(project, ACTIVE_TERMINALS) == ACTIVE_TERMINALS
+    assert has_none or not opens_a_terminal(session, tool.short), "no new terminal"
 
 
 def _idle_for_a_while(project: Project, rather_not: str = "") -> tuple[str, Idleness, Idleness]:

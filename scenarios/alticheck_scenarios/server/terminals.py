@@ -6,6 +6,7 @@ from typing import Any
 
 from alticheck.checking import Connection, People, Project, Reply, Scratch, Session, Untested, checks
 from alticheck.workspace import runtime, terminals
+from alticheck.workspace.inertness import blame_a_starting_read, blame_an_opening_read
 from alticheck.workspace.racing import race
 from alticheck.workspace.runtime import CLOSE, OPEN, READ
 from alticheck.workspace.runtime_projects import cycling_project, running_project, stopped_project
@@ -55,7 +56,7 @@ def test_closed_terminal_is_no_longer_usable(session: Session) -> None:
     terminal = terminal_of(project, terminals.try_open(project))
 
     assert terminal.try_close().ok
-    assert not terminal.is_usable(), "the handle to be dead"
+    assert terminal.dies(), "the handle to be dead"
 
 
 @checks("terminal.values", tool=OPEN)
@@ -115,11 +116,17 @@ def test_shell_starts_in_the_workspace(session: Session) -> None:
     path = project.write(project.new_path("here.txt"), f"{word}\n").path
 
     with opened(project) as terminal:
-        sees_files = word in terminal.answer_to(f"cat {path}") or path in terminal.answer_to("ls")
+        try:
+            sees_files = word in terminal.answer_to(f"cat {path}") or path in terminal.answer_to("ls")
+        except Untested:
+            assert not terminal.ignores("pwd", "ls", f"echo {word}"), "a shell that answers"
+            raise
         found = re.search(r"(?m)(?:^| )(/\S*)\s*$", terminal.answer_to("pwd"))
+        is_elsewhere = not sees_files and word in terminal.answer_to(f"cat /workspace/{path}")
 
     folder = found[1] if found else ""
     assert folder not in ("/tmp", "/root") and (sees_files or folder != "/"), "the workspace directory"
+    assert not is_elsewhere or folder in ("", "/workspace"), "the directory that holds the saved files"
     if not (sees_files or re.search(rf"(?i)work|project|{project.id}", folder)):
         raise Untested("the terminal does not show where it is", remedy="give its shell `pwd`, `ls` or `cat`")
 
@@ -131,6 +138,8 @@ def test_fifth_terminal_is_refused(session: Session) -> None:
 
     with closing(project) as try_open, closing(elsewhere) as try_open_elsewhere:
         replies = [try_open() for _ in range(ACTIVE_TERMINALS)]
+        if replies[-1].refused:
+            blame_an_opening_read(session)
         assert all(each.ok for each in replies), "four terminals to open"
         assert try_open().refused
         assert try_open_elsewhere().ok, "the limit to be per project"
@@ -146,7 +155,9 @@ def test_terminals_of_all_sessions_count_together(session: Session, people: Peop
 
     with closing(project) as try_open, closing(project.seen_by(other)) as try_open_as_other:
         try_open_as_other().require()
-        assert [try_open().ok for _ in range(ACTIVE_TERMINALS)] == [True, True, True, False]
+        for _ in range(ACTIVE_TERMINALS - 1):
+            try_open().require()
+        assert try_open().refused
 
 
 @checks("terminal.max-four", tool=OPEN)
@@ -168,11 +179,13 @@ def test_closing_frees_a_slot_and_leaves_the_others(session: Session) -> None:
 
     with closing(project) as try_open:
         four = [terminal_of(project, try_open()) for _ in range(ACTIVE_TERMINALS)]
-        was_usable = four[0].is_usable()
+        was_usable, was_full = four[0].is_usable(), try_open().refused
 
         assert four[1].try_close().ok
+        four[1].try_close()
 
         assert session.pace.poll(lambda: try_open().ok, "a closed terminal's slot", 3), "room for another terminal"
+        assert not was_full or try_open().refused, "one slot for a terminal that was closed twice"
         assert four[0].is_usable() == was_usable, "the other terminals to live on"
 
 
@@ -181,7 +194,7 @@ def test_closed_handle_is_refused(session: Session, tool: Tool) -> None:
     with opened(running_project(session)) as terminal:
         _use(terminal, tool).require()
 
-    if terminal.is_usable():
+    if not terminal.dies():
         raise terminals.still_open()
     assert _use(terminal, tool).refused
 
@@ -191,7 +204,7 @@ def test_closed_handle_does_not_come_back_with_its_name(session: Session) -> Non
     project, name = running_project(session), new_word()
     with opened(project, name=name) as closed:
         pass
-    if closed.is_usable():
+    if not closed.dies():
         raise terminals.still_open()
 
     with closing(project) as try_open:
@@ -216,8 +229,15 @@ def test_handle_that_was_never_opened_is_refused(session: Session, tool: Tool) -
 @checks("terminal.needs-runtime", tool=OPEN, verifies=False)
 def test_stopped_runtime_opens_no_terminal(session: Session) -> None:
     with opened(running_project(session)), closing(project := stopped_project(session)) as try_open:
-        assert try_open().refused
-    assert runtime.phase(project) == "down", "the runtime to stay stopped"
+        reply = try_open()
+    _is_still_stopped(project)
+    assert reply.refused
+
+
+def _is_still_stopped(project: Project) -> None:
+    if (phase := runtime.phase(project)) != "down":
+        blame_a_starting_read(project.session)
+    assert phase == "down", "the runtime to stay stopped"
 
 
 def _stop_under_a_terminal(project: Project) -> None:
@@ -232,21 +252,27 @@ def test_terminal_of_a_stopped_runtime_does_nothing(session: Session, scratch: S
 
     reply = _use(terminals.last_standing(project), tool)
 
+    _is_still_stopped(project)
     # The stop has closed it, and reading or closing a closed handle is open.
     assert reply.refused or (tool.short in (READ, CLOSE) and reply.ok)
-    assert runtime.phase(project) == "down", "the runtime to stay stopped"
 
 
 def _is_kept_from(terminal: Terminal, other: Project, tool: Tool) -> None:
-    if tool.short != CLOSE:
-        _use(terminal, tool).require()
-    was_usable = terminal.is_usable()
+    stranger = terminal.seen_as(other)
+    if tool.short == CLOSE:
+        was_usable, reply = terminal.is_usable(), stranger.try_close()
+        # To a stranger the handle is unknown, and closing an unknown one may be taken as done.
+        assert reply.refused or reply.ok
+        assert terminal.is_usable() == was_usable, "the terminal to live on"
+        return
+    _use(terminal, tool).require()
+    word = new_word()
 
-    reply = _use(terminal.seen_as(other), tool)
+    reply = stranger.try_write(f"echo {word}\n") if tool.short == WRITE else _use(stranger, tool)
 
-    # To a stranger the handle is unknown, and closing an unknown one may be taken as done.
-    assert reply.refused or (tool.short == CLOSE and reply.ok)
-    assert terminal.is_usable() == was_usable, "the terminal to live on"
+    assert reply.refused
+    if tool.short == WRITE and terminal.project.session.offers(READ):
+        assert word.encode() not in terminal.listen(), "nothing of a refused write to arrive"
 
 
 def _as_other(session: Session, other: Connection, tool: Tool) -> None:

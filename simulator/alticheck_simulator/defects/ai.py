@@ -73,13 +73,13 @@ def _outcome(call: Call, result: Result) -> Json:
     return {"state": call.cloud.world.state(Setups)[result["transaction"]].outcome or result["state"]}
 
 
-plant = topic.on(CONNECTIONS, "ai.empty-slot")
-plant(
+# To a token alone, such a slot is one whose key was once removed.
+topic.on(CONNECTIONS, "ai.empty-slot", token_alone=False)(
     "empty-slot-has-generation-1",
     "An empty slot has generation 1.",
     shows("connections", lambda slots: [each | {"generation": each["generation"] or 1} for each in slots]),
 )
-plant(
+topic.on(CONNECTIONS, "ai.empty-slot")(
     "full-slot-has-generation-0",
     "Every slot has generation 0.",
     shows("connections", lambda slots: [each | {"generation": 0} for each in slots]),

@@ -9,6 +9,7 @@ from typing import Any
 from alticheck_contract import limits
 from alticheck_simulator.analysis import SOURCE_SUFFIXES
 from alticheck_simulator.call import Call, Result
+from alticheck_simulator.cloud import Cloud
 from alticheck_simulator.defects.declaring import Topic
 from alticheck_simulator.defects.files import current_manifest
 from alticheck_simulator.defects.kit import (
@@ -52,6 +53,11 @@ def _queue(call: Call) -> Queue:
 
 def _job(call: Call) -> Job:
     return find_job(call, call.arguments["jobId"])
+
+
+def _jobs_take_time(cloud: Cloud, tool: str) -> None:
+    """Where a dialect's jobs end at once, a correct server gives the same replies as one with the mistake."""
+    cloud.choices = replace(cloud.choices, slowness=cloud.choices.slowness or 1.0)
 
 
 def _source_bytes(call: Call) -> int:
@@ -194,7 +200,7 @@ def _submit_again(call: Call, run: Run) -> Result:
 
 
 plant = topic.on(SUBMIT, "job.idempotent")
-plant("repeat-runs-again", "A repeat runs and charges the job again.", around(_submit_again))
+plant("repeat-runs-again", "A repeat runs and charges the job again.", around(_submit_again), _jobs_take_time)
 
 
 @plant.wrapper("A repeat makes a second job, under an id of the service's.")
@@ -230,6 +236,10 @@ plant(
 )
 
 
+def _succeeded(call: Call) -> list[str]:
+    return [key for key, job in _queue(call).jobs.items() if job.state == "succeeded"]
+
+
 def _as_if_succeeded(call: Call, run: Run) -> Result:
     with swapped(_job(call), state="succeeded"):
         return run(call)
@@ -255,6 +265,12 @@ plant(
     "result-of-the-first-job",
     "Every job of a project gets the first one's result.",
     rewrites(lambda call: {"jobId": next(iter(_queue(call).jobs))}, _job),
+)
+
+plant(
+    "result-of-the-newest-job",
+    "Every job of a project gets the result of the newest that has one.",
+    rewrites(lambda call: {"jobId": _succeeded(call)[-1]}, lambda call: _job(call).state == "succeeded"),
 )
 
 topic.on(RESULT, "job.result", token_alone=False)(
@@ -296,22 +312,17 @@ def artifact_over_8_mib(call: Call, run: Run) -> Result:
 
 plant = topic.on(CANCEL, "job.cancel-authority", token_alone=False)
 plant("editor-may-cancel", "An editor may cancel.", needs(Authority.EDITOR))
-plant(
-    "administrator-may-cancel",
-    "An administrator who does not own the project may cancel.",
-    needs(Authority.ADMINISTRATOR),
-)
 
 plant = topic.on(CANCEL, "job.cancel-request")
 plant("cancel-not-repeatable", "A repeated cancel is refused.", refuses(lambda call: _job(call).cancellation_requested))
 
 
-@plant.wrapper("The reply says `cancellationRequested`, and nothing is recorded.")
+@plant.wrapper("The reply says `cancellationRequested`, and nothing is recorded.", _jobs_take_time)
 def request_not_durable(call: Call, run: Run) -> Result:
     return describe_job(call, _job(call)) | {"cancellationRequested": True}
 
 
-@plant.wrapper("The reply says `cancelled` at once, and the job runs on.")
+@plant.wrapper("The reply says `cancelled` at once, and the job runs on.", _jobs_take_time)
 def request_reported_as_completion(call: Call, run: Run) -> Result:
     job = _job(call)
     job.cancellation_requested = True

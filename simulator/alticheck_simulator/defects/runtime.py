@@ -97,3 +97,7 @@ plant("resume-takes-a-fresh-id", "Any operation id resumes.", overlooks("OPERATI
 plant = topic.on("workspace.runtime.get", "runtime.reads-inert")
 plant("get-provisions", "Reading a runtime that does not exist starts one.", starts_if("unprovisioned"))
 plant("get-resumes", "Reading a stopped runtime resumes it.", starts_if("stopped"))
+for tool, name in (("workspaces.get", "details"), ("workspace.file.read", "file-read"), ("workspace.search", "search")):
+    topic.on(tool, "runtime.reads-inert")(
+        f"{name}-resumes", "The read resumes a stopped runtime.", starts_if("stopped")
+    )

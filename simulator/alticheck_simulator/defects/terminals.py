@@ -11,7 +11,6 @@ from alticheck_simulator.defects.kit import (
     Mistake,
     Run,
     Wrapper,
-    across,
     around,
     chooses,
     edits,
@@ -72,6 +71,9 @@ plant = topic.on("workspace.status", "status.inert")
 plant("status-resumes", "A status call resumes a stopped runtime.", starts_if("stopped"))
 plant("status-provisions", "A status call starts a runtime that does not exist.", starts_if("unprovisioned"))
 plant("status-opens-a-terminal", "A status call makes sure that there is a terminal.", first(_ensure_a_terminal))
+topic.on("workspace.runtime.get", "status.inert")(
+    "get-opens-a-terminal", "Reading the runtime makes sure that there is a terminal.", first(_ensure_a_terminal)
+)
 plant = topic.on("workspace.status", "status.inert", token_alone=False)
 plant(
     "status-extends-idle-time",
@@ -193,12 +195,11 @@ def _reuse_the_handle(call: Call, run: Run) -> Result:
         return run(call)
 
 
-plant(
+topic.on(OPEN, "terminal.closed")(
     "same-name-reopens-the-handle",
     "Opening a closed terminal's name brings its handle back.",
+    around(_reuse_the_handle),
     _remember_terminals,
-    across(OPEN, around(_reuse_the_handle)),
-    also=(OPEN,),
 )
 
 

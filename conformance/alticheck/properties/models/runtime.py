@@ -9,6 +9,7 @@ from alticheck.properties.engine.machine import SOME_MISHAPS, Machine, Mishap, S
 from alticheck.properties.engine.rules import rule
 from alticheck.session import Session
 from alticheck.workspace import runtime, terminals
+from alticheck.workspace.inertness import blame_a_starting_read
 from alticheck.workspace.runtime import CLOSE, GET, OPEN, PROVISION, READ, RESUME, STOP
 from alticheck.workspace.runtime_states import Phase
 from alticheck.workspace.scratch import Scratch
@@ -25,7 +26,7 @@ class Runtime(Machine):
         PROVISION: ("runtime.idempotent",),
         STOP: ("runtime.idempotent",),
         RESUME: ("runtime.resume-id",),
-        OPEN: ("terminal.max-four", "terminal.needs-runtime"),
+        OPEN: ("terminal.max-four", "terminal.needs-runtime", "terminal.closed"),
         READ: ("terminal.read-bounds",),
         WRITE: ("terminal.open-first", "terminal.needs-runtime", "terminal.handle-owner"),
         RESIZE: ("terminal.values",),
@@ -66,8 +67,7 @@ class Runtime(Machine):
             self._works(reply, "terminal.closed")
         self.open.remove(terminal)
         self.closed.append(terminal)
-        is_dead = self.session.pace.poll(lambda: not terminal.is_usable(), "a terminal to close", 2)
-        self.expect(CLOSE, "terminal.closed", is_dead, "a dead handle", "one that still works")
+        self.expect(CLOSE, "terminal.closed", terminal.dies(), "a dead handle", "one that still works")
         if self.open:
             works = self.open[-1].try_resize().succeeded or self.open[-1].try_write("\n").succeeded
             self.expect(CLOSE, "terminal.closed", works, "the other terminals to stay open")
@@ -120,7 +120,9 @@ class Runtime(Machine):
             self._works(reply, "runtime.idempotent")
         self._await("down", STOP)
         self._is_stopped()
-        self.accepted(runtime.try_resume(self.project), "runtime.resume-id")
+        if (resumed := runtime.try_resume(self.project)).refused:
+            blame_a_starting_read(self.session)
+        self.accepted(resumed, "runtime.resume-id")
         self._await("running", RESUME)
         self._forget_terminals(in_new_generation=self.project.current_generation() != generation)
         self._acts_no_more(STOP, stop)
@@ -150,7 +152,7 @@ class Runtime(Machine):
             return False
         terminal = terminals.terminal_of(self.project, self._works(reply, "terminal.max-four"))
         is_new = all(terminal.handle != each.handle for each in self.closed)
-        self.expect(CLOSE, "terminal.closed", is_new, "a closed handle never to open again", "the same handle")
+        self.expect(OPEN, "terminal.closed", is_new, "a closed handle never to open again", "the same handle")
         self.open.append(terminal)
         self.names[terminal.handle] = reply.sent["name"]
         self.most_open = max(self.most_open, len(self.open))
@@ -167,6 +169,8 @@ class Runtime(Machine):
             raise Blocked(f"the runtime did not come to be {phase}", needs=tool_named(tool), remedy=remedy)
 
     def _is_stopped(self) -> None:
+        if runtime.phase(self.project) != "down":
+            blame_a_starting_read(self.session)
         if self.session.offers(OPEN):
             self.refused(terminals.try_open(self.project), "terminal.needs-runtime", "a terminal in a stopped runtime")
         for terminal in self.open[:1] if self.session.offers(WRITE) else ():
