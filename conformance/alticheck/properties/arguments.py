@@ -6,7 +6,7 @@ from itertools import islice
 from alticheck.calls.guard import OutOfBounds
 from alticheck.checking import Reply, Scratch, Session, Untested, ValidCall, checks
 from alticheck.properties import arguments_rules as rules
-from alticheck.properties.arguments_cases import WRONG_TYPE, Case, Cases, unknown_arguments
+from alticheck.properties.arguments_cases import SCOPING, WRONG_TYPE, Case, Cases, unknown_arguments
 from alticheck.runner.marks import checks_each
 from alticheck.workspace.recipes import Spare, valid_call
 from alticheck_contract import CLAUSES, TOOLS, Tool
@@ -20,14 +20,15 @@ _WITH_OPEN_POINTS = [
     tool for tool in _VARIABLE if not tool.billable and (not tool.changes or rules.unstated(tool) - _GUARDED)
 ]
 
-# Standard depth sends every telling case of a stated rule, and this many of the others for each tool.
+# Standard depth sends every telling case of a stated rule, and at most this many of the others for each tool.
 _WRONG_TYPES = 3
-_UNSTATED = 1
 
 
 @checks(rules.TYPES, tool=_VARIABLE, verifies=False)
-def test_null_fraction_or_other_type_is_refused(spare: ValidCall) -> None:
-    _are_refused(spare, lambda case: case.rule is WRONG_TYPE, _WRONG_TYPES)
+def test_null_fraction_or_other_type_is_refused(spare: ValidCall, tool: Tool) -> None:
+    places = len(tool.input_schema["properties"].keys() - SCOPING)
+
+    _are_refused(spare, lambda case: case.rule is WRONG_TYPE, min(places + 1, _WRONG_TYPES))
 
 
 @checks_each(rules.clauses_by_tool(rules.VALUES))
@@ -56,7 +57,7 @@ def test_unknown_argument_with_an_empty_value_is_refused(spare: ValidCall, tool:
         assert spare.send(arguments).refused, "a refusal of an unknown argument, whatever its value"
 
 
-@checks("protocol.replies", tool=_WITH_OPEN_POINTS, verifies=False)
+@checks("protocol.replies", tool=_WITH_OPEN_POINTS, depth="deep", verifies=False)
 def test_value_that_no_clause_settles_gets_a_result_or_a_refusal(
     session: Session, spare: ValidCall, tool: Tool
 ) -> None:
@@ -65,7 +66,7 @@ def test_value_that_no_clause_settles_gets_a_result_or_a_refusal(
     def unsettled(case: Case) -> bool:
         return case.rule is None and (not tool.changes or case.breaks not in (None, "type"))
 
-    for case, reply in islice(_sent(spare, unsettled), _most(session, _UNSTATED)):
+    for case, reply in _sent(spare, unsettled):
         assert reply.refused or reply.ok, f"a result or a refusal for {case}"
         if reply.succeeded and case.breaks not in (None, "type", *rules.UPPER):
             session.advise(f"A call with {case} succeeds. No clause forbids that, but it can hide a client's mistake.")
@@ -102,7 +103,7 @@ def _are_refused(spare: ValidCall, wanted: Callable[[Case], bool], at_standard_d
 
     if not sent:
         raise Untested("no case is both ruled out and safe to send", remedy="declare the types in the input schema")
-    assert spare.read_state() == spare.state_before, "no change"
+    spare.assert_unchanged()
 
 
 def _may_go_in_a_receipt(tool: Tool, case: Case) -> bool:

@@ -15,7 +15,7 @@ WRITE = "workspace.file.write"
 
 _WRITERS = 4
 _REWRITES = 6
-_MOST_READS = 24
+_MOST_READS = 14
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from alticheck.runner.marks import ATTRIBUTE, Spec
 from alticheck_contract import TOOLS, Tool
 
 AUDIT_PREFIX = "replies/"
+_ACROSS_TOOLS = ("access", "arguments", "nda", "uncertain")
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,11 @@ class Case:
     spec: Spec
     subjects: tuple[Subject, ...]
     title: str
+
+    @property
+    def cuts_across(self) -> bool:
+        """It is one rule for many tools, which varies a valid call of each."""
+        return self.spec.each and not self.spec.verifies and self.id.partition("/")[0] in _ACROSS_TOOLS
 
 
 def case_of(item: pytest.Item) -> Case | None:

@@ -29,11 +29,17 @@ def scratch(session: Session) -> Scratch:
 
 
 @pytest.fixture(autouse=True)
-def _as_made_user_for_ai(request: pytest.FixtureRequest, session: Session) -> Iterator[None]:
-    """Rules across tools spend and remove the key of a user whom the run made, where it can make one."""
+def _as_made_user(request: pytest.FixtureRequest, session: Session) -> Iterator[None]:
+    """Rules across tools spend and remove the key of a user whom the run made, where it can make one.
+
+    Some of them need the founder for every tool. If the founder will do for the others too, all share one spare call.
+    """
     tool = request.getfixturevalue("tool") if "tool" in request.fixturenames else None
     uses_key = isinstance(tool, Tool) and tool.scope in ("ai.infer", "ai.credentials.write")
-    with session.kept(People).as_founder() if uses_key and can_make_accounts(session) else nullcontext():
+    case, people = request.config.stash[WORKER].cases[request.node.nodeid], session.kept(People)
+    shares = case.cuts_across or (not case.spec.verifies and "spare" in request.fixturenames)
+    as_founder = (uses_key and can_make_accounts(session)) or (shares and people.founder_lacks_nothing)
+    with people.as_founder() if as_founder else nullcontext():
         yield
 
 

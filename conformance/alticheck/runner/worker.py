@@ -151,20 +151,20 @@ class Worker:
 
 WORKER = pytest.StashKey[Worker]()
 _POSITIONS = {name: position for position, name in enumerate(TOOLS)}
-_ACROSS_TOOLS = ("access", "arguments", "nda")
 _NOWHERE = ("", None, "")
 
 
-def _turn(case: Case, item: pytest.Item) -> tuple[bool, bool, int, bool, int]:
+def _turn(case: Case, item: pytest.Item) -> tuple[bool, bool, int, int]:
     """The plainest checks first, so that a cut-short run has told the most; those that run alone last.
 
-    The rules that cut across tools go tool by tool and identity by identity, so that they can share a spare call:
-    first the checks that do without it, then those whose `call` serves as its control, last those that `take` it.
+    The rules that cut across tools go tool by tool, so that they can share a spare call: first the checks that do
+    without it, then those whose `call` serves as its control, last those that `take` it.
     """
     spec, fixtures = case.spec, getattr(item, "fixturenames", ())
     if spec.verifies or not spec.each:
-        return spec.alone, spec.depth != "smoke", -1, False, 0
+        return spec.alone, spec.depth != "smoke", -1, 0
     waits = spec.alone and "catalogue" not in spec.needs  # a process that runs such a check has no other beside it
-    shares = "spare" in fixtures or case.id.partition("/")[0] in _ACROSS_TOOLS
-    use = -1 if "call" in fixtures else 1 if "take" in fixtures else 0 if shares else -2
-    return waits, spec.depth != "smoke", _POSITIONS[case.subjects[0].tool.name], "founder" in fixtures, use
+    shares = "spare" in fixtures or case.cuts_across
+    use = -1 if "call" in fixtures else 2 if "take" in fixtures else 0 if shares else -2
+    use = 1 if use == 0 and case.id.startswith("uncertain/") else use  # it sends the spare call itself
+    return waits, spec.depth != "smoke", _POSITIONS[case.subjects[0].tool.name], use

@@ -31,10 +31,19 @@ class People:
         self._people: dict[str, Person] = {}
         self._connections: dict[object, Connection] = {}
         self._roles: dict[tuple[str, str], str] = {}
+        self._are_founders = False
 
     @property
     def can_make(self) -> bool:
         return self._session.control.has("users", "connections") and self._session.guard.allows("write")
+
+    @property
+    def founder_lacks_nothing(self) -> bool:
+        """Whether a made user can be given all that the caller's account and settings might have brought."""
+        session = self._session
+        has_projects = session.offers("projects.create") and session.offers("projects.delete")
+        equipped = self.can_make and session.control.has("nda", "providers", "ai", "members")
+        return equipped and has_projects and not session.plan.settings.identities
 
     def me(self) -> Person:
         if "owner" not in self._people:
@@ -69,9 +78,13 @@ class People:
     @contextmanager
     def as_founder(self) -> Iterator[Person]:
         """Within the block, projects and valid calls are the founder's, so that limits and policy harm nobody else."""
+        if self._are_founders:
+            yield self.me()
+            return
         founder = self.founder()
         with self._session.acting_as(founder.connection, Scratch):
-            self._session.kept(People)._people["owner"] = founder
+            theirs = self._session.kept(People)
+            theirs._people["owner"], theirs._are_founders = founder, True
             yield founder
 
     def stranger(self) -> Person:

@@ -9,7 +9,7 @@ from typing import Any
 
 from alticheck.calls.connection import Connection, Mode
 from alticheck.calls.reply import Reply
-from alticheck.outcomes import Blocked
+from alticheck.outcomes import Blocked, Violation
 from alticheck.session import Session
 from alticheck.workspace.files import Project
 from alticheck.workspace.scratch import Scratch
@@ -36,6 +36,25 @@ class ValidCall:
     state_before: object = field(init=False, default=None)
     witness_changes: int = field(init=False, default=0)
     """How many changing calls `state` has made. They leave this call as valid as it was."""
+
+    _unwitnessed: str | None = field(init=False, default=None)
+
+    def assert_unchanged(self, expected: str = "no change") -> None:
+        """The state is as it was before any refusal of this spare call."""
+        earlier, self._unwitnessed = self._unwitnessed, None
+        state = self.read_state()
+        if earlier and state != self.state_before:
+            expected = f"{expected}, from this refusal or from those under {earlier} before it"
+            raise Violation(self.tool, earlier, expected=expected, got="a change")
+        assert state == self.state_before, expected
+
+    def share_witness(self, clause: str) -> None:
+        """Leave the look at the state to the tool's next refusal, in a run that is sure to have one."""
+        plan = self.session.plan
+        if plan.depth == "deep" or plan.selection.checks or plan.selection.clauses or plan.selection.shard:
+            self.assert_unchanged()
+        else:
+            self._unwitnessed = clause
 
     def read_state(self) -> object:
         before = self.session.change_count

@@ -12,6 +12,8 @@ from alticheck_contract.limits import RATE_LIMIT_WAIT_SECONDS
 
 EVERY_TOOL = TOOLS.values()
 PROJECT_TOOLS = CLAUSES["access.project"].tools
+READING_TOOLS = [each for each in PROJECT_TOOLS if not each.changes]
+CHANGING_TOOLS = [each for each in PROJECT_TOOLS if each.changes]
 OWN_ORGANIZATION = ["users", "connections"]
 
 
@@ -19,10 +21,6 @@ def _is_refused(spare: ValidCall, by: Connection | None = None) -> None:
     reply = spare.send(by=by)
     assert reply.refused
     assert not (spare.content and reply.reveals(spare.content)), "a refusal with no project content"
-
-
-def _changed_nothing(spare: ValidCall) -> None:
-    assert spare.read_state() == spare.state_before, "no change"
 
 
 @checks("access.scope", tool=EVERY_TOOL, verifies=False)
@@ -33,20 +31,20 @@ def test_tool_needs_its_scope(session: Session, people: People, tool: Tool) -> N
     spare = session.kept(Spare).of(tool)
 
     _is_refused(spare, by=limited)
-    _changed_nothing(spare)
+    spare.assert_unchanged()
 
 
 @checks("access.four-gates", tool=EVERY_TOOL, verifies=False, needs=["connections"])
 def test_tool_needs_the_connections_consent(spare: ValidCall, people: People, tool: Tool) -> None:
     _is_refused(spare, by=people.granted(tools=[name for name in TOOLS if name != tool.name]))
-    _changed_nothing(spare)
+    spare.share_witness("access.four-gates")
 
 
 @checks("access.four-gates", tool=EVERY_TOOL, verifies=False, needs=["policy", *OWN_ORGANIZATION])
 def test_tool_needs_the_organizations_approval(founder: Person, spare: ValidCall, control: Control) -> None:
     with control.policy(founder.organization_id, deniedTools=[spare.tool.name]):
         _is_refused(spare)
-    _changed_nothing(spare)
+    spare.share_witness("access.four-gates")
 
 
 @checks("access.four-gates", tool=EVERY_TOOL, verifies=False, needs=["catalogue"], alone=True)
@@ -54,14 +52,14 @@ def test_tool_needs_to_be_released_and_enabled(spare: ValidCall, control: Contro
     for gate in ("released", "enabled"):
         with control.catalogue(tool, **{gate: False}):
             _is_refused(spare)
-    _changed_nothing(spare)
+    spare.share_witness("access.four-gates")
 
 
 @checks("access.new-tools-off", tool=EVERY_TOOL, verifies=False, needs=["catalogue"], alone=True)
 def test_new_tool_stays_off_for_an_existing_connection(spare: ValidCall, control: Control, tool: Tool) -> None:
     with control.catalogue(tool, new=True):
         _is_refused(spare)
-    _changed_nothing(spare)
+    spare.assert_unchanged()
 
 
 @checks("access.project", tool=PROJECT_TOOLS, verifies=False)
@@ -75,17 +73,30 @@ def test_outsider_gets_nothing(session: Session, people: People, tool: Tool) -> 
     spare = session.kept(Spare).of(tool)
 
     _is_refused(spare, by=outsider)
-    _changed_nothing(spare)
+    if tool.topic == "members":  # the viewer's check, which comes next, changes the members itself
+        spare.assert_unchanged()
+    else:
+        spare.share_witness("access.project")
 
 
-@checks("access.project", tool=PROJECT_TOOLS, verifies=False, needs=OWN_ORGANIZATION)
-def test_colleague_without_access_gets_nothing(session: Session, spare: ValidCall, people: People) -> None:
+@checks("access.project", tool=READING_TOOLS, verifies=False, needs=OWN_ORGANIZATION)
+def test_colleague_without_access_gets_nothing(spare: ValidCall, people: People) -> None:
+    _is_kept_from_a_colleague(spare, people)
+
+
+@checks("access.project", tool=CHANGING_TOOLS, depth="deep", verifies=False, needs=OWN_ORGANIZATION)
+def test_colleague_without_access_changes_nothing(spare: ValidCall, people: People) -> None:
+    """At standard depth, the outsider and the viewer stand on either side of this caller."""
+    _is_kept_from_a_colleague(spare, people)
+
+
+def _is_kept_from_a_colleague(spare: ValidCall, people: People) -> None:
     stranger = people.stranger().connection
-    if session.kept(_colleagues_have_access):
+    if spare.session.kept(_colleagues_have_access):
         raise Untested("every user of the organization has access to a new project")
 
     _is_refused(spare, by=stranger)
-    _changed_nothing(spare)
+    spare.assert_unchanged()
 
 
 def _colleagues_have_access(session: Session) -> bool:
@@ -93,7 +104,7 @@ def _colleagues_have_access(session: Session) -> bool:
     return is_listed(stranger, project.id) and stranger.call("workspaces.get", {"projectId": project.id}).succeeded
 
 
-@checks("access.project", tool=[each for each in PROJECT_TOOLS if each.changes], verifies=False)
+@checks("access.project", tool=CHANGING_TOOLS, verifies=False)
 def test_viewer_changes_nothing(session: Session, people: People, tool: Tool) -> None:
     people.colleague("viewer")
     project = session.kept(Spare).of(tool).project
@@ -107,7 +118,7 @@ def test_viewer_changes_nothing(session: Session, people: People, tool: Tool) ->
         assert reply.refused or reply.ok
     else:
         _is_refused(spare, by=viewer)
-        _changed_nothing(spare)
+        spare.assert_unchanged()
 
 
 @checks("access.project", tool=["workspaces.get", "workspace.files.list", "workspace.file.read"])
@@ -130,7 +141,7 @@ def test_legacy_authorization_gets_401(session: Session, people: People, tool: T
     spare = session.kept(Spare).of(tool)
 
     _needs_reauthorization(spare, legacy)
-    _changed_nothing(spare)
+    spare.assert_unchanged()
 
 
 @checks("access.refresh-no-upgrade", tool=["workspace.files.list"], verifies=False, needs=["connections"])

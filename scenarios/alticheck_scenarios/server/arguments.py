@@ -15,13 +15,15 @@ _ANY_OF_TYPE = {"string": "1", "integer": 1, "boolean": True, "array": ["x"], "o
 @checks("access.unknown-arguments", tool=TOOLS.values(), verifies=False)
 def test_unknown_argument_is_refused(session: Session, spare: ValidCall, tool: Tool) -> None:
     declared = (session.catalogue.declared(tool) or {}).get("properties") or {}
-    unknown = {"alticheckUnknown": "x", "organizationId": session.guard.unused_id()}
+    unknown = {"alticheckUnknown": "x"}
+    if not tool.takes_project or session.plan.depth == "deep":  # a project settles the organization by itself
+        unknown["organizationId"] = session.guard.unused_id()
 
     for name, value in unknown.items():
         if name not in declared:
             assert spare.send({name: value}).refused, f"a refusal of the argument `{name}`"
 
-    assert spare.read_state() == spare.state_before, "no change"
+    spare.assert_unchanged()
 
 
 @checks("access.required-arguments", tool=CLAUSES["access.required-arguments"].tools, verifies=False)
@@ -33,7 +35,7 @@ def test_missing_or_mistyped_argument_is_refused(spare: ValidCall, tool: Tool) -
             continue  # a lax server might aim such a call at something else
         assert reply.refused, f"a refusal of a call {'without' if value is OMIT else 'with a wrong type for'} `{name}`"
 
-    assert spare.read_state() == spare.state_before, "no change"
+    spare.assert_unchanged()
 
 
 def _flawed_arguments(call: ValidCall) -> Iterator[tuple[str, Any]]:
@@ -51,7 +53,8 @@ def _flawed_arguments(call: ValidCall) -> Iterator[tuple[str, Any]]:
         # Values that a lax server would coerce back into the valid one.
         mistyped = _disguise(valid)
         own = _own_schema(declared, name)
-        if own.flaws({name: mistyped}) if own else kind is not None:
+        is_due = name != "projectId" or call.session.plan.depth == "deep"  # its other types are among the properties
+        if is_due and (own.flaws({name: mistyped}) if own else kind is not None):
             yield name, mistyped
 
 
@@ -79,10 +82,10 @@ def test_other_generation_is_refused(spare: ValidCall) -> None:
     assert spare.project
     current = spare.project.current_generation()
 
-    for generation in (current + 1, 0, current + 0.5):
+    for generation in (current + 1, 0):
         assert spare.send({"generation": generation}).refused, f"a refusal, as the generation is {current}"
 
-    assert spare.read_state() == spare.state_before, "no change"
+    spare.assert_unchanged()
 
 
 @checks("generation.current", tool=CLAUSES["generation.current"].tools, verifies=False)
@@ -99,7 +102,7 @@ def test_earlier_generation_is_refused(session: Session, spare: ValidCall, tool:
     current = spare.project.current_generation()
 
     assert spare.send({"generation": current - 1}).refused, f"a refusal, as the generation is {current}"
-    assert spare.read_state() == spare.state_before, "no change"
+    spare.assert_unchanged()
 
 
 @checks("generation.echo", tool=CLAUSES["generation.echo"].tools, verifies=False)

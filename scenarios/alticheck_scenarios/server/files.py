@@ -220,12 +220,15 @@ def test_creation_with_a_stale_manifest_is_refused(project: Project) -> None:
 @checks("file.current-manifest", tool=CHANGES)
 def test_of_racing_changes_one_wins(project: Project, tool: Tool) -> None:
     project.session.need_http("a race")
+    paths = [f"race/{tool.short}/{each}.txt" for each in range(_RACERS)]
+    saved: dict[str, str] = {}
     for _ in range(_RACES):
-        paths = [project.write(f"race/{each}.txt", project.session.unique()).path for each in range(_RACERS)]
-        replies = _race(project, tool, [_arguments(project, tool, path) for path in paths])
+        saved |= {path: project.write(path, project.session.unique()).version for path in paths if path not in saved}
+        replies = _race(project, tool, [_arguments(project, tool, path, file_version=saved[path]) for path in paths])
 
         assert all(reply.succeeded or reply.refused for reply in replies), "a result or a conflict for each"
         assert sum(reply.succeeded for reply in replies) <= 1, "at most one winner among changes from one manifest"
+        saved = {path: saved[path] for path, reply in zip(paths, replies, strict=True) if reply.refused}
     project.do(tool, _arguments(project, tool, project.write("alu.sv", "control").path))
 
 

@@ -12,6 +12,7 @@ from alticheck_contract.limits import FILE_PAGE_ITEMS, PROJECT_PAGE_ITEMS
 
 _PAGES_TO_READ = 20
 _PROJECTS_TO_OPEN = 70
+_PROJECTS_TO_SAMPLE = 8
 
 
 @checks("access.identity", tool="cloud.identity", depth="smoke")
@@ -79,11 +80,12 @@ def test_more_than_a_page_of_projects_is_listed_whole(session: Session, scratch:
 
 
 @checks("list.projects-page", tool="workspaces.list")
-def test_every_listed_project_is_accessible(session: Session) -> None:
+def test_every_listed_project_is_accessible(session: Session, people: People) -> None:
+    is_shown_by_others = people.can_make and session.plan.depth != "deep"  # by the outsider's and colleague's lists
     any_project(session).details().require()
     others = (each for each in listed_projects(session.owner) if not each.mentions("alticheck-"))
 
-    for entry in islice(others, _PROJECTS_TO_OPEN):
+    for entry in islice(others, _PROJECTS_TO_SAMPLE if is_shown_by_others else _PROJECTS_TO_OPEN):
         project = Project(session.owner, id_of(entry, session.owner))
         if project.details().refused and not any(entry.mentions(word) for word in ("elet", "ELET", "rchiv", "RCHIV")):
             assert not is_listed(session.owner, project.id), "only projects that workspaces.get gives"

@@ -13,6 +13,8 @@ from alticheck_contract import CLAUSES, Tool
 from alticheck_contract.codes import NDA_OWNER_REQUIRED, NDA_PROTECTED, NDA_UNVERIFIED, RATE_LIMITED
 
 GUARDED = CLAUSES["nda.refused"].tools
+READING = [each for each in GUARDED if not each.changes]
+CHANGING = [each for each in GUARDED if each.changes]
 
 # The contract names no result for these, and whether a bare acknowledgement is project content is open.
 _MAY_BE_BARE = {
@@ -69,7 +71,7 @@ def _is_refused_while(spare: ValidCall, state: str, code: str) -> None:
 
     assert reply.has_code(code), code
     _keeps_content(spare, reply)
-    assert spare.read_state() == spare.state_before, "the tool not to run"
+    spare.assert_unchanged("the tool not to run")
 
 
 def _is_withheld(call: ValidCall, action: str) -> Reply:
@@ -103,13 +105,23 @@ def test_result_is_withheld_if_protection_begins_in_mid_call(take: Callable[[], 
     _is_withheld(take(), "protect-nda")
 
 
-@checks("nda.final-check", tool=GUARDED, verifies=False, needs=["nda", "fault:unverify-nda"])
+@checks("nda.final-check", tool=READING, verifies=False, needs=["nda", "fault:unverify-nda"])
 def test_result_is_withheld_if_the_final_check_fails(take: Callable[[], ValidCall]) -> None:
     _is_withheld(take(), "unverify-nda")
 
 
-@checks("nda.final-check", tool=GUARDED, verifies=False, needs=["fault:raise-generation"])
+@checks("nda.final-check", tool=READING, verifies=False, needs=["fault:raise-generation"])
 def test_result_is_withheld_if_the_generation_rises_in_mid_call(take: Callable[[], ValidCall]) -> None:
+    _is_withheld(take(), "raise-generation")
+
+
+@checks("nda.final-check", tool=CHANGING, depth="deep", verifies=False, needs=["nda", "fault:unverify-nda"])
+def test_result_of_a_change_is_withheld_if_the_final_check_fails(take: Callable[[], ValidCall]) -> None:
+    _is_withheld(take(), "unverify-nda")
+
+
+@checks("nda.final-check", tool=CHANGING, depth="deep", verifies=False, needs=["fault:raise-generation"])
+def test_result_of_a_change_is_withheld_if_the_generation_rises(take: Callable[[], ValidCall]) -> None:
     _is_withheld(take(), "raise-generation")
 
 

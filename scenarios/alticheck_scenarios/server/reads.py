@@ -1,10 +1,14 @@
 """Reading a file: encodings, chunks, offsets and snapshots."""
 
+from collections.abc import Iterator
+from typing import Any
+
 import pytest
 
 from alticheck.checking import OMIT, Control, Project, Reply, Scratch, checks
 from alticheck.dialect import kinds
 from alticheck.workspace.files import ENCODING, NEXT_OFFSET, READ_MANIFEST, VERSION
+from alticheck.workspace.paging import pages
 from alticheck.workspace.racing import twins
 from alticheck.workspace.samples import analysis_result, gds
 from alticheck.workspace.text import ends_inside_pair, noise, numbered_text, utf16_join, utf16_length
@@ -59,8 +63,7 @@ def test_text_chunks_join_to_the_file(project: Project, kind: str) -> None:
     pieces: list[str] = []
     tags = set()
 
-    assert project.try_read("text.txt", encoding="utf-8", offset=0).ok
-    for chunk in project.chunks("text.txt", "utf-8"):
+    for chunk in _chunks(project, "text.txt", "utf-8"):
         pieces.append(project.text_of(chunk))
         tags.add((chunk[VERSION], chunk[READ_MANIFEST]))
         assert utf16_length(pieces[-1]) <= TEXT_CHUNK_UNITS
@@ -81,8 +84,7 @@ def test_base64_chunks_join_to_the_file(project: Project, size: int) -> None:
     project.write("blob.bin", content)
     joined, tags = b"", set()
 
-    assert project.try_read("blob.bin", encoding="base64").ok
-    for chunk in project.chunks("blob.bin", "base64"):
+    for chunk in _chunks(project, "blob.bin", "base64"):
         piece = project.bytes_of(chunk)
         joined += piece
         tags.add((chunk[ENCODING], chunk[VERSION], chunk[READ_MANIFEST]))
@@ -242,6 +244,15 @@ def test_missing_file_is_refused(project: Project) -> None:
     project.try_read(project.write("alu.sv", "module alu; endmodule").path).require()
 
     assert project.try_read(project.new_path()).refused
+
+
+def _chunks(project: Project, path: str, encoding: str) -> Iterator[Reply]:
+    def read(offset: Any) -> Reply:
+        chunk = project.try_read(path, offset=0 if offset is OMIT else offset, encoding=encoding)
+        assert chunk.ok
+        return chunk
+
+    return pages(read, NEXT_OFFSET, "read.continuation")
 
 
 def _other_connection(project: Project) -> Project:
