@@ -1,5 +1,6 @@
 """`python -m benchmarks [ROW…]`."""
 
+import signal
 import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -36,12 +37,15 @@ PAGE = Path(__file__).parent.parent / "docs" / "performance.md"
 @click.option("--write", is_flag=True, help="Replace the measured rows in docs/performance.md.")
 def main(rows: tuple[str, ...], seconds: float, mcp_assert: Path | None, write: bool) -> None:
     """Print a Markdown table of ratios to baselines from the same run. The default is all rows but the slow ones."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the servers are stopped
     click.echo("\n".join([hardware(), "", *HEADER]))
     measured: dict[str, list[str]] = {}
     with tempfile.TemporaryDirectory() as folder:
         for row in rows or [each for each in ROWS if each not in SLOW_ROWS]:
-            measured[row] = [figure.line(row) for figure in ROWS[row](Bench(Path(folder), seconds, mcp_assert))]
-            click.echo("\n".join(measured[row]))
+            measured[row] = []
+            for figure in ROWS[row](Bench(Path(folder), seconds, mcp_assert)):
+                measured[row].append(figure.line(row))
+                click.echo(figure.line(row))
             if write:
                 PAGE.write_text(with_rows(PAGE.read_text("utf-8"), measured, ROWS), "utf-8")
 
