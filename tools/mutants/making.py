@@ -85,7 +85,8 @@ class _Finder(cst.CSTVisitor):
         spared = [each for each in getattr(node, "args", ()) if each is message or scope.is_declaration(each)]
         for kind, _, operator in mutation_operators:
             if isinstance(node, kind):
-                self.found += [(node, new) for new in operator(node) if all(each in new.args for each in spared)]
+                kept = (new for new in operator(node) if all(each in getattr(new, "args", ()) for each in spared))
+                self.found += [(node, new) for new in kept]
         return True
 
 
