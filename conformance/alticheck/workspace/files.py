@@ -111,6 +111,13 @@ class Project(ProjectHandle):
         return len(self._known.versions)
 
     @property
+    def telling_texts(self) -> list[str]:
+        """Known paths and beginnings of files that are too particular to stand in a message by chance."""
+        paths = [each for each in self._known.versions if "/" in each]
+        openings = [each.decode(errors="ignore").partition("\n")[0] for each in self._known.openings.values()]
+        return [each for each in paths if len(each) >= 10] + [each for each in openings if len(set(each)) >= 10]
+
+    @property
     def manifest(self) -> str:
         if self._known.changes != len(self.changes):
             self.snapshot()

@@ -11,6 +11,7 @@ from alticheck.outcomes import Blocked, Untested
 from alticheck.workspace.existing import any_project
 
 _NO_ID = ("*name", "*email", "*role*", "*at", "*time*", "*scope*", "*request*", "*trace*", "*session*", "*client*")
+_OPAQUE = kinds.matching(r"(?=.*\d)[\w:|-]{4,}")
 
 
 def _is_id(value: object) -> bool:
@@ -62,7 +63,7 @@ def _calibrate(identity: Reply, connection: Connection) -> None:
 
 
 def _looks_like_id(path: Path, value: Any) -> bool:
-    return kinds.uuid(value) or is_named(path, ("*id", "*ref", "*key"))
+    return (_OPAQUE(value) and not kinds.timestamp(value)) or is_named(path, ("*id", "*ref", "*key"))
 
 
 def _values_in_member_lists(connection: Connection) -> list[Any]:

@@ -149,10 +149,10 @@ def test_reading_the_status_changes_nothing(account: Account) -> None:
 
 @checks("ai.form-only", "ai.no-keys", tool=STATUS, needs=FORM)
 def test_status_follows_the_form(session: Session, user: Account) -> None:
-    link = user.link()
-    waiting = words_of(user.try_status(link).data)
-    user.submit(link, signed_in=None)
-    after_failure = words_of(user.try_status(link).data)
+    overtaken = user.link()
+    waiting = words_of(user.try_status(overtaken).data)
+    user.submit(overtaken, signed_in=None)
+    after_failure = words_of(user.try_status(overtaken).data)
     link = user.link()
 
     _connect(user, link)
@@ -161,6 +161,9 @@ def test_status_follows_the_form(session: Session, user: Account) -> None:
     assert done.ok
     assert words_of(done.data) not in (waiting, after_failure), "a state that only a successful submission gives"
     assert not user.shows_key(done), "no key, and no part of one"
+    if overtaken.url != link.url and not user.submit(overtaken, signed_in=user):
+        lost = user.try_status(overtaken)
+        assert lost.refused or words_of(lost.data) != words_of(done.data), "no completion of a form that was refused"
     foreign = new_account(session).connection.call(STATUS, {"transaction": user.transaction(link)})
     assert foreign.refused or words_of(foreign.data) != words_of(done.data), "nothing of another user's setup"
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import pytest
 
-from alticheck.checking import Control, Project, Reply, checks
+from alticheck.checking import OMIT, Control, Project, Reply, checks
 from alticheck.dialect import kinds
 from alticheck.workspace.files import READ_MANIFEST, VERSION
 from alticheck.workspace.racing import race
@@ -165,6 +165,17 @@ def test_null_version_is_refused_for_an_existing_file(project: Project) -> None:
     _is_refused(project, WRITE, project.write_arguments(path, "second", file_version=None))
 
     assert project.content(path, "first") == "first"
+
+
+@checks("access.required-arguments", tool=WRITE)
+def test_creation_needs_both_versions_as_arguments(project: Project) -> None:
+    """A null `fileVersion` is not one that is left out."""
+    arguments = project.write_arguments(project.new_path(), "new")
+
+    for name in ("fileVersion", "manifestVersion"):
+        assert project.call(WRITE, arguments | {name: OMIT}).refused, f"a refusal of a creation without `{name}`"
+
+    project.do(WRITE, arguments)
 
 
 @checks("file.current-version", tool=CHANGES, depth="smoke")

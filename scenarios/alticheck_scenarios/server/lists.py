@@ -48,6 +48,18 @@ def test_identity_follows_the_connection(session: Session, people: People) -> No
         assert theirs.holds(people.founder().organization_id), "the user's own organization"
 
 
+@checks("access.identity", tool="cloud.identity")
+def test_colleagues_have_an_account_each(session: Session, people: People) -> None:
+    mine = session.owner.call("cloud.identity")
+    colleague = people.colleague("editor")
+
+    first, second = (colleague.connection.call("cloud.identity") for _ in range(2))
+
+    assert first.ok
+    assert any(colleague.user_id in str(each) for each in leaves(first.data)), "the user's own id"
+    assert any(second.holds(each) and not mine.holds(each) for each in leaves(first.data)), "another account"
+
+
 @checks("list.projects-page", "list.cursor", tool="workspaces.list", depth="smoke")
 def test_projects_come_in_pages(session: Session) -> None:
     assert session.owner.call("workspaces.list").ok

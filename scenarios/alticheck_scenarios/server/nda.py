@@ -1,9 +1,12 @@
 """NDA protection: before a call, in its final check, and where it does not apply."""
 
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from alticheck.checking import Control, Project, Reply, Scratch, Session, Untested, ValidCall, checks
+from alticheck.dialect.fields import leaves
+from alticheck.outcomes import Violation
 from alticheck.workspace import settings
 from alticheck.workspace.existing import protected_project
 from alticheck.workspace.people import Person
@@ -15,6 +18,8 @@ from alticheck_contract.codes import NDA_OWNER_REQUIRED, NDA_PROTECTED, NDA_UNVE
 GUARDED = CLAUSES["nda.refused"].tools
 READING = [each for each in GUARDED if not each.changes]
 CHANGING = [each for each in GUARDED if each.changes]
+
+_DESIGN_TEXT = re.compile(r"endmodule|\bmodule \w{1,80} ?[(;#]|\w{2}\.s?vh?\b(?!\.\w)")
 
 # The contract names no result for these, and whether a bare acknowledgement is project content is open.
 _MAY_BE_BARE = {
@@ -39,8 +44,15 @@ def _can_flip(session: Session) -> bool:
     return session.control.has("nda") and session.guard.allows("write") and session.offers("projects.create")
 
 
+def _sent_text(reply: Reply) -> str:
+    """A refusal may repeat what it was sent."""
+    return "\n".join(map(str, leaves(dict(reply.sent))))
+
+
 def _keeps_content(call: ValidCall, reply: Reply) -> None:
-    assert not (call.content and reply.reveals(call.content)), "no project content"
+    sent = _sent_text(reply)
+    known = [each for each in call.project.telling_texts if each not in sent] if call.project and reply.error else []
+    assert not any(map(reply.reveals, filter(None, [call.content, *known]))), "no project content"
 
 
 @checks("nda.refused", "nda.no-content", tool=GUARDED, verifies=False)
@@ -58,6 +70,10 @@ def test_protected_project_is_refused(session: Session, tool: Tool) -> None:
     reply = protected.call(tool, session.kept(Spare).of(tool).arguments)
 
     assert reply.has_code(NDA_PROTECTED), NDA_PROTECTED
+    sent = _sent_text(reply)
+    if any(found not in sent for found in _DESIGN_TEXT.findall(reply.exchange.body)):
+        raise Violation(tool, "nda.no-content", expected="no project content", got="RTL source, or a source's path")
+    session.record.judged[tool.name] = {"nda.refused"}  # with the content unknown, its absence is not shown
 
 
 @checks("nda.unverified", "nda.no-content", tool=GUARDED, verifies=False, needs=["nda"])

@@ -9,7 +9,7 @@ import pytest
 
 from alticheck.checking import People, Project, Reply, Scratch, Session, Untested, checks
 from alticheck.dialect import kinds
-from alticheck.dialect.fields import walk
+from alticheck.dialect.fields import Path, is_named, walk
 from alticheck.workspace.projects import PROJECT_ID, is_listed
 from alticheck_contract import Tool, tool_named
 from alticheck_contract.limits import PROJECT_DESCRIPTION_CHARACTERS, PROJECT_NAME_CHARACTERS, PROJECT_SLUG_CHARACTERS
@@ -35,7 +35,12 @@ def test_created_project_has_an_id_from_the_service(session: Session, scratch: S
     assert reply.holds(name), "the project, with its name"
     assert reply.candidates(PROJECT_ID), "a UUID as the project's id"
     project = scratch.made_by(reply)
-    assert session.pace.poll(lambda: is_listed(session.owner, project.id), "a listed project", 4), "it to be listed"
+
+    def exists() -> bool:
+        opens = session.offers("workspaces.get") and project.details().succeeded
+        return opens or is_listed(session.owner, project.id)
+
+    assert session.pace.poll(exists, "a new project to show", 4), "a project under that id"
 
 
 @checks("project.service-id", tool=CREATE)
@@ -91,9 +96,19 @@ def test_longest_field_is_kept_and_one_longer_is_refused(session: Session, tool:
     accepted = _save(session, tool, {field: longest})
     assert accepted.ok
     assert accepted.holds(longest) or not accepted.mentions(longest[:30]), f"the whole {field}"
+    if tool.short == CREATE and not accepted.mentions(longest[:30]):
+        _is_kept_if_shown(session.kept(Scratch).made_by(accepted), field, longest[:30])
 
     assert _save(session, tool, {field: too_long}).refused
     assert not session.kept(Scratch).find(too_long[:30]), "nothing to be saved"
+
+
+def _is_kept_if_shown(project: Project, field: str, given: str) -> None:
+    """An update tells a field that the details never show from one that the creation dropped."""
+    if project.session.offers(UPDATE) and not project.details().mentions(given):
+        other = project.session.unique()
+        project.call(UPDATE, {field: other})
+        assert not project.details().mentions(other), f"a new project with the {field} that it was given"
 
 
 @checks("project.field-limits", tool=[CREATE, UPDATE])
@@ -154,17 +169,24 @@ def test_null_clears_the_description(project: Project) -> None:
 @checks("project.delete-async", tool=DELETE, depth="smoke")
 def test_deletion_is_accepted_and_completes(session: Session, scratch: Scratch) -> None:
     bystander, project = scratch.shared(), scratch.bare()
-    details, before = project.details(), project.states()
+    details, again, before = project.details(), project.details(), project.states()
 
     reply = project.call(DELETE)
 
     assert reply.ok
-    new = [value for _, value in walk(reply.data) if kinds.scalar(value) and not details.holds(value)]
-    ids = [each for each in new if re.search(r"\d|[_-].{6}", str(each)) and not kinds.timestamp(each)]
-    assert ids, "an operation id"
+    stamps = {path for path, value in walk(details.data) if kinds.scalar(value) and not again.holds(value)}
+    new = [(path, value) for path, value in walk(reply.data) if path not in stamps and not details.holds(value)]
+    assert any(_may_be_an_id(*each) for each in new), "an operation id"
     assert session.pace.poll(lambda: project.states() != before, "a deletion to show", 10), "its state to show progress"
     session.pace.wait(lambda: _is_gone(project), "a deletion to complete", needs=tool_named(DELETE))
     assert bystander.details().ok, "other projects to stay"
+
+
+def _may_be_an_id(path: Path, value: object) -> bool:
+    """Not a state, a time or a message, unless the whole result is one."""
+    if not kinds.scalar(value) or kinds.timestamp(value) or (path and " " in str(value)):
+        return False
+    return is_named(path, ("*id", "*operation")) or bool(re.search(r"\d|[a-z][A-Z].*[A-Z]", str(value)))
 
 
 def _is_being_deleted(project: Project) -> bool:

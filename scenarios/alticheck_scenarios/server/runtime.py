@@ -116,6 +116,8 @@ def test_resume_with_another_id_is_refused(session: Session) -> None:
     _stays(project, "down")
 
     reply = project.call(RESUME, {"operationId": current})
+    if reply.refused:
+        blame_a_starting_read(session)
     assert reply.ok, "a result for the stopped runtime's id"
     _comes_to(project, "running", reply)
 
@@ -243,6 +245,8 @@ def test_uncertain_call_and_its_repeat_act_once(session: Session, tool: Tool, ho
         replies = [call.send()]
     else:
         replies = race(session, _RACERS, lambda by, _: call.send({"generation": generation}, by=by))
+        if all(each.refused for each in replies):
+            blame_a_starting_read(session)
         assert any(each.ok for each in replies), "one of the calls to be accepted"
 
     assert all(each.refused or each.ok for each in replies)
@@ -294,4 +298,8 @@ def test_state_follows_the_runtime(session: Session) -> None:
     other = runtime.witness(session, other_than=GET)
     running, stopped = running_project(session), stopped_project(session, other)
 
-    assert runtime.look(running, GET) != runtime.look(stopped, GET), "a running and a stopped runtime to differ"
+    are_alike = runtime.look(running, GET) == runtime.look(stopped, GET)
+
+    if are_alike:
+        blame_a_starting_read(session)
+    assert not are_alike, "a running and a stopped runtime to differ"

@@ -6,9 +6,10 @@ from typing import Any
 import pytest
 
 from alticheck.checking import Project, Session, checks
+from alticheck.outcomes import Violation
 from alticheck.workspace import settings
 from alticheck.workspace.existing import any_project
-from alticheck_contract import Tool
+from alticheck_contract import Tool, tool_named
 from alticheck_contract.limits import PATCH_BYTES, PATCH_LEVELS
 
 GET, UPDATE = "workspace.settings.get", "workspace.settings.update"
@@ -34,7 +35,27 @@ def test_update_is_returned_and_kept(project: Project, scope: str) -> None:
 
     assert reply.ok
     assert settings.shows(reply, patch), "the updated settings"
-    assert any(settings.shows(settings.get(project, each), patch) for each in (scope, *SCOPES)), "the update to be kept"
+    _is_shown(project, scope, patch)
+
+
+@checks("settings.scope", tool=GET, depth="smoke")
+@pytest.mark.parametrize("scope", SCOPES)
+def test_saved_settings_are_shown(project: Project, scope: str) -> None:
+    patch = settings.new_patch(project, scope)
+    settings.try_update(project, scope, patch).require()
+
+    _is_shown(project, scope, patch)
+
+
+def _is_shown(project: Project, scope: str, patch: dict[str, Any]) -> None:
+    """A later update's reply is the second witness, which tells a wrong read from a wrong write."""
+    if settings.shows(settings.get(project, scope), patch):
+        return
+    later = settings.try_update(project, scope, {"other": 1} if settings.OWN_KEY in patch else {})
+    culprit = GET if later.succeeded and settings.shows(later, patch) else UPDATE
+    raise Violation(
+        tool_named(culprit), "settings.scope", expected=f"the updated `{scope}` settings to be shown", got="others"
+    )
 
 
 @checks("settings.scope", tool=[GET, UPDATE])

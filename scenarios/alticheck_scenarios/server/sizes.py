@@ -23,6 +23,10 @@ LARGE_ONLY_AS_BASE64: dict[str, Sample] = {
     "gds-as-utf8": lambda size: ("text.gds", numbered_text(size)),
     "analysis-as-utf8": lambda size: (analysis_result(size)[0], analysis_result(size)[1].decode()),
     "gds-in-the-name": lambda size: ("layout.gds.bin", gds(size)),
+    "result-named-by-a-short-hash": lambda size: (
+        f"{ANALYSIS_FOLDER}/{sha256(analysis_result(size)[1])[:40]}.json",
+        analysis_result(size)[1],
+    ),
     "result-in-another-folder": lambda size: (
         analysis_result(size)[0].replace("results", "other"),
         analysis_result(size)[1],

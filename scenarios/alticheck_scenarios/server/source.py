@@ -2,8 +2,6 @@
 
 from typing import Any
 
-import pytest
-
 from alticheck.checking import Control, Project, Reply, Scratch, Session, checks
 from alticheck.dialect import kinds
 from alticheck.dialect.fields import Path, is_named, walk
@@ -55,6 +53,7 @@ FLAWS: dict[str, list[dict[str, Any]]] = {
         {"remoteUrl": "https://gitlab.com/alticheck/example"},
         {"remoteUrl": "https://github.com/alticheck/example", "provider": "gitlab"},
         {"remoteUrl": "https://github.com.invalid/alticheck/example"},
+        {"remoteUrl": f"https://{'x' * 64}github.com/alticheck/example"},  # too long a label to name any host
         {"remoteUrl": "https://host.invalid/github.com/alticheck/example"},
         {"remoteUrl": "https://github.com@host.invalid/alticheck/example"},
         {"remoteUrl": "https://github.com/"},
@@ -84,12 +83,14 @@ def _all_are_refused(project: Project, flaws: list[dict[str, Any]]) -> None:
 
 
 @checks("source.no-side-effects", tool=PUT)
-@pytest.mark.parametrize("mode", ["local", "altifigence_cloud"])
-def test_saving_fetches_no_files(project: Project, mode: str) -> None:
+def test_saving_fetches_no_files(fresh_project: Project) -> None:
+    """A project that has had a source would hold the fetched files already."""
+    project = fresh_project
     before = project.snapshot()
 
-    project.do(PUT, source.new_source(project, mode=mode))
-    project.session.pace.sleep(0.05)
+    for mode in ("local", "altifigence_cloud"):
+        project.do(PUT, source.new_source(project, mode=mode))
+        project.session.pace.sleep(0.05)
 
     assert project.snapshot() == before
 

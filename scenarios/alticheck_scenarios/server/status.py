@@ -1,6 +1,6 @@
 """Status and activity: only activity extends a runtime's idle time."""
 
-from alticheck.checking import Project, Session, Violation, checks
+from alticheck.checking import Control, Project, Session, Violation, checks
 from alticheck.workspace import runtime
 from alticheck.workspace.idleness import ACTIVITY, Idleness, clock_has_moved, idleness, let_time_pass, not_shown
 from alticheck.workspace.inertness import opens_a_terminal
@@ -10,6 +10,8 @@ from alticheck.workspace.runtime_projects import running_project
 from alticheck.workspace.terminals import close_standing, free_slots, standing_terminal, terminal_count
 from alticheck_contract import Tool, tool_named
 from alticheck_contract.limits import ACTIVE_TERMINALS
+
+_LONG_IDLE_SECONDS = 2 * 3600
 
 
 @checks("status.inert", tool=STATUS, depth="smoke")
@@ -70,6 +72,18 @@ def test_reading_does_not_extend_the_idle_time(session: Session, tool: Tool) -> 
     assert project.call(tool, arguments).ok
 
     assert not idleness(project, via).was_reset(second, first), "the idle time to run on"
+
+
+@checks("status.inert", tool=[STATUS, GET], needs=["clock"], alone=True)
+def test_reading_restarts_no_runtime_that_was_left_idle(session: Session, control: Control, tool: Tool) -> None:
+    project = running_project(session)
+    before = runtime.starts(project)
+    control.advance(_LONG_IDLE_SECONDS)
+    project.reread_generation()
+
+    assert project.call(tool).ok
+
+    assert runtime.starts(project) == before, "no start"
 
 
 @checks("status.activity", tool=ACTIVITY)

@@ -173,6 +173,17 @@ def test_racing_opens_never_make_five(session: Session) -> None:
     assert sum(each.ok for each in replies) <= 1, "at most one more terminal"
 
 
+@checks("terminal.max-four", tool=OPEN)
+def test_shells_that_have_exited_take_no_further_slots(session: Session) -> None:
+    project = _without_terminals(session)
+
+    with closing(project) as try_open:
+        for _ in range(2):
+            terminal_of(project, try_open()).try_write("exit\n")
+
+        assert try_open().ok, "a third terminal to open"
+
+
 @checks("terminal.max-four", tool=CLOSE)
 def test_closing_frees_a_slot_and_leaves_the_others(session: Session) -> None:
     project = _without_terminals(session)

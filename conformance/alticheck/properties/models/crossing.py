@@ -7,13 +7,13 @@ from itertools import count
 from typing import Any, ClassVar
 
 from alticheck.calls.reply import Reply
-from alticheck.outcomes import Blocked, StartOver
-from alticheck.properties.engine.machine import Machine
+from alticheck.outcomes import Blocked, StartOver, Untested, Violation
+from alticheck.properties.engine.machine import Machine, Unsettled
 from alticheck.properties.engine.rules import rule
 from alticheck.properties.models.git import DIFF, STAGE
 from alticheck.properties.models.saved_files import READ, WRITE
 from alticheck.session import Session
-from alticheck.workspace import settings
+from alticheck.workspace import runtime, settings
 from alticheck.workspace.diagnostics import APPEND, LIST, History
 from alticheck.workspace.git import Repository
 from alticheck.workspace.scratch import Scratch
@@ -49,9 +49,14 @@ def _crossing(tool: str, *uses: str) -> Callable[["Crossing", str], None]:
     return rule(tool, *uses, controls=["nda"], upset=_UPSETS[1:])(cross)
 
 
+def _failed_restarts(session: Session) -> list[Exception]:
+    return []
+
+
 class Crossing(Machine):
     judges: ClassVar = {**dict.fromkeys([*_READERS, *_READERS.values(), SEARCH], _CLAUSES), READ: _CLAUSES[1:]}
     uses = ("projects.create", "workspace.files.list", WRITE, READ)
+    billable = 2
 
     file_write, file_read, search = _crossing(WRITE), _crossing(READ), _crossing(SEARCH)
     settings_update, settings_get = _crossing(UPDATE, GET), _crossing(GET, UPDATE)
@@ -96,13 +101,25 @@ class Crossing(Machine):
         return self.session.control.has(*needs.get(upset, ("nda", *[f"fault:{upset}"] * (upset in _IN_MID_CALL))))
 
     def _other_generation(self) -> int:
-        """One that has been the project's, if the control API can raise it. What outlasts that is open."""
+        """One that has been the project's, if the generation can be raised. What outlasts that is open."""
+        if self.session.control.has("generation") or self.project.current_generation() == 1:
+            self._raise_generation()
         generation = self.project.current_generation()
-        if not self.session.control.has("generation"):
-            return generation + 1
-        self.session.control.raise_generation(self.project.id)
+        return generation - 1 or generation + 1
+
+    def _raise_generation(self) -> None:
+        """Without the control this takes a restart, which is not tried again once it has failed."""
+        failures = self.session.kept(_failed_restarts)
+        if failures:
+            return
         self.held.clear()
-        return generation
+        try:
+            runtime.raise_generation(self.project)
+        except (Untested, Blocked, Violation) as cause:
+            if self.session.control.has("generation"):
+                raise
+            failures.append(cause)
+            raise Unsettled from cause
 
     def _under_nda(self, tool: str, arguments: dict[str, Any], state: str) -> Reply:
         clause, code = _REFUSALS[state]
