@@ -17,6 +17,7 @@ from alticheck.session import Session
 from alticheck.workspace.clock import server_now
 from alticheck.workspace.files import Project
 from alticheck.workspace.paging import pages
+from alticheck.workspace.scratch import Scratch
 from alticheck_contract import tool_named
 from alticheck_contract.limits import DIAGNOSTICS_APPEND_ITEMS, DIAGNOSTICS_PAGE_ITEMS
 
@@ -60,6 +61,11 @@ def _id_of(record: Node) -> str:
 
 def new_id() -> str:
     return _OWN + str(uuid.uuid4())[len(_OWN) :]
+
+
+def prose(length: int, word: str = "word ") -> str:
+    """Short words, which no redaction takes for a secret and no trimming shortens."""
+    return (word * length)[: length - 1] + "."
 
 
 def _found_form(session: Session) -> list[EntryForm]:
@@ -148,6 +154,14 @@ class History:
             remedy=f'put them in its schema, or add under [dialect] in alticheck.toml: "{APPEND}:entry.PART" = "name"'
             f" for each of {', '.join(PARTS)}",
         )
+
+
+def shared_history(scratch: Scratch) -> History:
+    return History(scratch.shared(_for_few_records))
+
+
+def _for_few_records(project: Project) -> None:
+    """Checks that share this project add few records, so that one page shows them all."""
 
 
 def _entries(form: EntryForm, now: int, count: int, parts: dict[str, Any]) -> list[Entry]:
