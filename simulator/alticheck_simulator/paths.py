@@ -1,6 +1,7 @@
-"""Which workspace paths and branch names are legal."""
+"""Workspace paths and branch names."""
 
 import re
+from collections.abc import Iterator
 
 from alticheck_simulator.refusals import Refusal
 
@@ -9,6 +10,10 @@ SEGMENT_BYTES = 255
 
 _BAD_PATH = re.compile(r"[\x00-\x1f\x7f\\]|^[A-Z]:|(?:^|/)(?:\.{0,2}|\.git)(?:/|$)", re.IGNORECASE)
 _BAD_BRANCH = re.compile(r"[\x00-\x20\x7f~^:?*\[\\]|\.\.|@\{|//|^[-/]|(?:^|/)\.|\.lock(?:/|$)|[/.]$|^(?:@|HEAD)?$")
+
+
+def parents(path: str) -> Iterator[str]:
+    return (path[:index] for index, character in enumerate(path) if character == "/")
 
 
 def require_path(path: str) -> None:

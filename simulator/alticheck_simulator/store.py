@@ -7,7 +7,7 @@ from functools import cached_property, lru_cache
 from hashlib import sha256
 
 from alticheck_contract import limits
-from alticheck_simulator.paths import require_path
+from alticheck_simulator.paths import parents, require_path
 from alticheck_simulator.refusals import Refusal
 
 _ANALYSIS_RESULT = re.compile(r"evolve/analysis/results/([^/]*)\.json")
@@ -129,8 +129,7 @@ class Files:
             return
         require_path(path)
         following, _ = next(self.items(after=path + "/"), ("", None))
-        parents = (path[:index] for index, character in enumerate(path) if character == "/")
-        if following.startswith(path + "/") or any(parent in self._files for parent in parents):
+        if following.startswith(path + "/") or any(parent in self._files for parent in parents(path)):
             raise Refusal("PATH_CONFLICT", "A name cannot be both a file and a folder.")
 
     def _toggle(self, path: str, file: File) -> None:

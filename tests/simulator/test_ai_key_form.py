@@ -2,7 +2,7 @@ import pytest
 import urllib3
 
 from alticheck_simulator import Cloud
-from alticheck_simulator.pages.ai_key_form import FORM_BYTES
+from alticheck_simulator.pages.frame import FORM_BYTES
 from alticheck_simulator.serving.http import serve_http
 from support.browser import browser, page  # noqa: F401
 

@@ -9,6 +9,7 @@ import urllib3
 from alticheck_contract import PREFIX, SCOPE_PREFIX
 from alticheck_simulator import Cloud
 from alticheck_simulator.grants import LIVE_TOKENS
+from alticheck_simulator.pages.frame import FORM_BYTES
 from alticheck_simulator.serving import oauth
 from alticheck_simulator.serving.http import serve_http
 from support.browser import browser, page  # noqa: F401
@@ -121,6 +122,7 @@ def test_bad_requests_get_no_code(cloud):
     assert query_of(app.authorize(scope="everything"))["error"] == "invalid_scope"
     url = app.authorize(scope=SCOPE_PREFIX + "read")
     assert post_form(url, {"decision": "allow", "identity": "owner", "scope": "write"}).status == 400
+    assert post_form(url, {"decision": "x" * FORM_BYTES}).status == 413
     assert [post_form(url, {"decision": "deny"}).status for _ in range(2)] == [303, 404]
     for uri in ("http://other.example/callback", "javascript:alert(1)"):
         refusal = send("POST", cloud.base_url + "/register", json={"redirect_uris": [uri]})

@@ -101,7 +101,7 @@ def renamed(style: Style, tool: Tool, schema: Schema, name: str = "") -> Shape:
     if "items" in schema:
         return Shape(schema, items=renamed(style, tool, schema["items"], name))
     if "enum" in schema:
-        return Shape(schema, words=_words(style, tool, name))
+        return Shape(schema, words=_words(style, name))
     fields = []
     taken = set(schema.get("properties", ()))
     for child, child_schema in schema.get("properties", {}).items():
@@ -114,7 +114,7 @@ def renamed(style: Style, tool: Tool, schema: Schema, name: str = "") -> Shape:
     return Shape(schema, fields)
 
 
-def _words(style: Style, tool: Tool, name: str) -> Mapping[str, str]:
+def _words(style: Style, name: str) -> Mapping[str, str]:
     if name == "level":
         return style.severities
     if name in ("status", "finalCheck"):

@@ -2,11 +2,12 @@
 
 import stat
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from alticheck_simulator.paths import parents
 from alticheck_simulator.store import File
 
 if TYPE_CHECKING:
@@ -86,10 +87,6 @@ class Tree:
         for name in path.split("/"):
             found = found._children.get(name) if isinstance(found, Tree) else None
         return found
-
-
-def parents(path: str) -> Iterator[str]:
-    return (path[:index] for index, character in enumerate(path) if character == "/")
 
 
 def within(path: str, scope: str) -> bool:

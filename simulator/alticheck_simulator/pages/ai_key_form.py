@@ -2,20 +2,16 @@
 
 from functools import partial
 from html import escape
-from urllib.parse import parse_qsl
 
 from starlette.requests import Request
 from starlette.responses import HTMLResponse
 from starlette.routing import Route
 
-from alticheck_contract import limits
 from alticheck_simulator.ai_keys import SETUP_PATH, pending_setup, submit_form
 from alticheck_simulator.cloud import Cloud
 from alticheck_simulator.pages import web_routes
-from alticheck_simulator.pages.frame import notice, page
+from alticheck_simulator.pages.frame import notice, page, read_form
 from alticheck_simulator.refusals import Refusal
-
-FORM_BYTES = 64 * limits.KIB
 
 _FORM = """\
 <p>This is a simulator, so enter a made-up key for {provider}. The link works once.</p>
@@ -37,10 +33,8 @@ async def _answer(cloud: Cloud, request: Request) -> HTMLResponse:
     transaction = request.path_params["transaction"]
     if request.method != "POST":
         return _form(cloud, transaction)
-    if int(request.headers.get("content-length", FORM_BYTES + 1)) > FORM_BYTES:
-        return _form(cloud, transaction, f"A form states its length, which is at most {FORM_BYTES} bytes.", 413)
-    fields = dict(parse_qsl((await request.body()).decode(errors="replace")))
     try:
+        fields = await read_form(request)
         with cloud.turn():
             connection = cloud.world.connection_of(fields.get("token", "").strip())
             submit_form(cloud, transaction, connection.user if connection else None, fields.get("key", ""))

@@ -1,8 +1,17 @@
-"""The frame and headers of a web page."""
+"""What the web pages share: their frame, their headers and the reading of a form."""
 
 from html import escape
+from urllib.parse import parse_qsl
 
+from starlette.datastructures import ImmutableMultiDict
+from starlette.requests import Request
 from starlette.responses import HTMLResponse
+
+from alticheck_contract import limits
+from alticheck_simulator.refusals import Refusal
+
+FORM_BYTES = 64 * limits.KIB
+Form = ImmutableMultiDict[str, str]
 
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'; frame-ancestors 'none'"
 _STYLE = """
@@ -29,6 +38,12 @@ def page(title: str, content: str, status: int = 200, *, leads_away: bool = Fals
     policy = _POLICY if leads_away else f"{_POLICY}; form-action 'self'"
     headers = {"cache-control": "no-store", "content-security-policy": policy, "referrer-policy": "same-origin"}
     return HTMLResponse(html, status, headers)
+
+
+async def read_form(request: Request) -> Form:
+    if int(request.headers.get("content-length", FORM_BYTES + 1)) > FORM_BYTES:
+        raise Refusal("FORM_TOO_LARGE", f"A form states its length, which is at most {FORM_BYTES} bytes.", status=413)
+    return Form(parse_qsl((await request.body()).decode(errors="replace")))
 
 
 def notice(role: str, text: str) -> str:

@@ -2,18 +2,15 @@
 
 from functools import partial
 from html import escape
-from urllib.parse import parse_qs
 
 from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 from starlette.routing import Route
 
-from alticheck_contract import limits
 from alticheck_simulator.cloud import Cloud
-from alticheck_simulator.pages.frame import notice, page
+from alticheck_simulator.pages.frame import Form, notice, page, read_form
+from alticheck_simulator.refusals import Refusal
 from alticheck_simulator.serving.oauth import CONSENT_PATH, Asked, Authorizations, consent
-
-FORM_BYTES = 64 * limits.KIB
 
 _TITLE = "Allow access"
 _MEANINGS = {
@@ -40,11 +37,10 @@ def consent_route(cloud: Cloud) -> Route:
 
 
 async def _answer(cloud: Cloud, request: Request) -> Response:
-    fields = None
-    if request.method == "POST":
-        if int(request.headers.get("content-length", FORM_BYTES + 1)) > FORM_BYTES:
-            return page(_TITLE, notice("alert", f"A form states its length, at most {FORM_BYTES} bytes."), 413)
-        fields = parse_qs((await request.body()).decode(errors="replace"))
+    try:
+        fields = await read_form(request) if request.method == "POST" else None
+    except Refusal as refusal:
+        return page(_TITLE, notice("alert", refusal.message), refusal.status)
     with cloud.turn():
         waiting, key = cloud.world.state(Authorizations).asked, request.path_params["key"]
         if key not in waiting:
@@ -57,15 +53,15 @@ async def _answer(cloud: Cloud, request: Request) -> Response:
         return response
 
 
-def _decide(cloud: Cloud, asked: Asked, fields: dict[str, list[str]]) -> Response:
-    if fields.get("decision") != ["allow"]:
+def _decide(cloud: Cloud, asked: Asked, fields: Form) -> Response:
+    if fields.get("decision") != "allow":
         return RedirectResponse(asked.redirect(error="access_denied"), 303)
-    scopes = [scope for scope in asked.scopes if scope in fields.get("scope", ())]
-    identity = fields.get("identity", [""])[0]
+    scopes = [scope for scope in asked.scopes if scope in fields.getlist("scope")]
+    identity = fields.get("identity", "")
     if not scopes or identity not in _identities(cloud):
         return _form(cloud, asked, "Choose who signs in and at least one scope, or deny the request.")
     # A tool outside the scopes is not declined: it gets the 403 that tells a client which scope to ask for.
-    declined = {name for scope in scopes for name in _tools(cloud, scope)} - set(fields.get("tool", ()))
+    declined = {name for scope in scopes for name in _tools(cloud, scope)} - set(fields.getlist("tool"))
     tools = frozenset(cloud.tools.keys() - declined) if declined else None
     return RedirectResponse(consent(cloud, asked, cloud.world.named_user(identity), scopes, tools), 303)
 
