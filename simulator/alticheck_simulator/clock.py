@@ -33,10 +33,14 @@ class Clock:
             action()
         self.now = target
 
+    def advance_up_to(self, seconds: float) -> None:
+        """Advance, but stop at the end of time."""
+        self.advance(min(seconds, END - self.now))
+
     def catch_up(self) -> None:
         if self._last_real is not None:
             before, self._last_real = self._last_real, time.monotonic()
-            self.advance(min(self._last_real - before, END - self.now))
+            self.advance_up_to(self._last_real - before)
         elif self._timers:
             self.advance(0)
 

@@ -16,8 +16,7 @@ REVISION = "2026-07-28"
 
 _METHOD_NOT_FOUND = -32601
 _UNSUPPORTED_REVISION = -32022
-_META = "io.modelcontextprotocol/"
-_STAMP = {"resultType": "complete", "_meta": {f"{_META}serverInfo": messages.SERVER_INFO}}
+_STAMP = {"resultType": "complete", "_meta": {f"{messages.META}serverInfo": messages.SERVER_INFO}}
 _DISCOVERY = {
     "supportedVersions": [REVISION],
     "capabilities": {"tools": {"listChanged": False}},
@@ -34,8 +33,8 @@ class _Request(msgspec.Struct):
 
 
 class _Meta(msgspec.Struct):
-    revision: str = msgspec.field(name=f"{_META}protocolVersion")
-    capabilities: Json = msgspec.field(name=f"{_META}clientCapabilities")
+    revision: str = msgspec.field(name=f"{messages.META}protocolVersion")
+    capabilities: Json = msgspec.field(name=f"{messages.META}clientCapabilities")
 
 
 class _Params(msgspec.Struct):
@@ -79,7 +78,7 @@ class Endpoint:
         except msgspec.ValidationError as error:
             return protocol_error(INVALID_PARAMS, str(error), 400)
         if params.meta.revision != REVISION:
-            versions = {"supported": [REVISION], "requested": params.meta.revision[:100]}
+            versions = {"supported": [REVISION], "requested": params.meta.revision}
             return protocol_error(_UNSUPPORTED_REVISION, "Unsupported protocol version", 400, versions)
         match request.method, params:
             case "tools/call", _Params(name=str(name), arguments=dict() | None):
@@ -90,7 +89,7 @@ class Endpoint:
                 return Reply(_DISCOVERY)
             case "tools/call" | "tools/list", _:
                 return protocol_error(INVALID_PARAMS, "Invalid request parameters")
-        return protocol_error(_METHOD_NOT_FOUND, "Method not found", 404, request.method[:100])
+        return protocol_error(_METHOD_NOT_FOUND, "Method not found", 404, request.method)
 
 
 def _request(body: bytes) -> _Request:

@@ -171,7 +171,7 @@ _EFFECTS: dict[Action, Effect] = {
     "protect-nda": _set_nda("protected"),
     "unverify-nda": _set_nda("unverifiable"),
     "rate-limit": _limit_rate,
-    "advance-clock": lambda fault, call: call.cloud.clock.advance(fault.seconds or 0),
+    "advance-clock": lambda fault, call: call.cloud.clock.advance_up_to(fault.seconds or 0),
     "refuse-storage": lambda fault, call: storage_full(advice=fault.advice),
     "http-error": _http_error,
     "delay": _delay,

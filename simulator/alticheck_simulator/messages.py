@@ -1,17 +1,19 @@
 """What every transport does with the bytes of a request and a reply."""
 
 import re
-from typing import Any
+from collections.abc import Iterator
 
 import msgspec
 
 from alticheck_contract import limits
 from alticheck_simulator.fitting import depth_exceeds
 from alticheck_simulator.presentation import Reply, protocol_error
+from alticheck_simulator.refusals import Json
 
 SERVER_INFO = {"name": "alticheck-simulator", "version": "1.1.1"}
+META = "io.modelcontextprotocol/"
 NESTING_LEVELS = 100
-ID_CHARACTERS = 256
+ECHOED_CHARACTERS = 256
 
 PARSE_ERROR = -32700
 INVALID_REQUEST = -32600
@@ -30,7 +32,7 @@ class Unreadable(Exception):
         self.reply = protocol_error(code, message, status)
 
 
-def decode(body: bytes) -> Any:
+def decode(body: bytes) -> Json:
     """Parse a request, within the limits of size and nesting."""
     if len(body) > limits.REQUEST_BYTES:
         raise Unreadable(f"The request is too large: the limit is {limits.REQUEST_BYTES} bytes.", status=413)
@@ -42,9 +44,21 @@ def decode(body: bytes) -> Any:
         raise Unreadable(f"The request is not JSON in UTF-8 with whole surrogate pairs: {error}", PARSE_ERROR) from None
     if body.count(b"{") + body.count(b"[") > NESTING_LEVELS and depth_exceeds(message, NESTING_LEVELS):
         raise _too_deep()
-    if isinstance(message, dict) and len(str(message.get("id"))) > ID_CHARACTERS:
-        raise Unreadable(f"A request id has at most {ID_CHARACTERS} characters.")
+    if not isinstance(message, dict):
+        raise Unreadable("A request is one JSON object. Batches are not served.")
+    if any(len(str(each)) > ECHOED_CHARACTERS for each in _echoed(message)):
+        raise Unreadable(f"A request's id, method and protocol version have at most {ECHOED_CHARACTERS} characters.")
     return message
+
+
+def _echoed(message: Json) -> Iterator[object]:
+    """What a reply may repeat whole, and so could take it past its size limit."""
+    yield message.get("id")
+    yield message.get("method")
+    if isinstance(params := message.get("params"), dict):
+        yield params.get("protocolVersion")
+        if isinstance(meta := params.get("_meta"), dict):
+            yield meta.get(f"{META}protocolVersion")
 
 
 def screen(body: bytes) -> Reply | None:

@@ -16,6 +16,15 @@ cloud.answer_list(cloud.tokens["owner"], None)
 main = cloud.call("workspaces.list")["projects"][0]["id"]
 cloud.call("workspace.files.list", projectId=main)
 cloud.call("projects.create", name="a")
+own, paths = {"projectId": main, "generation": 1}, [f"new/{name}.sv" for name in "abcdefgh"]
+cloud.world.projects[main].files.put_all(dict.fromkeys(paths, b"module top; endmodule"))
+cloud.call("workspace.git.status", own)
+cloud.call("workspace.git.stage", own, paths=paths)
+cloud.call("workspace.git.commit.get", own, hash=cloud.call("workspace.git.commit", own, message="a")["hash"])
+manifest = cloud.call("workspace.jobs.estimate", own)["manifestVersion"]
+cloud.call("workspace.search", own, manifestVersion=manifest, query="top", paths=paths)
+cloud.call("workspace.source.hierarchy", own, manifestVersion=manifest)
+cloud.call("project.members.list", projectId=main)
 loaded = {"mcp", "starlette", "uvicorn"} & sys.modules.keys()
 assert not loaded, loaded
 """
@@ -29,7 +38,7 @@ def test_the_same_seed_gives_the_same_journal():
     assert first == second
     header, *entries = map(json.loads, first.splitlines())
     assert header == {"format": 1, "kind": "journal", "seed": 3}
-    assert [entry["sequence"] for entry in entries] == [1, 2, 3, 4]
+    assert [entry["sequence"] for entry in entries] == list(range(1, 13))
 
 
 def test_big_content_is_kept_by_digest(cloud, project):

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from alticheck_simulator import Choices, Cloud, Dropped
+from alticheck_simulator import Choices, Cloud, Dropped, clock
 from alticheck_simulator.embedded import Endpoint
 from alticheck_simulator.presentation import Presenter
 
@@ -107,6 +107,13 @@ def test_a_fault_counts_only_the_calls_that_match(cloud, project):
     project.call("workspaces.get")
     assert [project.read("a")["content"] for _ in range(3)] == ["old", "new", "new"]
     assert (fault.fired, elsewhere.fired) == (1, 0)
+
+
+def test_a_fault_takes_the_clock_no_further_than_its_end(cloud):
+    cloud.clock.advance(clock.END - cloud.clock.now - 1)
+    cloud.inject(action="advance-clock", seconds=60)
+    assert cloud.call(IDENTITY)
+    assert cloud.clock.now == clock.END
 
 
 def test_the_rate_limit_lasts_a_minute(cloud, refused):

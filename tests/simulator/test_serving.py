@@ -13,7 +13,7 @@ from mcp import Client, StdioServerParameters
 from mcp.client.streamable_http import streamable_http_client
 
 from alticheck_contract import PREFIX
-from alticheck_contract.limits import REQUEST_BYTES
+from alticheck_contract.limits import AI_OUTPUT_BYTES, REQUEST_BYTES, RESPONSE_BYTES
 from alticheck_simulator import Cloud
 from alticheck_simulator.embedded import Endpoint
 from alticheck_simulator.serving.http import serve_http
@@ -23,6 +23,8 @@ UNREADABLE = {
     "too large": lambda body: body.replace(b'"@"', b'"' + b"x" * REQUEST_BYTES + b'"'),
     "levels deep": lambda body: body.replace(b'"@"', b"[" * 50_000 + b"]" * 50_000),
     "surrogate": lambda body: body.replace(b"@", rb"\ud800"),
+    "method": lambda body: body.replace(b"tools/call", b"x" * RESPONSE_BYTES),
+    "protocol version": lambda body: body.replace(b"2026-07-28", b"x" * RESPONSE_BYTES),
 }
 
 
@@ -119,11 +121,41 @@ def test_a_fault_sets_the_status(served, request_body):
 def test_an_unreadable_request_is_told_why(served, request_body, cause):
     cloud, info, _ = served
     body = UNREADABLE[cause](request_body("projects.create", {"name": "@"}))
+    before = len(cloud.world.projects)
     response = post(info.url, info.tokens["owner"], body)
     assert (response.status, response.data) == Endpoint(cloud).exchange(info.tokens["owner"], body)
     assert response.status in (400, 413)
     assert response.json()["id"] == 7
     assert cause in response.json()["error"]["message"]
+    assert len(cloud.world.projects) == before
+    assert post(info.url, info.tokens["owner"], request_body("cloud.identity"), name="cloud.identity").status == 200
+
+
+def test_the_largest_replies_fit_on_the_wire(served, request_body):
+    cloud, info, _ = served
+
+    def size(tool, **arguments):
+        response = post(info.url, info.tokens["owner"], request_body(tool, arguments), name=tool)
+        assert b"structuredContent" in response.data
+        return len(response.data)
+
+    project = {"projectId": cloud.call("projects.create", name="a")["project"]["id"]}
+    own = {**project, "generation": 1}
+    cloud.world.projects[project["projectId"]].files.put_all({"controls": b"\x01" * 40_000, "del": b"\x7f" * 40_000})
+    cloud.call("workspace.runtime.provision", own, operationId=project["projectId"], scaffold="rtl-starter-v1")
+    Endpoint(cloud).advance(1)
+    session = cloud.call("workspace.terminal.open", own, name="t", cols=80, rows=24)["sessionId"]
+    cloud.call("workspace.terminal.write", own, sessionId=session, data="head -c 1M /dev/zero\n")
+    Endpoint(cloud).control("PUT", f"/users/{cloud.world.named_user('owner').id}/ai", {"replyBytes": AI_OUTPUT_BYTES})
+    chat = {"provider": "anthropic", "modelId": "sim-anthropic-swift", "messages": [{"role": "user", "content": "Hi"}]}
+
+    sizes = [
+        *(size("workspace.file.read", **project, path=path) for path in ("controls", "del")),
+        size("workspace.terminal.read", **own, sessionId=session),
+        size("ai.chat", **chat),
+    ]
+
+    assert all(RESPONSE_BYTES // 2 < each <= RESPONSE_BYTES for each in sizes), sizes
 
 
 def test_the_control_api_needs_its_token_and_a_loopback_origin(served):
@@ -148,6 +180,11 @@ def test_stdio_outlives_unreadable_requests(request_body):
             reply = exchange(spoil(good))
             assert reply["id"] == 7
             assert cause in reply["error"]["message"]
+        assert "Batches" in exchange(b"[" + good + b"]")["error"]["message"]
+        handshake = request_body("tools/list", protocolVersion="x" * RESPONSE_BYTES).replace(
+            b"tools/list", b"initialize"
+        )
+        assert "protocol version" in exchange(handshake)["error"]["message"]
         assert exchange(good)["result"]["structuredContent"]["project"]["name"] == "@"
     assert server.returncode == 0
 
