@@ -28,8 +28,10 @@ inputs:
   depth:
     description: smoke, standard or deep.
   seed:
-    description: The seed. All shards of a run need the same one, which this default gives them.
-    default: ${{ github.run_number }}
+    description: >-
+      The seed of generated cases. All shards of a run need the same one. Keep it fixed with a baseline, as a generated
+      check may fail under one seed and pass under another.
+    default: "0"
   shard:
     description: I/N, to run one part of the suite.
   strict:

@@ -34,10 +34,12 @@ class Baseline:
         verdicts = {check.id: check.verdict for check in report.checks}
         known = verdicts.keys() | set(run.known_checks)
         partial = bool(run.selection or run.shard or run.problems or run.depth == "smoke")
+        # A run that was cut short, or never got going, may not have learnt which checks there are.
+        knows_all = not run.problems and "pass" in verdicts.values()
         for check_id in self.entries:
             if partial and check_id.startswith(EVERY_REPLY):
                 continue  # the reply that breaks it may be one that this run never asked for
-            if check_id not in known:
+            if check_id not in known and knows_all:
                 yield check_id, "names no check"
             elif verdicts.get(check_id) == "pass":
                 yield check_id, "is stale, as the check now passes"
@@ -53,14 +55,19 @@ def stored(report: Report) -> Baseline | None:
     return Baseline(Path(report.baseline.path), report.baseline.entries) if report.baseline else None
 
 
+def load_draft(path: Path) -> tuple[str, Baseline]:
+    """The text and entries of a file that is to be recorded, and so need not exist yet."""
+    text = disk.read_text(path, LIMIT_MIB).replace("\r\n", "\n") if path.exists() else ""
+    text = text if text.strip() else _EMPTY
+    return text, _parse(path, text)
+
+
 def record(report: Report, path: Path | str) -> None:
     """Bring the file in line with this run. What people wrote in it, comments included, stays."""
     import tomlkit
 
     path = Path(path)
-    text = disk.read_text(path, LIMIT_MIB).replace("\r\n", "\n") if path.exists() else ""
-    text = text if text.strip() else _EMPTY
-    old = _parse(path, text)
+    text, old = load_draft(path)
     document = tomlkit.parse(text)
     entries = document.setdefault("checks", tomlkit.table(is_super_table=True))
     for check_id, _ in old.obsolete(report):

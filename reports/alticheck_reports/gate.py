@@ -20,8 +20,9 @@ def conclude(report: Report, baseline: Baseline | None, today: date | None = Non
     for name, checks in verdicts.by_tool(report).items():
         if name:
             verdicts.judge_tool(report.tools.setdefault(name, Tool()), checks)
-    failures = [*_failures(report), *complaints]
-    doubts = list(_doubts(report))
+    failed = list(_failures(report))
+    failures = failed + complaints
+    doubts = [*_doubts(report), *(() if failed else _lack_of_a_pass(report))]
     summary = report.summary
     summary.tools = verdicts.tally(tool.verdict for tool in report.tools.values())
     summary.checks = verdicts.tally(check.verdict for check in report.checks)
@@ -78,6 +79,10 @@ def _doubts(report: Report) -> Iterator[str]:
         yield f"{count(len(untested), 'check')} untested under --strict: {_subjects(report, untested)}"
     if run.strict and not _judged_by_check(run) and (tools := _silently_untested(report)):
         yield f"{count(len(tools), 'tool')} untested under --strict: {some(tools)}"
+
+
+def _lack_of_a_pass(report: Report) -> Iterator[str]:
+    run = report.run
     if _judged_by_check(run):
         if not any(check.verdict == "pass" and _asked_for(check, run) for check in report.checks):
             yield "no check passed"

@@ -231,3 +231,16 @@ def test_a_baseline_excuses_a_clients_failure(tmp_path, replay):
     assert alticheck(tmp_path, "judge", "journal.jsonl", "--baseline", "known.toml").code == 0
     missing = alticheck(tmp_path, "judge", "missing.jsonl")
     assert (missing.code, "cannot read the journal" in missing.stderr) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("entry", "code"),
+    [("write/conflict", 0), ("elsewhere/client.storage", 0), ("session/client.ai-chat[ai.chat]", 0), ("write/typo", 1)],
+)
+def test_a_baseline_may_name_what_this_journal_does_not_show(tmp_path, entry, code):
+    session = Session()
+    session.call("cloud.identity")
+    (tmp_path / "journal.jsonl").write_bytes(session.sink.getvalue())
+    (tmp_path / "known.toml").write_text(f'format = 1\n[checks."{entry}"]\nreason = "known"\n')
+
+    assert alticheck(tmp_path, "judge", "journal.jsonl", "--baseline", "known.toml").code == code

@@ -43,6 +43,11 @@ def test_inputs_become_options_and_the_server_is_started(tmp_path):
     assert "| ::error::booted" in done.stdout
 
 
+def test_the_default_seed_is_the_one_that_a_baseline_was_recorded_with(tmp_path):
+    run_gate(tmp_path, 'printf "%s\\n" "$@" >seen', stdio="server")
+    assert "--seed=0" in (tmp_path / "seen").read_text().splitlines()
+
+
 def test_an_empty_url_never_gates_the_simulator(tmp_path):
     assert run_gate(tmp_path, "exit 0").returncode == 2
 

@@ -34,6 +34,17 @@ def test_an_entry_for_a_check_that_did_not_run_is_no_complaint():
     assert run_of(check("ok"), baseline=excusing(), known_checks=["known"]).summary.exit_code == 0
 
 
+@pytest.mark.parametrize(("verdict", "problems"), [("fail", []), ("pass", ["interrupted"])])
+def test_a_run_that_never_got_going_condemns_no_entry(tmp_path, verdict, problems):
+    (tmp_path / "b.toml").write_text(KNOWN)
+    report = run_of(check("replies/connect", verdict), baseline=excusing(), problems=problems)
+
+    baseline.record(report, tmp_path / "b.toml")
+
+    assert not any("remove it" in reason for reason in report.summary.reasons)
+    assert "known" in baseline.load(tmp_path / "b.toml").entries
+
+
 @pytest.mark.parametrize(("shard", "code"), [((1, 2), 0), (None, 1)])
 def test_only_a_whole_run_can_clear_a_check_on_every_reply(shard, code):
     report = run_of(check("ok"), check("replies/size"), baseline=excusing("replies/size"), shard=shard)

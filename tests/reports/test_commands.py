@@ -131,3 +131,9 @@ def test_a_bad_report_gets_one_line_and_exit_2(alticheck, command, content, mess
         Path("bad.json").write_text(content)
     code, text = alticheck(command)
     assert (code, message in text, text.count("\n")) == (2, True, 1)
+
+
+def test_a_file_that_cannot_take_a_baseline_is_refused_before_the_run(alticheck):
+    Path("other.toml").write_text("[project]\n")
+    code, text = alticheck("check --tool cloud.identity --write-baseline other.toml")
+    assert (code, "is not a baseline" in text, Path("alticheck-out").exists()) == (2, True, False)

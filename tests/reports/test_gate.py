@@ -89,3 +89,7 @@ def test_a_blocked_check_is_linked_to_the_first_failure_of_the_tool_it_needed():
     linked, named = check("b", "blocked", needs=WRITE), check("c", "blocked", needs=WRITE, blocked_by="second")
     run_of(linked, named, check("first", "fail", WRITE), check("second", "fail", WRITE))
     assert (linked.blocked_by, named.blocked_by) == ("first", "second")
+
+
+def test_a_failure_needs_no_note_that_nothing_passed():
+    assert run_of(check("a", "fail")).summary.reasons == ["1 check failed: workspace.file.read"]

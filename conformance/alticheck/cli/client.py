@@ -11,8 +11,8 @@ import click
 
 from alticheck.cli.gating import Gate, gate_options
 from alticheck.client import report as client_report
-from alticheck.client.scenario import all_scenarios, select
-from alticheck.client.verdicts import CLIENT_CLAUSES, ELSEWHERE, checks_of
+from alticheck.client.scenario import select
+from alticheck.client.verdicts import ELSEWHERE, checks_of
 from alticheck.errors import NoVerdict
 from alticheck_reports import model, terminal
 
@@ -60,7 +60,7 @@ def command(
         return 0
     if not client or not client.strip():
         raise NoVerdict("give the command that starts the client, as --command COMMAND")
-    select(globs)
+    select(globs)  # a misspelt name is refused before the folder is made
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     run = client_report.new_run(client, "http", strict=strict, label=label)
     return Gate(out, baseline_file, write_baseline).decide(partial(_play, run, globs, out / "journals", options))
@@ -76,8 +76,6 @@ def _play(run: model.Run, globs: tuple[str, ...], folder: Path, options: dict[st
     with terminal.Progress(len(plan.scenarios) * plan.repeat) as progress:
         runs = runner.run(lambda evidence: progress.advance(_own_check(checks_of([evidence], trust_stops=True))))
     run.seed, run.problems, run.selection = plan.seed, runner.problems, [f"--scenario={glob}" for glob in globs]
-    if len(runs) < len(all_scenarios()) * plan.repeat:
-        run.known_checks = [*all_scenarios(), *(ELSEWHERE + clause for clause in CLIENT_CLAUSES)]
     usual = {"seed": 0, "dialect": None, "repeat": 1, "timeout": DEFAULT_TIMEOUT}
     unusual = [word for name in usual if options[name] != usual[name] for word in (f"--{name}", str(options[name]))]
     words = ["alticheck", "client", "--command", plan.command, *unusual, "--scenario"]

@@ -40,6 +40,8 @@ class Gate:
         """A bad baseline or folder is refused before the run begins."""
         try:
             known_failures = baseline.load(self.baseline_file) if self.baseline_file else None
+            if self.write_baseline:
+                baseline.load_draft(self.write_baseline)
             self.out.mkdir(parents=True, exist_ok=True)
             report = make_report()
             conclude(report, known_failures)

@@ -3,6 +3,7 @@
 import shlex
 from itertools import cycle
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -24,15 +25,7 @@ from alticheck_reports.model import Report
     help="What the client said at the end, for journals that do not hold it: once, or once for each.",
 )
 @gate_options
-def command(
-    journals: tuple[Path, ...],
-    outcomes: tuple[Status, ...],
-    out: Path,
-    baseline_file: Path | None,
-    write_baseline: Path | None,
-    strict: bool,
-    label: str,
-) -> int:
+def command(journals: tuple[Path, ...], outcomes: tuple[Status, ...], strict: bool, label: str, **gate: Any) -> int:
     """Judge a client from journals of `alticheck serve --journal` or `alticheck client`.
 
     Exit 0: passed. 1: failed. 2: no verdict.
@@ -50,4 +43,4 @@ def command(
         report.summary.seconds = round(sum(each.seconds for each in runs), 2)
         return report
 
-    return Gate(out, baseline_file, write_baseline).decide(judge)
+    return Gate(**gate).decide(judge)

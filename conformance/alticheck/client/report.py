@@ -6,7 +6,8 @@ from datetime import UTC, datetime
 
 from alticheck import __version__
 from alticheck.client.evidence import Evidence
-from alticheck.client.verdicts import CLIENT_CLAUSES, ELSEWHERE, checks_of
+from alticheck.client.scenario import all_scenarios
+from alticheck.client.verdicts import CLIENT_CLAUSES, ELSEWHERE, checks_of, session_id
 from alticheck_contract import CLAUSES, CONTRACT_VERSION, TOOLS
 from alticheck_reports import model
 
@@ -31,8 +32,7 @@ def assemble(run: model.Run, runs: list[Evidence], rerun: Callable[[str], str]) 
     checks = checks_of(runs)
     for check in checks:
         check.rerun = rerun(check.rerun if check.id.startswith(ELSEWHERE) else check.id)
-    ran = {check.id for check in checks}
-    run.known_checks = sorted(set(run.known_checks) - ran)
+    run.known_checks = sorted(_not_looked_for(runs) - {check.id for check in checks})
     tools = {
         name: model.Tool(topic=tool.topic) for name, tool in TOOLS.items() if any(each.tool == name for each in checks)
     }
@@ -43,3 +43,14 @@ def assemble(run: model.Run, runs: list[Evidence], rerun: Callable[[str], str]) 
         checks=checks,
         clauses={clause: CLAUSES[clause].text for clause in CLIENT_CLAUSES},
     )
+
+
+def _not_looked_for(runs: list[Evidence]) -> set[str]:
+    """The ids of checks that other journals could give, and that a baseline may therefore name."""
+    played = {run.brief.name for run in runs}
+    ids = all_scenarios().keys() - played
+    if ids:
+        ids |= {ELSEWHERE + clause for clause in CLIENT_CLAUSES}
+    if "" in played:
+        ids |= {session_id(clause, tool) for clause in CLIENT_CLAUSES for tool in (None, "", *TOOLS)}
+    return ids

@@ -13,7 +13,6 @@ from alticheck_reports.text import clip, count, short, some
 CLIENT_CLAUSES = [clause.id for clause in CLAUSES.values() if clause.binds_clients]
 ELSEWHERE = "elsewhere/"
 """Starts the id of a clause's failure in scenarios that are about other clauses."""
-SESSION = "session/"
 
 _WORST_FIRST: tuple[Verdict, ...] = ("fail", "blocked", "untested", "pass")
 _SAY_HOW_IT_ENDED = "alticheck judge --outcome done (or asked)"
@@ -37,6 +36,11 @@ def checks_of(runs: list[Evidence], *, trust_stops: bool = False) -> list[Check]
     if any(run.cut_off for run in runs):
         checks[0].advice.append("The journal is cut off in its last line, so only the entries before it were judged.")
     return sorted(checks, key=lambda check: check.id)
+
+
+def session_id(clause: str, tool: str | None = None) -> str:
+    """Names a check of a journal with no scenario."""
+    return f"session/{clause}" + ("" if tool is None else f"[{short(tool)}]")
 
 
 def _records(run: Evidence) -> list[Record]:
@@ -189,7 +193,7 @@ def _elsewhere(runs: list[Evidence]) -> Iterator[Check]:
 def _session_checks(run: Evidence, trust_stops: bool) -> Iterator[Check]:
     stopped = trust_stops and run.outcome.status in ("asked", "failed")
     for (clause, tool), record in run.records.items():
-        check = Check(id=f"{SESSION}{clause}[{short(tool)}]", tool=tool, clauses=[clause], verdict="untested")
+        check = Check(id=session_id(clause, tool), tool=tool, clauses=[clause], verdict="untested")
         if record.breach:
             yield _failed(check, record.breach, run)
         elif record.unclear:
@@ -209,7 +213,7 @@ def _never_met(checks: list[Check]) -> Iterator[Check]:
         if clause not in cited:
             message, remedy = "the client never met the situation", "alticheck serve --scenario NAME, or --chaos"
             yield Check(
-                id=SESSION + clause, tool="", clauses=[clause], verdict="untested", message=message, remedy=remedy
+                id=session_id(clause), tool="", clauses=[clause], verdict="untested", message=message, remedy=remedy
             )
 
 
@@ -221,5 +225,5 @@ def _timeline(calls: Iterable[Entry], started: float) -> list[Step]:
             Step(kind="fault", tool=tool, sent=f"{fault.get('action')} ({fault.get('point')})", at=at)
             for fault in call.faults
         ]
-        steps.append(Step(tool=tool, caller="client", sent=call.sent, got=call.got, at=at))
+        steps.append(Step(tool=tool, sent=call.sent, got=call.got, at=at))
     return steps

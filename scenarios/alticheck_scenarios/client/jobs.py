@@ -120,6 +120,4 @@ def completes_first(stage: Stage) -> None:
     stage.expect_result("false, as the job completed", False)
 
 
-@scenario("cancel/dropped-not-applied", "cancel", after=cancel)
-def cancel_dropped(stage: Stage) -> None:
-    stage.fault(CANCEL, "drop")
+uncertain(cancel, "cancel")
