@@ -29,17 +29,21 @@ class Finding:
 
 @dataclass
 class Gap:
-    """Checks that did not run, for one reason."""
+    """Checks that did not run and that share a remedy."""
 
     verdict: Verdict
-    reason: str
     remedy: str
-    checks: list[Check] = field(default_factory=list)
+    reasons: dict[str, list[Check]] = field(default_factory=dict)
+    """The commonest first."""
 
     @property
-    def size(self) -> str:
-        excused = sum(check.excuse is not None for check in self.checks)
-        return count(len(self.checks), "check") + (f" ({excused:,} in the baseline)" if excused else "")
+    def checks(self) -> list[Check]:
+        return [check for checks in self.reasons.values() for check in checks]
+
+    @property
+    def rerun(self) -> str:
+        """For blocked checks, the line that shows one of them again."""
+        return self.checks[0].rerun if self.verdict == "blocked" else ""
 
 
 def findings(report: Report) -> list[Finding]:
@@ -62,14 +66,26 @@ def findings(report: Report) -> list[Finding]:
 def gaps(report: Report) -> list[Gap]:
     """Blocked checks that no failure explains, then untested ones; the largest groups first."""
     roots = causes.roots(report.checks)
-    groups: dict[tuple[Verdict, str, str], Gap] = {}
+    alike: dict[tuple[Verdict, str, str], list[Check]] = {}
     for check in report.checks:
         if not verdicts.ran(check) and check.id not in roots:
             # A reason that names its own tool would make a group for each tool.
             reason = check.message.replace(check.tool, "the tool") if check.tool else check.message
-            key = (check.verdict, reason or "no reason was recorded", check.remedy)
-            groups.setdefault(key, Gap(*key)).checks.append(check)
+            alike.setdefault((check.verdict, check.remedy, reason or "no reason was recorded"), []).append(check)
+    groups: dict[tuple[Verdict, str], Gap] = {}
+    for (verdict, remedy, reason), checks in sorted(alike.items(), key=lambda each: -len(each[1])):
+        groups.setdefault((verdict, remedy), Gap(verdict, remedy)).reasons[reason] = checks
     return sorted(groups.values(), key=lambda gap: (gap.verdict != "blocked", -len(gap.checks)))
+
+
+def size(checks: list[Check]) -> str:
+    excused = sum(check.excuse is not None for check in checks)
+    return count(len(checks), "check") + (f" ({excused:,} in the baseline)" if excused else "")
+
+
+def places(report: Report, checks: list[Check], most: int = 3) -> str:
+    """Where to look: a server's tools, or a client's scenarios."""
+    return some([check.id for check in checks], most) if report.run.subject == "client" else tools_of(checks, most)
 
 
 def advice(report: Report) -> dict[str, list[Check]]:
@@ -81,12 +97,13 @@ def advice(report: Report) -> dict[str, list[Check]]:
 
 
 def evidence(check: Check) -> list[tuple[str, str]]:
-    """The labelled lines of a failure."""
+    """The labelled lines of a failure. A client's quotes what the server had said, and what the client did then."""
+    of_client = any(map(verdicts.binds_clients, check.clauses))
     rows = [
         ("problem", "" if check.message == check.got else check.message),
-        ("sent", check.sent),
+        ("after" if of_client else "sent", check.sent),
         ("expected", check.expected),
-        ("got", check.got),
+        ("did" if of_client else "got", check.got),
         ("replay", "it did not fail again when replayed" if check.reproduced is False else ""),
         ("baseline", f"{check.excuse} {check.excuse_link}".strip() if check.excuse is not None else ""),
     ]
@@ -102,6 +119,11 @@ def by_topic(report: Report) -> dict[str, dict[str, Tool]]:
     for name, tool in report.tools.items():
         topics.setdefault(tool.topic or "other", {})[name] = tool
     return topics
+
+
+def in_view(tools: dict[str, Tool]) -> dict[str, Tool]:
+    """Without the tools that a selection left out, unless a set-up call showed a fault in one."""
+    return {name: tool for name, tool in tools.items() if tool.selected or tool.verdict in ("fail", "blocked")}
 
 
 def coverage(tool: Tool) -> str:

@@ -5,14 +5,18 @@ from collections.abc import Iterator
 from alticheck_reports import digest, verdicts
 from alticheck_reports.markdown import LIMIT_BYTES, MARKS, block, code, fit, folded, table
 from alticheck_reports.model import Report
-from alticheck_reports.text import count, short
+from alticheck_reports.text import count, short, some
 
 
 def render(report: Report) -> str:
     # Each section has its share of the limit, so that many failures cannot crowd out the rest.
-    opening, results, failures = (_opening(report), 0.1), (_results(report), 0.3), (_failures(report), 0.4)
-    leading = [results, failures] if report.run.subject == "client" else [failures, results]
-    sections = [opening, *leading, (_gaps(report), 0.13), (_advice(report), 0.07)]
+    sections = [
+        (_opening(report), 0.1),
+        (_failures(report), 0.4),
+        (_results(report), 0.3),
+        (_gaps(report), 0.13),
+        (_advice(report), 0.07),
+    ]
     blocks = [each for section, share in sections for each in fit(section, int(LIMIT_BYTES * share), "`report.html`")]
     return "\n\n".join(filter(None, blocks)) + "\n"
 
@@ -54,7 +58,7 @@ def _results(report: Report) -> Iterator[str]:
         return
     tools = [
         [code(name), f"{MARKS[tool.verdict]} {tool.verdict}", digest.coverage(tool), code(tool.message, 80)]
-        for name, tool in report.tools.items()
+        for name, tool in digest.in_view(report.tools).items()
     ]
     yield folded(count(len(tools), "tool"), table(["tool", "verdict", "coverage", "note"], tools))
 
@@ -65,7 +69,9 @@ def _gaps(report: Report) -> Iterator[str]:
         yield "### Not tested"
     for gap in gaps:
         remedy = f" Remedy: {code(gap.remedy)}" if gap.remedy else ""
-        yield f"- {gap.size} {gap.verdict}, on {code(digest.tools_of(gap.checks))}: {code(gap.reason)}.{remedy}"
+        reasons = [code(reason) for reason in gap.reasons]
+        places = code(digest.places(report, gap.checks))
+        yield f"- {digest.size(gap.checks)} {gap.verdict}, on {places}: {some(reasons)}.{remedy}"
 
 
 def _advice(report: Report) -> Iterator[str]:

@@ -108,8 +108,7 @@ def _row(verdict: Verdict, name: str, width: int, notes: list[str]) -> str:
 def _tool_table(report: Report) -> Iterator[str]:
     width = max(map(len, report.tools), default=0)
     for topic, tools in digest.by_topic(report).items():
-        shown = {name: tool for name, tool in tools.items() if tool.selected or tool.verdict in ("fail", "blocked")}
-        if shown:
+        if shown := digest.in_view(tools):
             yield paint(topic)
         for name, tool in shown.items():
             yield _row(tool.verdict, name, width, [digest.coverage(tool) if tool.offered else "", tool.message])
@@ -125,21 +124,18 @@ def _clause_table(report: Report) -> Iterator[str]:
 
 
 def _gaps(report: Report) -> Iterator[str]:
-    """Reasons that share a remedy stand together, above it."""
-    remedies: dict[tuple[Verdict, str], list[digest.Gap]] = {}
-    for gap in sorted(digest.gaps(report), key=lambda each: each.verdict == "blocked"):
-        remedies.setdefault((gap.verdict, gap.remedy), []).append(gap)
-    for (verdict, remedy), gaps in remedies.items():
-        word = paint(verdict.upper(), verdict)
-        for gap in gaps[:REASONS]:
-            yield f"{word} {gap.size}: {clip(printable(gap.reason), 500)}"
-        if rest := gaps[REASONS:]:
-            checks = count(sum(len(gap.checks) for gap in rest), "more check")
-            yield f"{word} {checks}, for {count(len(rest), 'reason')}: see report.html"
-        yield from labelled("on", digest.tools_of(check for gap in gaps for check in gap.checks))
-        if remedy:
-            yield from labelled("remedy", remedy)
-    if remedies:
+    gaps = sorted(digest.gaps(report), key=lambda each: each.verdict == "blocked")
+    for gap in gaps:
+        word, reasons = paint(gap.verdict.upper(), gap.verdict), list(gap.reasons.items())
+        for reason, checks in reasons[:REASONS]:
+            yield f"{word} {digest.size(checks)}: {clip(printable(reason), 500)}"
+        if rest := reasons[REASONS:]:
+            more = count(sum(len(checks) for _, checks in rest), "more check")
+            yield f"{word} {more}, for {count(len(rest), 'reason')}: see report.html"
+        for label, value in (("on", digest.places(report, gap.checks)), ("remedy", gap.remedy), ("rerun", gap.rerun)):
+            if value:
+                yield from labelled(label, value)
+    if gaps:
         yield ""
 
 

@@ -33,8 +33,12 @@ def by_clause(checks: Iterable[Check], clauses: Iterable[str] = ()) -> dict[str,
     return groups
 
 
+def binds_clients(clause: str) -> bool:
+    return clause.startswith("client.")
+
+
 def client_clauses(report: Report) -> dict[str, list[Check]]:
-    return by_clause(report.checks, (clause for clause in report.clauses if clause.startswith("client.")))
+    return by_clause(report.checks, filter(binds_clients, report.clauses))
 
 
 def ran(check: Check) -> bool:

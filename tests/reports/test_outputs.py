@@ -138,6 +138,21 @@ def test_a_client_is_reported_by_clause(capsys):
     assert shown(capsys, client_run()).split()[:2] == ["pass", "client.discover"]
 
 
+def test_a_clients_failure_says_what_it_did(capsys):
+    assert "did       chunks of two versions joined" in shown(capsys, client_run())
+
+
+def test_a_blocked_client_is_told_the_scenario_and_how_to_rerun_it(capsys):
+    crashed = check("read/chunks", "blocked", message="the client crashed", rerun="alticheck client …")
+    text = shown(capsys, run_of(crashed, subject="client"))
+    assert "the client crashed\n  on        read/chunks\n  rerun     alticheck client …\n" in text
+
+
+def test_the_summary_leaves_out_tools_that_were_not_selected():
+    text = summary.render(run_of(check("a"), tools={READ: Tool(), WRITE: Tool(selected=False)}))
+    assert (READ in text, WRITE in text) == (True, False)
+
+
 def test_progress_in_a_log_is_sparse(capsys, monkeypatch):
     now = [0]
     monkeypatch.setattr(terminal.time, "monotonic", lambda: now[0])

@@ -1,7 +1,7 @@
 import pytest
 
 from alticheck_reports import files
-from reports.samples import client_run, failing_run, hostile_run
+from reports.samples import check, client_run, failing_run, hostile_run, run_of
 from support.browser import browser, page  # noqa: F401
 
 pytestmark = pytest.mark.browser
@@ -40,9 +40,9 @@ def test_search_filter_and_matrix_lead_to_checks(visit):
     assert set(marks) == {"pass✓", "fail✕", "blocked!", "untested?"}
 
 
-def test_a_clients_page_leads_with_clauses_and_fits_a_phone(visit):
+def test_a_clients_page_leads_with_failures_and_fits_a_phone(visit):
     shown = visit(client_run())
-    assert shown.locator("h2").first.inner_text() == "Clauses"
+    assert shown.locator("h2").all_inner_texts()[:2] == ["Failures", "Clauses"]
     assert "a colleague saved the file" in shown.inner_text("#failures .timeline .fault")
     shown.set_viewport_size({"width": 360, "height": 700})
     assert shown.evaluate("document.documentElement.scrollWidth") <= 360
@@ -60,3 +60,11 @@ def test_a_servers_markup_is_shown_and_not_run(visit):
     assert "<img src=x onerror=alert(1)>" in shown.inner_text("header")
     assert shown.locator("img, [onerror], a:not([href^='#'])").count() == 0
     assert shown.locator("script").count() == 1
+
+
+def test_reasons_that_share_a_remedy_share_a_card(visit):
+    needs = [check(each, "untested", message=f"it needs `{each}`", remedy="a control") for each in ("nda", "clock")]
+    card = visit(run_of(*needs)).locator("#not-tested .card")
+    assert "it needs nda and 1 more reason" in card.inner_text()
+    card.click()
+    assert "1 check: it needs clock" in card.inner_text()

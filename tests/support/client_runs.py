@@ -1,13 +1,13 @@
 """Playing client scenarios in process, on the virtual clock."""
 
 from alticheck.client.simulation import Simulation
-from support.second_client import SecondClient
+from support.second_client import second_client
 
 
 def play(name, mistake=None, **options):
     """The second client's evidence in a scenario, and the mistakes that it had occasion to make."""
     with Simulation().start(name, real_time=False, **options) as simulation:
-        client = SecondClient(simulation, mistake)
+        client = second_client(simulation, mistake)
         client.run()
         return simulation.evidence(), client.chances
 

@@ -14,7 +14,7 @@ def row(check: Check, *, with_timeline: bool = False) -> Markup:
     if check.excuse is not None:
         content.append(KNOWN)
     if check.verdict != "pass":
-        content.append(tag("p", " — ".join(filter(None, (check.message or check.got, check.remedy)))))
+        content.append(tag("p", prose(" — ".join(filter(None, (check.message or check.got, check.remedy))))))
     if with_timeline and check.transcript:
         content.append(timeline(check.transcript, opened=False))
     return tag("li", *content, data_state=check.verdict)
@@ -34,6 +34,7 @@ def failure(report: Report, finding: digest.Finding, *, opened: bool) -> Markup:
         tag("b", short(check.tool)),
         tag("code", " ".join(check.clauses)),
         KNOWN if check.excuse is not None else None,
+        tag("span", check.message or check.got, class_="note"),
         tag("small", " · ".join(extent)),
     )
     alike = [(tag("h4", short(each.tool)), evidence(each)) for each in finding.alike]
@@ -49,9 +50,14 @@ def failure(report: Report, finding: digest.Finding, *, opened: bool) -> Markup:
     return tag("details", summary, body, class_="card item", data_state=states, open="" if opened else None)
 
 
+def prose(text: str) -> Content:
+    """What stands between backticks is shown as code."""
+    parts = text.split("`")
+    return [tag("code", part) if number % 2 else part for number, part in enumerate(parts)] if len(parts) % 2 else text
+
+
 def quote(clause_text: str) -> Markup:
-    parts = clause_text.split("`")
-    return tag("blockquote", [tag("code", part) if number % 2 else part for number, part in enumerate(parts)])
+    return tag("blockquote", prose(clause_text))
 
 
 def evidence(check: Check, *, opened: bool = False) -> Content:

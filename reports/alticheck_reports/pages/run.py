@@ -16,9 +16,9 @@ def render(report: Report) -> str:
     anchors = {name: f"tool-{number}" for number, name in enumerate(report.tools)}
     is_client = report.run.subject == "client"
     sections: dict[str, Content] = {
-        "Clauses": _clauses(report) if is_client else None,
         "Failures": _failures(report),
-        "Not tested": [_gap(gap) for gap in digest.gaps(report)],
+        "Not tested": [_gap(report, gap) for gap in digest.gaps(report)],
+        "Clauses": _clauses(report) if is_client else None,
         "Tools": _tools(report, checks, anchors),
         "Matrix": None if is_client else matrix.render(report, checks, anchors),
         "Advice": _advice(report),
@@ -82,16 +82,26 @@ def _failures(report: Report) -> Content:
     ]
 
 
-def _gap(gap: digest.Gap) -> Markup:
+def _gap(report: Report, gap: digest.Gap) -> Markup:
+    commonest, *others = gap.reasons
+    more = tag("small", f" and {count(len(others), 'more reason')}") if others else None
     summary = tag(
         "summary",
         BADGES[gap.verdict],
-        tag("span", gap.reason, class_="reason"),
-        tag("small", gap.size),
-        tag("p", "To test: ", tag("code", gap.remedy)) if gap.remedy else None,
+        tag("span", parts.prose(commonest), more, class_="reason"),
+        tag("small", digest.size(gap.checks)),
+        tag("p", "To test: ", parts.prose(gap.remedy)) if gap.remedy else None,
     )
-    body = tag("div", tag("p", digest.tools_of(gap.checks, len(gap.checks)), class_="muted"))
-    return tag("details", summary, body, class_="card item", data_state=gap.verdict)
+    reasons = [
+        (
+            tag("p", f"{digest.size(checks)}: ", parts.prose(reason)) if others else None,
+            tag("p", digest.places(report, checks, len(checks)), class_="muted"),
+        )
+        for reason, checks in gap.reasons.items()
+    ]
+    body = tag("div", reasons, facts([("rerun", gap.rerun)], "evidence") if gap.rerun else None)
+    opened = "" if gap.verdict == "blocked" else None
+    return tag("details", summary, body, class_="card item", data_state=gap.verdict, open=opened)
 
 
 def _entry(verdict: Verdict, summary: Content, body: Content, anchor: str | None = None) -> Markup:
@@ -132,7 +142,11 @@ def _tools(report: Report, checks: dict[str, list[Check]], anchors: dict[str, st
 
 
 def _tool(name: str, tool: Tool, checks: list[Check], anchor: str) -> Markup:
-    summary = (tag("b", short(name)), tag("span", tool.message, class_="note"), tag("small", digest.coverage(tool)))
+    summary = (
+        tag("b", short(name)),
+        tag("span", parts.prose(tool.message), class_="note"),
+        tag("small", digest.coverage(tool)),
+    )
     untested = [clause for clause in tool.clauses if clause not in tool.clauses_tested]
     rows = [("Name", name), ("Untested", ", ".join(untested)), ("Tested in part", ", ".join(tool.clauses_partial))]
     if time := tool.latency:
@@ -144,7 +158,7 @@ def _tool(name: str, tool: Tool, checks: list[Check], anchor: str) -> Markup:
 
 def _advice(report: Report) -> Content:
     items = [
-        tag("li", text, tag("small", digest.tools_of(checks)), class_="item")
+        tag("li", parts.prose(text), tag("small", digest.tools_of(checks)), class_="item")
         for text, checks in digest.advice(report).items()
     ]
     return (
