@@ -32,7 +32,7 @@ def assemble(run: model.Run, runs: list[Evidence], rerun: Callable[[str], str]) 
     checks = checks_of(runs)
     for check in checks:
         check.rerun = rerun(check.rerun if check.id.startswith(ELSEWHERE) else check.id)
-    run.known_checks = sorted(_not_looked_for(runs) - {check.id for check in checks})
+    run.known_checks = sorted(_not_looked_for(run, runs) - {check.id for check in checks})
     tools = {
         name: model.Tool(topic=tool.topic) for name, tool in TOOLS.items() if any(each.tool == name for each in checks)
     }
@@ -45,12 +45,11 @@ def assemble(run: model.Run, runs: list[Evidence], rerun: Callable[[str], str]) 
     )
 
 
-def _not_looked_for(runs: list[Evidence]) -> set[str]:
+def _not_looked_for(run: model.Run, runs: list[Evidence]) -> set[str]:
     """The ids of checks that other journals could give, and that a baseline may therefore name."""
-    played = {run.brief.name for run in runs}
-    ids = all_scenarios().keys() - played
+    ids = all_scenarios().keys() - {each.brief.name for each in runs}
     if ids:
         ids |= {ELSEWHERE + clause for clause in CLIENT_CLAUSES}
-    if "" in played:
+    if run.transport == "journal":
         ids |= {session_id(clause, tool) for clause in CLIENT_CLAUSES for tool in (None, "", *TOOLS)}
     return ids
