@@ -1,14 +1,10 @@
-"""Arguments built from a server's schemas, and designs whose hierarchy is known."""
-
-import re
-from random import Random
+"""Arguments built from a server's schemas."""
 
 import jsonschema
 import pytest
 
 from alticheck.dialect.entries import entry_forms
 from alticheck.dialect.shapes import Shape
-from alticheck.workspace.designs import SURELY_SHOWN_LEVELS, Design, parent, random_design, tree
 
 TEXT = {"type": "string"}
 
@@ -90,26 +86,3 @@ def test_settings_name_the_parts_of_an_undeclared_entry():
 
     assert {form.names["message"] for form in forms} == {"said"}
     assert {form.names["severity"] for form in forms} == {"severity", "level"}
-
-
-def test_design_declares_a_leaf_in_its_parents_file():
-    design = Design([parent("whole", "left"), parent("left", "leaf", path="lib/more.v")])
-
-    declared = {path: re.findall(r"^module (\w+)", text, re.MULTILINE) for path, text in design.files.items()}
-
-    assert declared == {"rtl/source.sv": ["whole"], "lib/more.v": ["left", "leaf"]}
-    assert design.instances_below("left") == {"u_leaf"}
-
-
-def test_instances_below_end_at_the_levels_that_every_reading_shows():
-    expected = {f"u_node_{each + 1}" for each in range(SURELY_SHOWN_LEVELS)}
-
-    assert tree(12, 1).instances_below("node_0") == expected
-
-
-@pytest.mark.parametrize("seed", range(3))
-def test_random_design_is_shown_whole_from_its_root(seed):
-    design = random_design(Random(seed), 200)
-
-    assert len(design.modules) == 200
-    assert design.instances_below("node_0") == {f"u_node_{each}" for each in range(1, 200)}

@@ -6,11 +6,13 @@ module, and no name is used twice, so that a name in a reply can only mean one t
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
 from random import Random
 
 from alticheck_contract.limits import HIERARCHY_LEVELS
 
 DEFAULT_PATH = "rtl/source.sv"
+INSTANCE_PREFIX = "u_"
 SURELY_SHOWN_LEVELS = HIERARCHY_LEVELS - 1
 """How far below the root instances are shown, whether the root has depth 0 or 1."""
 
@@ -32,7 +34,7 @@ class Module:
 
 def parent(name: str, *children: str, path: str = DEFAULT_PATH, body: str = "") -> Module:
     """A module with one instance of each child, called `u_CHILD`."""
-    return Module(name, {f"u_{each}": each for each in children}, path, body)
+    return Module(name, {INSTANCE_PREFIX + each: each for each in children}, path, body)
 
 
 class Design:
@@ -50,9 +52,10 @@ class Design:
             sources.setdefault(module.path, []).append(module.source)
         return {path: "\n".join(each) for path, each in sources.items()}
 
-    @property
-    def instances(self) -> set[str]:
-        return {name for module in self.modules.values() for name in module.instances}
+    @cached_property
+    def instances(self) -> dict[str, str]:
+        """The module of each instance, by the instance's name."""
+        return {name: child for module in self.modules.values() for name, child in module.instances.items()}
 
     def instances_below(self, root: str, levels: int = SURELY_SHOWN_LEVELS) -> set[str]:
         found: set[str] = set()

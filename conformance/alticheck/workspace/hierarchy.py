@@ -1,4 +1,7 @@
-"""The module hierarchy. Entries may be flat or nested, so modules and instances are known by their names alone."""
+"""The module hierarchy. Entries may be flat or nested, so modules and instances are known by their names alone.
+
+An entry need not name its instance. Where none does, the instance `u_NAME` counts as shown if the module `NAME` is.
+"""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -10,6 +13,7 @@ from alticheck.calls.reply import Reply
 from alticheck.dialect import Field, kinds, stated
 from alticheck.dialect.fields import is_named, leaves
 from alticheck.protocol.references import objects
+from alticheck.workspace.designs import INSTANCE_PREFIX, Design
 from alticheck.workspace.files import Project
 from alticheck.workspace.paging import pages
 
@@ -34,8 +38,25 @@ class Hierarchy:
     def names(self) -> set[str]:
         return {name for each in leaves(self.entries) if isinstance(each, str) for name in _IDENTIFIER.findall(each)}
 
-    def times_shown(self, name: str) -> int:
-        """How many entries, at any level, are about this name: they hold it, or a path that ends in it."""
+    @cached_property
+    def names_instances(self) -> bool:
+        return any(name.startswith(INSTANCE_PREFIX) for name in self.names)
+
+    def shows(self, instance: str) -> bool:
+        return self._name_of(instance) in self.names
+
+    def instances_of(self, design: Design, root: str) -> set[str]:
+        """Those of the design that are shown. A module that belongs under `root` stands for its instances there."""
+        if self.names_instances:
+            return self.names & design.instances.keys()
+        due = design.instances_below(root)
+        belonging = {root, *(design.instances[each] for each in due)}
+        shown = {name: module for name, module in design.instances.items() if module in self.names}
+        return {name for name, module in shown.items() if name in due or module not in belonging}
+
+    def times_shown(self, instance: str) -> int:
+        """How many entries, at any level, are about it: they hold its name, or a path that ends in that."""
+        name = self._name_of(instance)
         nodes = [*objects(self.entries), {"": self.entries}]
         values = [[each for v in node.values() for each in (v if kinds.array(v) else [v])] for node in nodes]
         return sum(any(isinstance(v, str) and _IDENTIFIER.findall(v)[-1:] == [name] for v in each) for each in values)
@@ -46,6 +67,9 @@ class Hierarchy:
         places = [(key, value) for node in objects(self.entries) for key, value in node.items()]
         return max((v for key, v in places if kinds.integer(v) and is_named((key,), ("depth",))), default=None)
 
+    def _name_of(self, instance: str) -> str:
+        return instance if self.names_instances else instance.removeprefix(INSTANCE_PREFIX)
+
 
 def try_hierarchy(project: Project, **arguments: Any) -> Reply:
     manifest = arguments.pop("manifestVersion", None) or project.manifest
@@ -53,7 +77,14 @@ def try_hierarchy(project: Project, **arguments: Any) -> Reply:
 
 
 def hierarchy_pages(project: Project, **arguments: Any) -> Iterator[Reply]:
-    return pages(lambda offset: try_hierarchy(project, offset=offset, **arguments), NEXT_OFFSET, "hierarchy.page", 300)
+    """For a check of this tool: a refusal fails it."""
+
+    def fetch(offset: Any) -> Reply:
+        page = try_hierarchy(project, offset=offset, **arguments)
+        assert page.ok
+        return page
+
+    return pages(fetch, NEXT_OFFSET, "hierarchy.page", 300)
 
 
 def shown_on(*replies: Reply) -> Hierarchy:
@@ -63,10 +94,7 @@ def shown_on(*replies: Reply) -> Hierarchy:
 
 
 def hierarchy(project: Project, **arguments: Any) -> Hierarchy:
-    """The whole hierarchy, for a check of this tool: a refusal fails it."""
-    first = try_hierarchy(project, **arguments)
-    assert first.ok
-    return shown_on(*hierarchy_pages(project, **arguments)) if first.get(NEXT_OFFSET) is not None else shown_on(first)
+    return shown_on(*hierarchy_pages(project, **arguments))
 
 
 def keep_only(project: Project, files: Mapping[str, str]) -> None:

@@ -11,6 +11,7 @@ from alticheck.outcomes import Blocked, Untested
 from alticheck.workspace.existing import any_project
 
 _NO_ID = ("*name", "*email", "*role*", "*at", "*time*", "*scope*", "*request*", "*trace*", "*session*", "*client*")
+_ORGANIZATION_ID_NAMES = ("organi?ationid", "orgid", "org*.id")
 _OPAQUE = kinds.matching(r"(?=.*\d)[\w:|-]{4,}")
 
 
@@ -28,7 +29,7 @@ ACCOUNT_ID = Field(
 ORGANIZATION_ID = Field(
     "organization",
     _is_id,
-    ("organi?ationid", "orgid", "org*.id", "organi?ation", "org", "tenantid", "tenant.id", "tenant"),
+    (*_ORGANIZATION_ID_NAMES, "organi?ation", "org", "tenantid", "tenant.id", "tenant"),
     never=_NO_ID,
     by_elimination=False,
 )
@@ -46,6 +47,21 @@ def organization_id(connection: Connection) -> str:
     if not identity.has(ORGANIZATION_ID):
         _calibrate(identity, connection)
     return str(identity[ORGANIZATION_ID])
+
+
+def ids_in(identity: Reply) -> set[object]:
+    """The values that may be the account's id or the organization's."""
+    names = (*ACCOUNT_ID.names, *ORGANIZATION_ID.names)
+    places = list(walk(identity.data))
+    places += [place for _, value in places if kinds.array(value) for item in value for place in walk(item)]
+    possible = [(path, value) for path, value in places if value and _is_id(value) and not is_named(path, _NO_ID)]
+    return {value for path, value in possible if _looks_like_id(path, value) or is_named(path, names)}
+
+
+def named_organization(reply: Reply) -> object:
+    """The value that calls itself an organization's id, or None."""
+    places = reply.candidates(ORGANIZATION_ID)
+    return next((value for path, value in places if is_named(path, _ORGANIZATION_ID_NAMES)), None)
 
 
 def _calibrate(identity: Reply, connection: Connection) -> None:

@@ -10,6 +10,7 @@ from alticheck.calls.connection import Connection, Mode
 from alticheck.calls.reply import Reply
 from alticheck.dialect import Field, Node, kinds, stated
 from alticheck.dialect.fields import Path, is_named, walk
+from alticheck.outcomes import Violation
 from alticheck.session import Session
 from alticheck.workspace.paging import pages
 from alticheck_contract import Tool, tool_named
@@ -206,6 +207,14 @@ class ProjectHandle:
         aim = {"projectId": self.id, "generation": generation}
         offered = (tool for tool in probes if self.session.offers(tool))
         return any(self.home.call(tool, aim | probes[tool]).succeeded for tool in offered)
+
+
+def unshown_update(project: ProjectHandle, value: str) -> Violation:
+    """The details lack a value that an update took. The list tells a wrong read from a wrong write."""
+    listing = project_pages(project.home) if project.session.offers("workspaces.list") else ()
+    is_saved = any(page.holds(value) for page in listing)
+    tool, clause = ("workspaces.get", "access.project") if is_saved else ("projects.update", "project.update")
+    return Violation(tool_named(tool), clause, expected="each field as it was last saved", got="details without one")
 
 
 def _is_word(path: Path, value: object) -> bool:

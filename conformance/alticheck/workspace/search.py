@@ -56,7 +56,14 @@ def try_search(project: Project, query: str, **arguments: Any) -> Reply:
 
 
 def search_pages(project: Project, query: str, **arguments: Any) -> Iterator[Reply]:
-    return pages(lambda cursor: try_search(project, query, cursor=cursor, **arguments), NEXT_CURSOR, "search.page", 600)
+    """For a check of this tool: a refusal fails it."""
+
+    def fetch(cursor: Any) -> Reply:
+        page = try_search(project, query, cursor=cursor, **arguments)
+        assert page.ok
+        return page
+
+    return pages(fetch, NEXT_CURSOR, "search.page", 600)
 
 
 def matches_on(page: Reply) -> list[Match]:

@@ -5,7 +5,7 @@ from typing import Any
 
 from alticheck.calls.reply import Reply
 from alticheck.dialect.fields import Path, is_named, walk
-from alticheck.outcomes import Untested
+from alticheck.outcomes import Untested, Violation
 from alticheck.session import Session
 from alticheck.workspace.files import Project
 
@@ -13,6 +13,10 @@ OWN_KEY = "alticheck"
 
 _ENVELOPE = ("projectid", "generation", "scope", "*version*", "*revision*", "*at", "ok", "success", "requestid")
 _NDA_KEY = re.compile(r"(?:^|[_.-])(?i:nda)(?:$|[_.-]|[A-Z])|[a-z](?:Nda|NDA)")
+_ABOUT_THE_PATCH = re.compile(
+    r"valid|known|support|recogni|allow|permit|expected|key|patch|field|propert|argument|param|schema|bad|such|found",
+    re.IGNORECASE,
+)
 _KEYS_TO_TRY = 6
 
 
@@ -41,21 +45,38 @@ def shows(reply: Reply, patch: dict[str, Any]) -> bool:
     )
 
 
-def _free_form(session: Session) -> dict[str, bool]:
+def _probes(session: Session) -> dict[str, Reply]:
+    """By scope, the answer to a patch with a key of the run's own."""
     return {}
 
 
 def takes_any_key(project: Project, scope: str) -> bool:
-    known = project.session.kept(_free_form)
-    if scope not in known:
-        reply = try_update(project, scope, {OWN_KEY: "probe"})
-        known[scope] = not reply.refused and reply.ok
-    return known[scope]
+    probes = project.session.kept(_probes)
+    if scope not in probes or not (probes[scope].succeeded or _objects_to_the_patch(probes[scope])):
+        probes[scope] = try_update(project, scope, {OWN_KEY: "probe"})
+    return probes[scope].ok
 
 
 def need_any_key(project: Project, scope: str) -> None:
     if not takes_any_key(project, scope):
+        _need_a_working_update(project, scope)
         raise Untested("a patch takes only the server's own keys, so none can be built at the limit")
+
+
+def _objects_to_the_patch(reply: Reply) -> bool:
+    said = reply.error.text if reply.error else ""
+    return reply.refused and (reply.status in (400, 422) or _ABOUT_THE_PATCH.search(said) is not None)
+
+
+def _need_a_working_update(project: Project, scope: str) -> None:
+    """A server may turn down a key that it does not know, but neither by crashing nor by turning down every patch."""
+    probe = project.session.kept(_probes)[scope]
+    if not probe.refused:
+        probe.require()
+    if not _objects_to_the_patch(probe):
+        empty = try_update(project, scope, {})
+        if empty.describe() == probe.describe():
+            raise Violation(probe.tool, "settings.scope", expected="some patch to be accepted", got=probe.describe())
 
 
 def new_patch(project: Project, scope: str) -> dict[str, Any]:
@@ -68,6 +89,7 @@ def new_patch(project: Project, scope: str) -> dict[str, Any]:
         for start in range(len(path) - 1, -1, -1):  # the keys that wrap the settings are not known
             if try_update(project, scope, _nest(path[start:], value)).ok:
                 return _nest(path[start:], not value if isinstance(value, bool) else value + (-1) ** value)
+    _need_a_working_update(project, scope)
     raise Untested(f"no key was found that a patch of the `{scope}` settings may hold")
 
 

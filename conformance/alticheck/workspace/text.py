@@ -23,6 +23,11 @@ def ends_inside_pair(chunk: str) -> bool:
     return "\ud800" <= chunk[-1:] <= "\udbff"
 
 
+def as_decoded(saved: str, got: str) -> str:
+    """The text that `got` is held to. A UTF-8 decoder may take a leading U+FEFF for a signature, and drop it."""
+    return saved if got.startswith("\ufeff") else saved.removeprefix("\ufeff")
+
+
 def sha256(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
 

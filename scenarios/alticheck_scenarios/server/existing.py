@@ -3,7 +3,7 @@
 from alticheck.checking import Project, Scratch, Session, Untested, checks
 from alticheck.workspace.existing import readable_project
 from alticheck.workspace.files import ENCODING, NEXT_OFFSET, VERSION
-from alticheck.workspace.text import utf16_length, utf16_slice
+from alticheck.workspace.text import as_decoded, utf16_length, utf16_slice
 from alticheck_contract.limits import BINARY_CHUNK_BYTES, TEXT_CHUNK_UNITS
 
 _FILES_TO_READ = 12
@@ -44,7 +44,8 @@ def _compare_encodings(project: Project, path: str) -> None:
         chunk = project.try_read(path, offset=len(content), encoding="base64")
     text = project.try_read(path)
     if text.succeeded and text[VERSION] == first[VERSION]:
-        piece_of_text, decoded = project.text_of(text), content.decode(errors="ignore")
+        piece_of_text = project.text_of(text)
+        decoded = as_decoded(content.decode(errors="ignore"), piece_of_text)
         common = min(utf16_length(piece_of_text), utf16_length(decoded))
         assert text[ENCODING] == "utf-8"
         assert utf16_length(piece_of_text) <= TEXT_CHUNK_UNITS

@@ -13,6 +13,7 @@ from alticheck.workspace.existing import readable_project
 from alticheck.workspace.hierarchy import (
     HIERARCHY,
     NEXT_OFFSET,
+    Hierarchy,
     hierarchy,
     hierarchy_pages,
     keep_only,
@@ -57,25 +58,25 @@ PREFERENCES = {
 }
 
 _GHOST = "ghost u_ghost (.clk(clk));"
-_REAL = "real_part u_real (.clk(clk));\n"
+_REAL = "genuine u_genuine (.clk(clk));\n"
 COMMON_SYNTAX = {
     "line-comment": f"// {_GHOST}\n// endmodule\n{_REAL}",
     "block-comment": f"/* old:\n{_GHOST}\nendmodule\n*/\n{_REAL}/* end */\n",
     "string": f'initial $display("; {_GHOST}");\n{_REAL}',
-    "parameters": "real_part #(.WIDTH(8)) u_real (.clk(clk));\n",
-    "several-lines": "real_part\r\n  u_real (\r\n  .clk(clk)\r\n);\r\n",
+    "parameters": "genuine #(.WIDTH(8)) u_genuine (.clk(clk));\n",
+    "several-lines": "genuine\r\n  u_genuine (\r\n  .clk(clk)\r\n);\r\n",
 }
 RARER_SYNTAX = {
-    "one-statement": "real_part u_first (.clk(clk)), u_real (.clk(clk));\n",
+    "one-statement": "genuine u_first (.clk(clk)), u_genuine (.clk(clk));\n",
     "attribute": f"(* keep = 1 *) {_REAL}",
-    "nested-parameters": "real_part #(.WIDTH($clog2((4 + 4) * 2))) u_real (.*);\n",
+    "nested-parameters": "genuine #(.WIDTH($clog2((4 + 4) * 2))) u_genuine (.*);\n",
     "comment-mark-in-a-string": f'initial $display("/* //");\n{_REAL}/* end */\n',
     "function": f"function automatic ghost u_ghost (input a); endfunction\n{_REAL}",
 }
 OPEN_SYNTAX = {
-    "an `ifdef` whose macro is not defined": "`ifdef NEVER\nreal_part u_ifdef (.clk(clk));\n`endif\n",
-    "a generate block": "generate if (0) begin : g\nreal_part u_generate (.clk(clk));\nend endgenerate\n",
-    "an array": "real_part u_array [3:0] (.clk(clk));\n",
+    "an `ifdef` whose macro is not defined": "`ifdef NEVER\ngenuine u_ifdef (.clk(clk));\n`endif\n",
+    "a generate block": "generate if (0) begin : g\ngenuine u_generate (.clk(clk));\nend endgenerate\n",
+    "an array": "genuine u_array [3:0] (.clk(clk));\n",
 }
 
 
@@ -88,20 +89,21 @@ def project(scratch: Scratch) -> Project:
     return scratch.shared(_for_designs)
 
 
-def _shows(project: Project, design: Design, module: str, **arguments: object) -> None:
+def _is_below(shown: Hierarchy, design: Design, root: str) -> None:
     """The instances below this module are shown, and no others."""
-    shown = hierarchy(project, **arguments).names & design.instances
-    assert sorted(shown) == sorted(design.instances_below(module))
+    assert sorted(shown.instances_of(design, root)) == sorted(design.instances_below(root))
 
 
-def _has_root(project: Project, root: str, modules: list[Module], others: Mapping[str, str] | None = None) -> None:
+def _has_root(project: Project, root: str, modules: list[Module], others: Mapping[str, str] | None = None) -> Hierarchy:
     design = Design(modules)
     keep_only(project, {**design.files, **(others or {})})
-    _shows(project, design, root)
+    shown = hierarchy(project)
+    _is_below(shown, design, root)
+    return shown
 
 
 def _with_body(body: str) -> dict[str, str]:
-    real = "module real_part #(parameter WIDTH = 1) (input wire clk);\nendmodule\n"
+    real = "module genuine #(parameter WIDTH = 1) (input wire clk);\nendmodule\n"
     holder, ghost = parent("body_top", body=body), parent("ghost")
     return {holder.path: holder.source + real + ghost.source}
 
@@ -140,11 +142,11 @@ def test_every_module_is_read_with_its_own_instances(session: Session, project: 
     )
     keep_only(project, design.files)
     for root in ("whole", "ahead", "left", "right", "behind"):
-        _shows(project, design, root, root=root)
+        _is_below(hierarchy(project, root=root), design, root)
 
     design = random_design(Random(session.plan.seed), 30)
     keep_only(project, design.files)
-    _shows(project, design, "node_0")
+    _is_below(hierarchy(project), design, "node_0")
 
 
 @checks("hierarchy.parse", tool=HIERARCHY)
@@ -159,14 +161,15 @@ def test_testbench_is_left_out(project: Project) -> None:
     bench = {"tb/top_tb.sv": "module top_tb;\n  reg clk;\n  core_top u_dut (.clk(clk));\nendmodule\n"}
 
     _has_root(project, "core_top", _rivals("alpha", "core_top", "zeta"), bench)
-    _has_root(project, "core_top", _rivals("core_top"), bench)
+    shown = _has_root(project, "core_top", _rivals("core_top"), bench)
 
-    assert hierarchy(project).names.isdisjoint({"top_tb", "u_dut"}), "nothing of the testbench"
+    assert shown.names.isdisjoint({"top_tb", "u_dut"}), "nothing of the testbench"
 
 
 def _finds_only_the_real_instance(project: Project, body: str) -> None:
     keep_only(project, _with_body(body))
-    assert hierarchy(project, root="body_top").names & {"u_real", "u_ghost"} == {"u_real"}
+    shown = hierarchy(project, root="body_top")
+    assert [each for each in ("u_genuine", "u_ghost") if shown.shows(each)] == ["u_genuine"]
 
 
 @checks("hierarchy.parse", tool=HIERARCHY)
@@ -184,17 +187,15 @@ def test_instances_are_found_in_rarer_syntax(project: Project, case: str) -> Non
 @checks("hierarchy.parse", tool=HIERARCHY)
 def test_nothing_is_elaborated(session: Session, project: Project) -> None:
     """How these constructs are counted is open, but a loop of 5,000 rounds is no 5,000 instances."""
-    loop = (
-        "generate for (genvar i = 0; i < 5000; i = i + 1) begin : h\nreal_part u_loop (.clk(clk));\nend endgenerate\n"
-    )
+    loop = "generate for (genvar i = 0; i < 5000; i = i + 1) begin : h\ngenuine u_loop (.clk(clk));\nend endgenerate\n"
     keep_only(project, _with_body(_REAL + loop + "".join(OPEN_SYNTAX.values())))
 
     shown = hierarchy(project, root="body_top")
 
-    assert "u_real" in shown.names, "the plain instance"
-    assert shown.times_shown("u_loop") <= shown.times_shown("u_real"), "a loop not to be unrolled"
+    assert shown.shows("u_genuine"), "the plain instance"
+    assert shown.times_shown("u_loop") <= shown.times_shown("u_genuine"), "a loop not to be unrolled"
     for (construct, _), name in zip(OPEN_SYNTAX.items(), ("u_ifdef", "u_generate", "u_array"), strict=True):
-        if name not in shown.names:
+        if shown.names_instances and not shown.shows(name):
             session.advise(f"An instance in {construct} is not shown.")
 
 
@@ -214,9 +215,8 @@ def test_preferred_candidate_is_the_root(project: Project, case: str) -> None:
 def test_module_type_is_expanded_once(project: Project) -> None:
     whole = Module("whole", {"u_one": "twin", "u_two": "twin", "u_wrap": "wrap", "u_single": "single"})
     others = [parent("twin", "in_twin"), Module("wrap", {"u_three": "twin"}), parent("single", "in_single")]
-    _has_root(project, "whole", [whole, *others])
 
-    shown = hierarchy(project)
+    shown = _has_root(project, "whole", [whole, *others])
 
     assert shown.times_shown("u_in_twin") == shown.times_shown("u_in_single"), "one expansion for three instances"
 
@@ -228,7 +228,7 @@ def test_expansion_ends_at_depth_6(session: Session, project: Project) -> None:
 
     shown = hierarchy(project)
 
-    levels = [each for each in range(1, 12) if f"u_node_{each}" in shown.names]
+    levels = [each for each in range(1, 12) if shown.shows(f"u_node_{each}")]
     assert levels == list(range(1, len(levels) + 1)), "no gap in a chain of modules"
     assert len(levels) >= SURELY_SHOWN_LEVELS
     assert len(levels) <= HIERARCHY_LEVELS + 1
@@ -245,11 +245,10 @@ def test_pages_give_every_entry_once(project: Project) -> None:
     listings = []
 
     for arguments in ({}, {"limit": HIERARCHY_PAGE_ITEMS}, {"limit": 17}):
-        assert try_hierarchy(project, root="node_0", **arguments).ok
         listing = list(hierarchy_pages(project, root="node_0", **arguments))
         assert max(len(shown_on(page).entries) for page in listing) <= arguments.get("limit", HIERARCHY_PAGE_ITEMS)
         assert listing[-1][NEXT_OFFSET] is None
-        assert sorted(shown_on(*listing).names & design.instances) == sorted(design.instances_below("node_0"))
+        _is_below(shown_on(*listing), design, "node_0")
         listings.append([json.dumps(each, sort_keys=True) for each in shown_on(*listing).entries])
         assert len(set(listings[-1])) == len(listings[-1]), "no entry twice"
 
@@ -266,7 +265,9 @@ def test_hierarchy_never_answers_one_manifest_with_anothers_content(project: Pro
 
     for offset in (0, 1):
         reply = try_hierarchy(project, manifestVersion=stale, offset=offset)
-        assert reply.refused or not shown_on(reply).names & {"u_late", "u_later"}, "nothing that was saved later"
+        assert reply.refused or not any(map(shown_on(reply).shows, ("u_late", "u_later"))), (
+            "nothing that was saved later"
+        )
     unknown = sha256(project.session.unique().encode())
     assert try_hierarchy(project, manifestVersion=unknown).refused, "a refusal of an unknown manifest"
 
@@ -276,7 +277,7 @@ def test_hierarchy_never_answers_one_manifest_with_anothers_content(project: Pro
 def test_sources_go_up_to_their_limit(scratch: Scratch, limit: str) -> None:
     project = BULKS[limit].project(scratch)
 
-    assert DEEPEST_INSTANCE in hierarchy(project).names, "the instances of the first file and the last"
+    assert hierarchy(project).shows(DEEPEST_INSTANCE), "the instances of the first file and the last"
 
     with BULKS[limit].one_past(project):
         assert try_hierarchy(project).refused
@@ -292,7 +293,7 @@ def test_up_to_4000_instances_are_parsed(project: Project) -> None:
         return Design([parent("small_top", "part"), *crowds]).files
 
     keep_only(project, sources(HIERARCHY_INSTANCES))
-    assert "u_part" in hierarchy(project).names, "the root's instance"
+    assert hierarchy(project).shows("u_part"), "the root's instance"
 
     keep_only(project, sources(HIERARCHY_INSTANCES + 1))
     assert try_hierarchy(project).refused

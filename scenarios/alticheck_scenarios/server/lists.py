@@ -4,10 +4,22 @@ from itertools import islice
 
 from alticheck.checking import Blocked, People, Project, Scratch, Session, Untested, checks
 from alticheck.dialect import kinds
-from alticheck.dialect.fields import leaves
+from alticheck.dialect.fields import is_named, leaves, walk
+from alticheck.outcomes import Violation
+from alticheck.runner.marks import checks_together
 from alticheck.workspace.existing import any_project
 from alticheck.workspace.files import FILES, LIST_MANIFEST
-from alticheck.workspace.projects import NEXT_CURSOR, PROJECTS, id_of, is_listed, listed_projects, project_pages
+from alticheck.workspace.identity import ids_in, named_organization
+from alticheck.workspace.projects import (
+    NEXT_CURSOR,
+    PROJECTS,
+    id_of,
+    is_listed,
+    listed_projects,
+    project_pages,
+    unshown_update,
+)
+from alticheck.workspace.witnesses import CLAUSE_OF, follow_a_file
 from alticheck_contract.limits import FILE_PAGE_ITEMS, PROJECT_PAGE_ITEMS
 
 _PAGES_TO_READ = 20
@@ -20,8 +32,20 @@ def test_identity_names_account_and_organization(session: Session) -> None:
     first, second = (session.owner.call("cloud.identity") for _ in range(2))
 
     assert first.ok
-    lasting = {each for each in leaves(first.data) if each and each is not True and second.holds(each)}
-    assert len(lasting) >= 2, "an account id and an organization id, the same on each call"
+    assert len(ids_in(first) & ids_in(second)) >= 2, "an account id and an organization id, the same on each call"
+
+
+@checks("access.identity", tool="cloud.identity")
+def test_identity_names_the_organization_of_a_new_project(session: Session, project: Project) -> None:
+    organization = named_organization(project.details()) if session.guard.owns(project.id) else None
+    if organization is None:
+        raise Untested("no new project shows its organization's id")
+
+    identity = session.owner.call("cloud.identity")
+
+    assert identity.ok
+    assert identity.holds(organization), "the organization in which the connection creates projects"
+    assert named_organization(identity) in (None, organization), "the organization's id under its own name"
 
 
 @checks("access.identity", tool="cloud.identity")
@@ -133,6 +157,19 @@ def test_details_are_those_of_the_project(session: Session) -> None:
     assert project.states(), "the state of the workspace"
 
 
+@checks("access.project", tool="workspaces.get")
+def test_details_follow_an_update(session: Session, project: Project) -> None:
+    names = [value for path, value in walk(project.details().data) if is_named(path, ("*name", "*title", "label"))]
+    if not any(session.plan.marker in str(each) for each in names):
+        raise Untested("the details show no name that the run gave")
+    name = session.unique()
+
+    project.do("projects.update", {"name": name})
+
+    if not project.details().holds(name):
+        raise unshown_update(project, name)
+
+
 @checks("list.files-page", "list.cursor", tool="workspace.files.list", depth="smoke")
 def test_files_come_in_pages_with_the_manifest(session: Session) -> None:
     project = any_project(session)
@@ -142,6 +179,14 @@ def test_files_come_in_pages_with_the_manifest(session: Session) -> None:
         assert len(page.items(FILES)) <= FILE_PAGE_ITEMS
         assert kinds.sha256(page[LIST_MANIFEST]), "a full SHA-256 as `manifestVersion`"
         assert page[NEXT_CURSOR] is None or kinds.scalar(page[NEXT_CURSOR]), "`nextCursor` to be a cursor or null"
+
+
+@checks_together({tool: [clause] for tool, clause in CLAUSE_OF.items()}, depth="smoke")
+def test_list_and_read_follow_each_change(project: Project) -> None:
+    try:
+        follow_a_file(project)
+    except Violation as outvoted:
+        project.session.record.outcomes[outvoted.tool.name] = outvoted
 
 
 @checks("list.files-page", "list.cursor", tool="workspace.files.list")

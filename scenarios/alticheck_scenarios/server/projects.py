@@ -10,7 +10,7 @@ import pytest
 from alticheck.checking import People, Project, Reply, Scratch, Session, Untested, checks
 from alticheck.dialect import kinds
 from alticheck.dialect.fields import Path, is_named, walk
-from alticheck.workspace.projects import PROJECT_ID, is_listed
+from alticheck.workspace.projects import PROJECT_ID, is_listed, unshown_update
 from alticheck_contract import Tool, tool_named
 from alticheck_contract.limits import PROJECT_DESCRIPTION_CHARACTERS, PROJECT_NAME_CHARACTERS, PROJECT_SLUG_CHARACTERS
 
@@ -142,7 +142,8 @@ def test_update_changes_only_what_it_names(session: Session, scratch: Scratch) -
         assert not reply.holds(old), f"the project as changed, not its old {name}"
         assert reply.holds(fields[name]) or name not in shown, f"the new {name}"
         details = project.details()
-        assert [each for each in shown if not details.holds(fields[each])] == [], "each field as it was last saved"
+        if lost := [fields[each] for each in shown if not details.holds(fields[each])]:
+            raise unshown_update(project, lost[0])
 
 
 @checks("project.update", tool=UPDATE)
@@ -178,7 +179,7 @@ def test_deletion_is_accepted_and_completes(session: Session, scratch: Scratch) 
     new = [(path, value) for path, value in walk(reply.data) if path not in stamps and not details.holds(value)]
     assert any(_may_be_an_id(*each) for each in new), "an operation id"
     assert session.pace.poll(lambda: project.states() != before, "a deletion to show", 10), "its state to show progress"
-    session.pace.wait(lambda: _is_gone(project), "a deletion to complete", needs=tool_named(DELETE))
+    session.pace.wait(lambda: _is_gone(project, before or {}), "a deletion to complete", needs=tool_named(DELETE))
     assert bystander.details().ok, "other projects to stay"
 
 
@@ -194,8 +195,10 @@ def _is_being_deleted(project: Project) -> bool:
     return states is None or any("delet" in str(each).lower() for each in states.values())
 
 
-def _is_gone(project: Project) -> bool:
-    return not any(isinstance(each, str) and _UNDER_WAY.search(each) for each in (project.states() or {}).values())
+def _is_gone(project: Project, before: dict[Path, object]) -> bool:
+    """A state that the deletion has not moved, such as a workspace that was always pending, says nothing of it."""
+    moved = [each for path, each in (project.states() or {}).items() if before.get(path) != each]
+    return not any(isinstance(each, str) and _UNDER_WAY.search(each) for each in moved)
 
 
 @checks("project.delete-authority", tool=DELETE)

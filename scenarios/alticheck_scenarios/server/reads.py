@@ -11,7 +11,7 @@ from alticheck.workspace.files import ENCODING, NEXT_OFFSET, READ_MANIFEST, VERS
 from alticheck.workspace.paging import pages
 from alticheck.workspace.racing import twins
 from alticheck.workspace.samples import analysis_result, gds
-from alticheck.workspace.text import ends_inside_pair, noise, numbered_text, utf16_join, utf16_length
+from alticheck.workspace.text import as_decoded, ends_inside_pair, noise, numbered_text, utf16_join, utf16_length
 from alticheck_contract.codes import REQUIRES_BASE64
 from alticheck_contract.limits import BINARY_CHUNK_BYTES, FILE_BYTES, TEXT_CHUNK_UNITS
 
@@ -35,9 +35,7 @@ def test_small_file_is_read_as_utf8_by_default(project: Project) -> None:
 
 @checks("read.utf16-chunks", "read.continuation", tool=READ, depth="smoke")
 def test_offset_counts_utf16_units(project: Project) -> None:
-    project.write("emoji.txt", "😀éabcdef".encode())
-
-    chunk = project.try_read("emoji.txt", offset=3)
+    chunk = _save_and_read(project, "emoji.txt", "😀éabcdef", offset=3)
 
     assert chunk.ok
     assert project.text_of(chunk) == "abcdef", 'offset 3 of "😀éabcdef" to give "abcdef"'
@@ -51,7 +49,7 @@ TEXTS = {
     "pair-on-the-edge": numbered_text(TEXT_CHUNK_UNITS - 1) + "😀" + numbered_text(TEXT_CHUNK_UNITS),
     "three-byte": "".join(chr(0x4E00 + each % 9973) for each in range(TEXT_CHUNK_UNITS + 100)),
     "escapes": "".join(f'"\\\r\n\t{each}' for each in range(4000)),
-    "marks": "\ufeff e\u0301\r\n\u2028 \ufffd trailing  \n\n",
+    "marks": "\ufeff e\u0301\r\n\u2028 \ufffd \ufeff trailing  \n\n",
     "empty": "",
 }
 
@@ -59,17 +57,20 @@ TEXTS = {
 @checks("read.utf16-chunks", "read.continuation", "read.snapshot", tool=READ)
 @pytest.mark.parametrize("kind", TEXTS)
 def test_text_chunks_join_to_the_file(project: Project, kind: str) -> None:
-    project.write("text.txt", TEXTS[kind].encode())
+    first = _save_and_read(project, "text.txt", TEXTS[kind], offset=0, encoding="utf-8")
     pieces: list[str] = []
     tags = set()
 
-    for chunk in _chunks(project, "text.txt", "utf-8"):
+    for chunk in _chunks(project, first):
         pieces.append(project.text_of(chunk))
         tags.add((chunk[VERSION], chunk[READ_MANIFEST]))
         assert utf16_length(pieces[-1]) <= TEXT_CHUNK_UNITS
         assert chunk[NEXT_OFFSET] in (None, sum(map(utf16_length, pieces)))
 
-    assert utf16_join(pieces) == TEXTS[kind]
+    joined = utf16_join(pieces)
+    assert joined == as_decoded(TEXTS[kind], joined)
+    if joined != TEXTS[kind]:
+        project.session.advise("A file's byte order mark is not read, so a client that writes the text back drops it.")
     assert len(tags) == 1, "the same `version` and `manifestVersion` on every chunk"
     if any(map(ends_inside_pair, pieces)):
         project.session.advise(
@@ -84,7 +85,7 @@ def test_base64_chunks_join_to_the_file(project: Project, size: int) -> None:
     project.write("blob.bin", content)
     joined, tags = b"", set()
 
-    for chunk in _chunks(project, "blob.bin", "base64"):
+    for chunk in _chunks(project, project.try_read("blob.bin", offset=0, encoding="base64")):
         piece = project.bytes_of(chunk)
         joined += piece
         tags.add((chunk[ENCODING], chunk[VERSION], chunk[READ_MANIFEST]))
@@ -246,9 +247,19 @@ def test_missing_file_is_refused(project: Project) -> None:
     assert project.try_read(project.new_path()).refused
 
 
-def _chunks(project: Project, path: str, encoding: str) -> Iterator[Reply]:
+def _save_and_read(project: Project, path: str, text: str, **arguments: Any) -> Reply:
+    """Saved as base64, the text is safe from a write that alters text. But a server may call such a file binary."""
+    project.write(path, text.encode())
+    chunk = project.try_read(path, **arguments)
+    if chunk.has_code(REQUIRES_BASE64):
+        project.write(path, text)
+        chunk = project.try_read(path, **arguments)
+    return chunk
+
+
+def _chunks(project: Project, first: Reply) -> Iterator[Reply]:
     def read(offset: Any) -> Reply:
-        chunk = project.try_read(path, offset=0 if offset is OMIT else offset, encoding=encoding)
+        chunk = first if offset is OMIT else project.call(READ, {**first.sent, "offset": offset})
         assert chunk.ok
         return chunk
 

@@ -18,7 +18,7 @@ from alticheck.workspace.search import (
     try_replace,
     versions_of,
 )
-from alticheck.workspace.text import sha256
+from alticheck.workspace.text import as_decoded, sha256
 from alticheck_contract.limits import FILE_BYTES, REPLACE_FILES, REPLACE_MATCHES
 
 LITERALS = {
@@ -29,7 +29,7 @@ LITERALS = {
     "overlap": ("aba", "-", "ababa abaaba"),
     "query-in-replacement": ("old", "old old", "old, old"),
     "empty-replacement": ("ab", "", "aabb ab."),
-    "rest-of-the-file": ("old", "né😀", "\ufeff😀 old\r\ne\u0301\t old \n\r\nold"),
+    "rest-of-the-file": ("old", "né😀", "\ufeff😀 \ufeff old\r\ne\u0301\t old \n\r\nold"),
 }
 _RACERS = 4
 
@@ -89,7 +89,11 @@ def test_query_and_replacement_are_literal(project: Project, case: str) -> None:
 
     assert try_replace(project, query, replacement, files).ok
 
-    _holds(project, _replaced(files, query, replacement))
+    expected = text.replace(query, replacement)
+    content = project.content(next(iter(files)), expected)
+    assert content == as_decoded(expected, content)
+    if content != expected:
+        project.session.advise("A replace drops the file's byte order mark.")
 
 
 @checks("replace.literal", "replace.per-file", tool=REPLACE)

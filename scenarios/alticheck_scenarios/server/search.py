@@ -61,10 +61,7 @@ def corpus(scratch: Scratch) -> Project:
 
 
 def _finds(project: Project, query: str, files: dict[str, str], **arguments: object) -> None:
-    first = try_search(project, query, **arguments)
-    assert first.ok
-    found = matches_on(first) if first[NEXT_CURSOR] is None else find(project, query, **arguments)
-    assert tally(found, files) == occurrences(files, query)
+    assert tally(find(project, query, **arguments), files) == occurrences(files, query)
 
 
 @checks("search.literal", tool=SEARCH, depth="smoke")
@@ -112,10 +109,12 @@ def test_offsets_count_utf16_units(session: Session, corpus: Project, case: str)
     """ASCII shows what each number of a match means. The same numbers then have to hold on other text."""
     legal, plain = positions(PLAIN, "emu_bird"), measures(find(corpus, "emu_bird"))
     meanings = {path: way for path, values in plain.items() for way in legal if legal[way] == values}
+    has_start = any("start" in way for way in meanings.values())
+    offset_names = ("offset", "startoffset", *(() if has_start else ("start", "from", "utf16offset", "offsetutf16")))
     for path, values in plain.items():
-        if path not in meanings and is_named(path, ("offset", "startoffset")):
+        if path not in meanings and is_named(path, offset_names):
             assert values == legal["file start"], "offsets from the start of the file, or of the line"
-    if not any("start" in way for way in meanings.values()):
+    if not has_start:
         raise Blocked("cannot tell which number of a match is its offset", needs=tool_named(SEARCH))
 
     found = [each for each in find(corpus, "emu😀bird") if each.path_among([f"find/{case}.txt"]).endswith(".txt")]
@@ -133,7 +132,6 @@ def test_offsets_count_utf16_units(session: Session, corpus: Project, case: str)
 def test_pages_give_every_match_once(corpus: Project, limit: int | None) -> None:
     """Pages end inside a line and between files, and the last one is full or holds a single match."""
     arguments = {"limit": limit} if limit else {}
-    assert try_search(corpus, "koala", **arguments).ok
 
     listing = list(search_pages(corpus, "koala", **arguments))
 

@@ -59,7 +59,7 @@ def _is_shown(project: Project, scope: str, patch: dict[str, Any]) -> None:
 
 
 @checks("settings.scope", tool=[GET, UPDATE])
-def test_scopes_are_kept_apart(project: Project, tool: Tool) -> None:
+def test_scopes_are_kept_apart(project: Project) -> None:
     for scope in SCOPES:
         settings.need_any_key(project, scope)
     patches = {scope: settings.new_patch(project, scope) for scope in SCOPES}
@@ -67,10 +67,7 @@ def test_scopes_are_kept_apart(project: Project, tool: Tool) -> None:
         settings.try_update(project, scope, patch).require()
 
     for scope, patch in patches.items():
-        # An update's reply is the second witness, which tells a wrong read from a wrong write.
-        shown = settings.get(project, scope) if tool.short == GET else settings.try_update(project, scope, {"other": 1})
-        merges = tool.short == GET or shown.mentions("alticheck-")
-        assert settings.shows(shown, patch) or not merges, f"the `{scope}` settings"
+        _is_shown(project, scope, patch)
 
 
 @checks("settings.scope", tool=[GET, UPDATE])

@@ -16,7 +16,7 @@ Sample = Callable[[int], tuple[str, str | bytes]]
 
 ORDINARY: dict[str, Sample] = {
     "ascii": lambda size: ("large.txt", numbered_text(size)),
-    "multi-byte": lambda size: ("large.txt", "é" * (size // 2) + "x" * (size % 2)),
+    "multi-byte": lambda size: ("wide.txt", "é" * (size // 2) + "x" * (size % 2)),
     "base64": lambda size: ("large.bin", noise(size)),
 }
 LARGE_ONLY_AS_BASE64: dict[str, Sample] = {
@@ -35,7 +35,7 @@ LARGE_ONLY_AS_BASE64: dict[str, Sample] = {
 
 
 def _is_accepted(project: Project, path: str, content: str | bytes) -> None:
-    reply = project.try_write(path, content, mode="large")
+    reply = project.try_write(path, content, manifest=project.snapshot()[0], mode="large")
     hint = "; a web framework's own body limit, often 100 KB or 4 MB, is the usual cause"
     transport_refused = reply.uncertain or reply.exchange.response is None or reply.status == 413
     assert reply.ok, f"a file at the limit to be saved{hint if transport_refused else ''}"

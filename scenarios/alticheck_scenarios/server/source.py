@@ -2,14 +2,12 @@
 
 from typing import Any
 
-from alticheck.checking import Control, Project, Reply, Scratch, Session, checks
+from alticheck.checking import Control, Project, Scratch, Session, checks
 from alticheck.dialect import kinds
-from alticheck.dialect.fields import Path, is_named, walk
+from alticheck.dialect.fields import is_named
 from alticheck.workspace import source
 from alticheck.workspace.existing import any_project
-from alticheck.workspace.source import SOURCE
-
-GET, PUT, DELETE = "project.source.get", "project.source.put", "project.source.delete"
+from alticheck.workspace.source import DELETE, GET, PUT, SOURCE
 
 _REMOVED = ("removed", "deleted", "disconnected", "existed", "wasremoved", "changed")
 
@@ -22,14 +20,20 @@ def test_source_is_given_or_null(session: Session) -> None:
     assert reply[SOURCE] is None or reply.child(SOURCE).mentions("https://"), "null, or a source with its URL"
 
 
+@checks("source.round-trip", tool=GET, depth="smoke")
+def test_saved_source_is_shown(project: Project) -> None:
+    wanted = source.new_source(project, "gitlab", "altifigence_cloud") | {"defaultBranch": "develop"}
+    if not source.shows(project.do(PUT, wanted), wanted):
+        raise source.wrong_source(PUT, "the saved `source`")
+
+    source.assert_kept(project, wanted)
+
+
 @checks("source.round-trip", tool=GET)
 def test_source_is_null_until_saved_and_belongs_to_its_project(project: Project, scratch: Scratch) -> None:
-    wanted = source.new_source(project)
-    saving = project.do(PUT, wanted)
+    project.do(PUT, source.new_source(project))
 
     assert source.get(scratch.bare())[SOURCE] is None
-    if source.shows(saving, wanted):
-        assert source.shows(source.get(project), wanted), "what source.put saved"
 
 
 @checks("source.round-trip", "source.values", "source.remote-url", tool=PUT, depth="smoke")
@@ -41,7 +45,7 @@ def test_each_provider_and_mode_is_saved(project: Project) -> None:
 
         assert reply.ok
         assert source.shows(reply, wanted), "the saved `source`"
-        assert source.shows(source.get(project), wanted), "source.get to give what was saved"
+        source.assert_kept(project, wanted)
 
 
 FLAWS: dict[str, list[dict[str, Any]]] = {
@@ -106,7 +110,9 @@ def test_saving_starts_no_job(project: Project, control: Control) -> None:
 
 @checks("source.round-trip", tool=DELETE, depth="smoke")
 def test_delete_says_whether_it_removed_a_source(project: Project) -> None:
-    project.do(PUT, source.new_source(project))
+    wanted = source.new_source(project)
+    project.do(PUT, wanted)
+    source.assert_kept(project, wanted)
 
     removing = project.call(DELETE)
     assert removing.ok
@@ -114,13 +120,8 @@ def test_delete_says_whether_it_removed_a_source(project: Project) -> None:
     repeat = project.call(DELETE)
 
     assert repeat.ok
-    first, second = _answers(removing), _answers(repeat)
+    first, second = source.answers(project, removing, repeat)
     assert first != second, "one answer when a source was removed, and another when there was none"
     for path in first.keys() & second.keys():
         if is_named(path, _REMOVED) and kinds.boolean(first[path]):
             assert (first[path], second[path]) == (True, False)
-
-
-def _answers(reply: Reply) -> dict[Path, Any]:
-    places = walk(reply.data)
-    return {at: each for at, each in places if not (kinds.mapping(each) or kinds.uuid(each) or kinds.timestamp(each))}

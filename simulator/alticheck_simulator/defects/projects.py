@@ -14,9 +14,11 @@ from alticheck_simulator.defects.kit import (
     rewrites,
     says,
     sent,
+    shows,
     swapped,
     then,
 )
+from alticheck_simulator.defects.staleness import remembers
 from alticheck_simulator.defects.wiring import enforces, needs, omits, validates
 from alticheck_simulator.job_queue import Queue
 from alticheck_simulator.model import Authority
@@ -199,12 +201,27 @@ def second_source_not_saved(call: Call, run: Run) -> Result:
     return result
 
 
+@plant.wrapper("A source is returned, but not saved.")
+def source_not_saved(call: Call, run: Run) -> Result:
+    with swapped(call.project.state(Source), saved=None):
+        return run(call)
+
+
 plant = topic.on("project.source.get", "source.round-trip")
 plant(
     "no-source-is-an-empty-object",
     "With no source, the result is `{}`, not null.",
     edits(lambda call, result: {"source": result["source"] or {}}),
 )
+plant("source-never-shown", "The source is null even after one was saved.", says(source=None))
+plant(
+    "source-shown-as-local",
+    "Every source is shown with the execution mode `local`.",
+    shows("source", lambda source: source | {"executionMode": "local"}),
+    also=("project.source.put",),  # no call tells this from a put that saves other values than it returns
+)
+plant("source-cached", "The source stays as it was first read.", remembers("source"))
+
 plant = topic.on("project.source.delete", "source.round-trip")
 plant("source-always-removed", "The result says that a source was removed when there was none.", says(removed=True))
 

@@ -2,6 +2,7 @@
 
 from base64 import b64decode
 from dataclasses import replace
+from hashlib import sha256
 from posixpath import normpath
 
 from alticheck_contract import codes, limits
@@ -22,7 +23,8 @@ from alticheck_simulator.defects.kit import (
     swapped,
 )
 from alticheck_simulator.defects.paging import skips_one, steps
-from alticheck_simulator.defects.wiring import miscodes, omits
+from alticheck_simulator.defects.staleness import remembers
+from alticheck_simulator.defects.wiring import adds, miscodes, omits
 from alticheck_simulator.fitting import make_cursor, next_offset, utf16_chunk
 from alticheck_simulator.store import File
 
@@ -40,6 +42,27 @@ def _file(call: Call) -> File:
 def _as_text(call: Call) -> bool:
     return call.arguments.get("encoding") != "base64"
 
+
+def _another_hash(version: str) -> str:
+    return sha256(version.encode()).hexdigest()
+
+
+plant = topic.on("cloud.identity", "access.identity")
+plant(
+    "identity-without-organization",
+    "The result has the account's id and address, but no organization.",
+    adds("email", lambda call, result: call.user.profile.email),
+    omits("organizationId"),
+)
+plant(
+    "identity-of-another-organization",
+    "The organization's id is a constant.",
+    says(organizationId="7d1f6c52-3b0e-4a57-9c41-58e2a6b0d913"),
+)
+
+topic.on("workspaces.get", "access.project")(
+    "details-cached", "A project keeps the name that it had when first read.", remembers("project", "name")
+)
 
 plant = topic.on("workspaces.list", "list.projects-page")
 plant("projects-page-of-51", "A page holds 51 projects.", holds(51, of=limits.PROJECT_PAGE_ITEMS))
@@ -60,6 +83,30 @@ plant("projects-end-early", "The first page says that the list is complete.", sa
 plant = topic.on("workspace.files.list", "list.files-page")
 plant("files-page-of-101", "A page holds 101 files.", holds(101, of=limits.FILE_PAGE_ITEMS))
 plant("files-without-manifest", "A page lacks the `manifestVersion`.", omits("manifestVersion"))
+plant("files-manifest-cached", "The `manifestVersion` stays as it was first listed.", remembers("manifestVersion"))
+plant(
+    "files-with-another-manifest",
+    "The `manifestVersion` is never the right one.",
+    shows("manifestVersion", _another_hash),
+)
+plant(
+    "files-in-folders-not-listed",
+    "Only the files at the top level are listed.",
+    shows("files", lambda files: [each for each in files if "/" not in each["path"]]),
+)
+
+
+class _EverListed(dict[str, Result]):
+    """Of a project, by path."""
+
+
+@plant.wrapper("A deleted file stays on the list's last page.")
+def deleted_files_listed(call: Call, run: Run) -> Result:
+    page, seen = run(call), call.project.state(_EverListed)
+    seen.update({each["path"]: each for each in page["files"]})
+    gone = [each for path, each in seen.items() if not page["nextCursor"] and not call.project.files.get(path)]
+    return page | {"files": page["files"] + gone}
+
 
 plant = topic.on("workspace.files.list", "list.cursor")
 plant("files-cursor-skips", "Each later page lacks its first file.", skips_one("files", "after"))
@@ -138,7 +185,9 @@ plant = topic.on("workspace.file.read", "read.continuation")
 plant("next-offset-skips", "`nextOffset` is one too far.", steps("nextOffset", 1))
 plant("next-offset-overlaps", "`nextOffset` is one short.", steps("nextOffset", -1))
 plant(
-    "bom-stripped", "The decoder drops a byte order mark.", shows("content", lambda text: text.removeprefix("\ufeff"))
+    "bom-stripped",
+    "Every U+FEFF is dropped as a byte order mark, wherever it stands.",
+    shows("content", lambda text: text.replace("\ufeff", "")),
 )
 plant(
     "crlf-read-as-lf",
@@ -166,6 +215,13 @@ def pair_on_the_edge_lost(call: Call, run: Run) -> Result:
 
 plant = topic.on("workspace.file.read", "read.snapshot")
 plant("chunk-without-manifest", "A chunk lacks the `manifestVersion`.", omits("manifestVersion"))
+plant(
+    "chunk-with-another-version", "The `version` is not the one that a change takes.", shows("version", _another_hash)
+)
+plant("chunk-manifest-cached", "The `manifestVersion` stays as it was first read.", remembers("manifestVersion"))
+plant(
+    "chunk-version-cached", "A file keeps the `version` that it had when first read.", remembers("version", per="path")
+)
 
 
 class _FirstChunks(dict[str, Result]):

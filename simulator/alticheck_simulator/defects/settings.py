@@ -9,6 +9,7 @@ from alticheck_simulator.defects.declaring import Topic
 from alticheck_simulator.defects.kit import Run, across, chooses, edits, maps, overlooks, refuses, sent, swapped
 from alticheck_simulator.defects.wiring import enforces, skips
 from alticheck_simulator.fitting import depth_exceeds
+from alticheck_simulator.refusals import Refusal
 from alticheck_simulator.topics.settings import Settings, merge
 
 topic = Topic("settings")
@@ -48,6 +49,24 @@ plant(
 )
 
 plant = topic.on(UPDATE, "settings.scope")
+
+
+@plant.wrapper("Every update ends in HTTP 500.")
+def update_crashes(call: Call, run: Run) -> Result:
+    raise Refusal("INTERNAL_ERROR", "Internal server error.", status=500)
+
+
+@plant.wrapper("Every update is refused, whatever its patch.")
+def update_always_refused(call: Call, run: Run) -> Result:
+    raise Refusal("CONFLICT", "Try again later.", status=409)
+
+
+@plant.wrapper("An update is saved in both scopes.")
+def update_reaches_both_scopes(call: Call, run: Run) -> Result:
+    result, saved = run(call), call.project.state(Settings).by_scope
+    other = "ide" if call.arguments["scope"] == "project" else "project"
+    saved[other] = merge(saved.get(other), call.arguments["patch"])
+    return result
 
 
 @plant.wrapper("An update returns the settings from before it.")

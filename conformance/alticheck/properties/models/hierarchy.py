@@ -8,7 +8,7 @@ from alticheck.calls.reply import Reply
 from alticheck.properties.engine.machine import Machine
 from alticheck.properties.engine.rules import Several, rule
 from alticheck.session import Session
-from alticheck.workspace.designs import SURELY_SHOWN_LEVELS, Design, Module, parent
+from alticheck.workspace.designs import INSTANCE_PREFIX, SURELY_SHOWN_LEVELS, Design, Module, parent
 from alticheck.workspace.hierarchy import HIERARCHY, NEXT_OFFSET, Hierarchy, keep_only, shown_on, try_hierarchy
 from alticheck.workspace.paging import pages
 from alticheck.workspace.scratch import Scratch
@@ -18,20 +18,25 @@ _PATHS = ("rtl/source0.sv", "rtl/source1.v")
 _TESTBENCH = "tb/top_tb.sv"
 _SHAPES = Several(range(12), 1, 9)
 """Each number picks the parent and the file of one more module."""
+_RARER_DISTRACTIONS = (
+    '  initial $display("endmodule");\n',
+    '  initial $display("// /*");\n',
+    "  // module ghost; /*\n",
+)
+_NESTED_PARAMETERS = " #(.WIDTH(8), .DEPTH((1 + 2) * 4)) "
 _DISTRACTIONS = Several(
     (
         f"  // {_ROOT} u_ghost (.clk(clk));\n",
         f"  /* 😀\r\n  {_ROOT} u_ghost (.clk(clk));\r\n  endmodule */\n",
-        f'  initial $display("{_ROOT} u_ghost (.clk(clk)); endmodule");\n',
-        '  initial $display("// /*");\n',
-        "  // module ghost; /*\n",
+        f'  initial $display("{_ROOT} u_ghost (.clk(clk));");\n',
         "  wire endmodule_seen;\n",
         "  always @(posedge clk) if (clk) begin end else if (!clk) begin end\n",
+        *_RARER_DISTRACTIONS,
     ),
     1,
     4,
 )
-_GAPS = (" ", " #(.WIDTH(8), .DEPTH((1 + 2) * 4)) ", " /* 😀 */\r\n    ")
+_GAPS = (" ", " #(.WIDTH(8), .DEPTH(4)) ", _NESTED_PARAMETERS, " /* 😀 */\r\n    ")
 """What stands between a module's name and its instance's."""
 _PREFERRED = ("chip_top", "top", "TOP", "Chip_Top")
 
@@ -68,7 +73,8 @@ class Designs(Machine):
 
     @rule(HIERARCHY, shape=_SHAPES, distractions=_DISTRACTIONS, root=range(4), gap=_GAPS)
     def from_a_root(self, shape: Sequence[int], distractions: Sequence[str], root: int, gap: str) -> None:
-        design = _design(shape, distractions)
+        design = _design(shape, self._at_this_depth(distractions))
+        gap = "".join(self._at_this_depth([gap])) or " "
         self._save(design, {path: text.replace(" u_node", f"{gap}u_node") for path, text in design.files.items()})
         name = f"node_{root % len(shape)}"
         self._judge(self._shown(root=name), design, name, "hierarchy.parse")
@@ -76,7 +82,7 @@ class Designs(Machine):
     @rule(HIERARCHY, shape=_SHAPES, distractions=_DISTRACTIONS, testbench=(False, True))
     def from_the_only_candidate(self, shape: Sequence[int], distractions: Sequence[str], testbench: bool) -> None:
         bench = {_TESTBENCH: f"module top_tb;\n  {_ROOT} u_ghost (.clk());\nendmodule\n"} if testbench else {}
-        design = self._save(_design(shape, distractions), bench)
+        design = self._save(_design(shape, self._at_this_depth(distractions)), bench)
         self._judge_default_root(design, _ROOT, "hierarchy.root-candidates")
 
     @rule(HIERARCHY, shape=_SHAPES, name=_PREFERRED, rival=("stop", "zeta_top", "atop"), path=_PATHS)
@@ -88,12 +94,13 @@ class Designs(Machine):
     @rule(HIERARCHY, shape=_SHAPES, pages=(2, 3))
     def with_a_module_used_twice(self, shape: Sequence[int], pages: int) -> None:
         modules = _design(shape, ()).modules
-        modules[_ROOT].instances |= {"u_once": "shared", "u_again": "shared"}
-        design = self._save(Design([*modules.values(), parent("shared", "inner", path=_PATHS[0])]))
+        modules[_ROOT].instances |= {"u_once": "shared", "u_again": "shared", "u_lone": "lone"}
+        parents = [parent("shared", "inner", path=_PATHS[0]), parent("lone", "in_lone", path=_PATHS[0])]
+        design = self._save(Design([*modules.values(), *parents]))
         shown = self._shown(root=_ROOT)
         self._judge(shown, design, _ROOT, "hierarchy.parse")
-        times = shown.times_shown("u_inner")
-        self.expect(HIERARCHY, "hierarchy.expansion", times <= 1, "a module to be expanded once", f"{times} times")
+        is_once = shown.times_shown("u_inner") == shown.times_shown("u_in_lone")
+        self.expect(HIERARCHY, "hierarchy.expansion", is_once, "a module to be expanded once", "more often")
         paged = self._shown(root=_ROOT, limit=len(shown.entries) // pages + 1)
         self.expect(HIERARCHY, "hierarchy.page", paged == shown, "the same entries in smaller pages", "others")
 
@@ -107,6 +114,11 @@ class Designs(Machine):
         if reply.succeeded:
             is_earlier = f"node_{len(shape) + 1}" not in shown_on(reply).names
             self.expect(HIERARCHY, "search.snapshot", is_earlier, "that manifest's design", "a later module")
+
+    def _at_this_depth(self, texts: Sequence[str]) -> list[str]:
+        """As in the scenarios, rarer syntax is for a deep run."""
+        left_out = () if self.project.session.plan.depth == "deep" else (*_RARER_DISTRACTIONS, _NESTED_PARAMETERS)
+        return [each for each in texts if each not in left_out]
 
     def _save(self, design: Design, more: dict[str, str] | None = None) -> Design:
         files = dict.fromkeys(self.saved, "// empty\n") | design.files | (more or {})
@@ -137,7 +149,7 @@ class Designs(Machine):
 
     def _modules_in(self, shown: Hierarchy, design: Design, root: str) -> set[str]:
         """A module shows by its own name or its instance's. Only the root's children are asked for, not the root."""
-        names = {name.removeprefix("u_") for name in shown.names}
+        names = {name.removeprefix(INSTANCE_PREFIX) for name in shown.names}
         instantiated = {child for module in design.modules.values() for child in module.instances.values()}
         return names & {*instantiated, "ghost"} - {root}
 

@@ -7,12 +7,13 @@ from alticheck.workspace.text import numbered_text, utf16_length
 
 NUL = "\0"
 PIECES = (
-    *("a", "aa", "aaa", "aba", "ababa", "A", " ", "\t", "\n", "\r\n", "\n\n", "\ufeff"),
+    *("a", "aa", "aaa", "aba", "ababa", "A", " ", "\t", "\n", "\r\n", "\n\n", "-\ufeff"),
     *("😀", "😀😀", "𝒳", "é", "e\u0301", "\u212b", "İ", "ß", "日本"),
     *(".", ".*", "a+", "[a]", "(a)", "a|b", "^", "$", "\\", "\\d", "$&", "$$", "$1", "\\1", "%s", '"', "<b>&amp;"),
 )
+"""None puts U+FEFF first in a file, where a decoder may drop it."""
 TEXTS = Several(PIECES, 0, 8)
-OPENINGS = ("", "\ufeff", f"a{NUL}b", "e\u0301\r\n", " ")
+OPENINGS = ("", "-\ufeff", f"a{NUL}b", "e\u0301\r\n", " ")
 EDGES = ("😀", "😀😀", "a😀", "e\u0301", "\r\n", "\ufeff\ufeff")
 """What a careless cut would split."""
 QUERIES = (
