@@ -1,8 +1,7 @@
 """Valid calls of the AI tools. A user whom the run made is given a key; a real user's key is never touched."""
 
-from alticheck.outcomes import Untested
 from alticheck.session import Session
-from alticheck.workspace.ai import CHAT, CONNECTIONS, MODELS, REMOVE, SETUP, STATUS, own_account
+from alticheck.workspace.ai import CHAT, CONNECTIONS, MODELS, REMOVE, SETUP, STATUS, nothing_to_remove, own_account
 from alticheck.workspace.chat import own_chat
 from alticheck.workspace.recipes import ValidCall, recipe
 
@@ -46,10 +45,7 @@ def remove(session: Session) -> ValidCall:
     if has_key:
         account.give_key()
     elif not session.kept(_removes_from_empty_slot):
-        raise Untested(
-            "the server removes nothing from an empty slot, and a user's key is never removed",
-            remedy="give the controls `users`, `connections` and `ai` (--control-url)",
-        )
+        raise nothing_to_remove()
     provider, generation = account.free_slot()
     arguments = {"provider": provider, "expectedGeneration": generation}
     return ValidCall(None, arguments, state=account.generations, invisible=not has_key)

@@ -37,20 +37,15 @@ PROVIDER_NAMES = ("provider", "providerid", "provider.id", "providername", "prov
 
 _USUAL_PROVIDERS = ("openai", "anthropic")
 _HOLDS_KEY = ("connected", "isconnected", "configured", "haskey", "hascredential*", "keypresent")
+_EMPTY_STATES = ("empty", "none", "disconnected", "removed", "notconnected", "notconfigured", "unconfigured")
 _KEY_FIELDS = (
-    "apikey",
-    "*last4*",
-    "*lastfour*",
-    "maskedkey",
-    "key*hint",
-    "key*fix",
-    "keypreview",
-    "keyfragment",
-    "keytail",
+    *("*apikey", "*secret", "*last4*", "*lastfour*", "*lastchars", "masked*", "*keymask*"),
+    *(f"*key*{part}" for part in ("hint", "fix", "preview", "fragment", "tail", "ending")),
 )
-_KEY_LIKE = re.compile(r"(?<![\w-])(?:sk-[\w*.…-]{4,}|AIza[\w-]{8,})|[*•]{4,}\w{3,}")
+_KEY_LIKE = re.compile(r"(?<![\w-])(?:sk-[\w*.…-]{4,}|AIza[\w-]{8,})|[*•]{4,}\w{3,}|^(?:\.\.\.|…|[*•]+)\w{4,8}$")
 _KEY_PREFIX = "sk-"
 _FRAGMENT = 4
+_SAME_CLOCK_SECONDS = 8 * 24 * 3600
 
 
 def words_of(data: Any) -> dict[Path, object]:
@@ -73,6 +68,15 @@ class Slot:
             for path, value in self.words.items()
         )
 
+    @property
+    def is_empty(self) -> bool:
+        """A removal may leave the generation above 0."""
+        return self.generation == 0 or any(
+            (value is False and is_named(path, _HOLDS_KEY))
+            or (is_named(path, ("*state", "*status")) and is_named((str(value),), _EMPTY_STATES))
+            for path, value in self.words.items()
+        )
+
 
 _UNLISTED = Slot(0, {})
 
@@ -87,12 +91,12 @@ class Link:
         return str(self.reply[SETUP_URL])
 
     def seconds_left(self, now: float | None) -> float | None:
-        """How long the reply says that the link lasts, if it says so."""
+        """How long the reply says that the link lasts. An expiry far from `now` is by some other clock."""
         for path, value in walk(self.reply.data):
             if kinds.integer(value) and is_named(path, ("expiresin*seconds", "expiresin", "ttlseconds")):
                 return float(value)
             if now and is_named(path, ("expire*", "expiry", "validuntil")) and (end := unix_seconds(value)):
-                return end - now
+                return end - now if 0 < end - now < _SAME_CLOCK_SECONDS else None
         return None
 
 
@@ -128,6 +132,9 @@ class Account:
     def generations(self) -> dict[str, int]:
         """Of the slots that are or were in use."""
         return {provider: slot.generation for provider, slot in self.slots().items() if slot.generation}
+
+    def connected(self) -> set[str]:
+        return {provider for provider, slot in self.slots().items() if not slot.is_empty}
 
     def generation(self, provider: str) -> int:
         return self.generations().get(provider, 0)
@@ -252,6 +259,13 @@ def _listed_slots(data: Any, key: str | None, declared: list[str]) -> Iterator[t
             return
         for name, value in data.items():
             yield from _listed_slots(value, name, declared)
+
+
+def nothing_to_remove() -> Untested:
+    return Untested(
+        "the server removes nothing from an empty slot, and a user's key is never removed",
+        remedy="give the controls `users`, `connections` and `ai` (--control-url)",
+    )
 
 
 def own_account(session: Session) -> Account:

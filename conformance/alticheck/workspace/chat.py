@@ -68,14 +68,15 @@ def models_in(listing: Reply) -> list[Model]:
     return [Model(Node(each, listing.tool, listing.dialect, {}, "models.")) for each in _models(listing.data, {})]
 
 
-def _models(data: Any, above: dict[str, Any], key: str = "") -> Iterator[dict[str, Any]]:
+def _models(data: Any, above: dict[str, Any], key: str = "", *, listed: bool = False) -> Iterator[dict[str, Any]]:
     """Models may be grouped by provider, in a list or a mapping."""
     if kinds.array(data):
         for item in data:
-            yield from _models(item, above, key)
+            yield from _models(item, above, key, listed=is_named((key,), ("*models",)))
     elif kinds.mapping(data):
         is_group = any(kinds.array(value) and is_named((name,), ("*models",)) for name, value in data.items())
-        if not is_group and data.keys() & {EFFORTS.key, DEFAULT_EFFORT.key, "modelId"}:
+        is_flat = not any(isinstance(value, dict | list) for value in data.values())
+        if not is_group and (data.keys() & {EFFORTS.key, DEFAULT_EFFORT.key, "modelId"} or (listed and is_flat)):
             named = any(is_named(path, PROVIDER_NAMES) for path, _ in walk(data))
             yield data if named else {"provider": above.get("provider", key), **data}
             return
@@ -141,7 +142,7 @@ class Chat:
     def _usable_models(self) -> list[Model]:
         usable = [each for each in self.models if not each.says_unusable]
         if usable and self.account.session.offers(CONNECTIONS):
-            connected = self.account.generations()
+            connected = self.account.connected()
             usable = [each for each in usable if each.provider in connected]
         if not usable:
             raise Untested(

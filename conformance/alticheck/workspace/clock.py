@@ -33,7 +33,7 @@ def read_clock(session: Session) -> float | None:
         details = session.kept(Scratch).bare().details().data
     except (Blocked, Untested):
         return None
-    times = (unix_seconds(value) for path, value in walk(details) if is_named(path, ("created*",)))
+    times = (unix_seconds(value) for path, value in walk(details) if is_named(path, ("created*", "creation*")))
     return max(filter(None, times), default=None)
 
 

@@ -12,7 +12,7 @@ from alticheck.dialect import Field, Node, kinds, stated
 from alticheck.dialect.entries import PARTS, EntryForm, entry_forms
 from alticheck.dialect.fields import leaves
 from alticheck.dialect.shapes import Shape
-from alticheck.outcomes import Blocked
+from alticheck.outcomes import Blocked, Violation
 from alticheck.session import Session
 from alticheck.workspace.clock import server_now
 from alticheck.workspace.files import Project
@@ -28,6 +28,7 @@ DELETE = "workspace.diagnostics.delete"
 RECORDS = Field("records", kinds.array, ("records", "entries", "diagnostics", "items", "events", "results"))
 NEXT_CURSOR = stated("nextCursor", "diagnostics.page")
 HIGH_WATERMARK = stated("highWatermark", "diagnostics.watermark")
+SEQUENCE = Field("sequence", kinds.scalar, ("sequence", "seq", "sequencenumber"), by_elimination=False)
 CONFLICTING_IDS = stated("conflictingIds", "diagnostics.idempotent", kinds.array)
 
 _OWN = "a171c4ec"
@@ -129,6 +130,7 @@ class History:
 
     def watermark(self) -> Any:
         """The observed `highWatermark`, in the type that the delete tool declares."""
+        self._session.kept(require_true_watermark)
         observed = self.try_list()[HIGH_WATERMARK]
         shape = Shape(self._session.catalogue.declared(tool_named(DELETE)))["throughSequence"]
         other = int(observed) if isinstance(observed, str) and observed.isdecimal() else str(observed)
@@ -158,6 +160,22 @@ class History:
 
 def shared_history(scratch: Scratch) -> History:
     return History(scratch.shared(_for_few_records))
+
+
+def require_true_watermark(session: Session) -> None:
+    """Where records show their sequence, a wrong `highWatermark` is the list's fault, and not the deletion's."""
+    history = shared_history(session.kept(Scratch))
+    earlier, watermark = history.add(), history.try_list()[HIGH_WATERMARK]
+    later = history.add()
+    sequences = {_id_of(record): record.get(SEQUENCE) for page in history.pages() for record in page.items(RECORDS)}
+    shown = [str(each) for each in (sequences.get(earlier.id), watermark, sequences.get(later.id))]
+    if all(map(str.isdecimal, shown)) and not int(shown[0]) <= int(shown[1]) < int(shown[2]):
+        raise Violation(
+            tool_named(LIST),
+            "diagnostics.page",
+            expected=f"a `highWatermark` of at least {shown[0]}, a saved record, and below {shown[2]}, a later one",
+            got=shown[1],
+        )
 
 
 def _for_few_records(project: Project) -> None:

@@ -126,12 +126,7 @@ class Repository:
         return [entry for page in metadata_pages(self.project, action, **arguments) for entry in entries(page)]
 
     def marks(self, paths: Iterable[str]) -> dict[str, list[str]]:
-        """How the status shows each path, be it by flags, codes or the list it is in. Marks are only compared."""
-        listed = [(name, item, json.dumps(item, sort_keys=True)) for name, item in self.listing("status")]
-        return {
-            path: sorted(name + _INCIDENTAL.sub("", text) for name, item, text in listed if mentions(item, path))
-            for path in paths
-        }
+        return marks_on(metadata_pages(self.project, "status"), paths)
 
     def recent(self) -> list[Any]:
         """The history's entries, enough of them to show a new commit."""
@@ -174,6 +169,15 @@ class Drafts:
         if found != expected and self.git.session.offers("workspace.git.diff") and self.staged_by_diff() == expected:
             return expected
         return found
+
+
+def marks_on(status: Iterable[Reply], paths: Iterable[str]) -> dict[str, list[str]]:
+    """How the status shows each path, be it by flags, codes or the list it is in. Marks are only compared."""
+    listed = [(name, item, json.dumps(item, sort_keys=True)) for page in status for name, item in entries(page)]
+    return {
+        path: sorted(name + _INCIDENTAL.sub("", text) for name, item, text in listed if mentions(item, path))
+        for path in paths
+    }
 
 
 def hash_of(entry: Node) -> str:

@@ -10,6 +10,7 @@ from alticheck.calls.reply import Reply
 from alticheck.dialect import Field, Node, kinds, stated
 from alticheck.dialect.fields import is_named, leaves, walk
 from alticheck.outcomes import Untested
+from alticheck.protocol.references import objects
 from alticheck.session import Session
 from alticheck.workspace.paging import pages
 from alticheck.workspace.people import People
@@ -28,7 +29,14 @@ ID = Field(
 )
 
 _TOKEN = re.compile(r"\b(?:gh[pousr]_|github_pat_|glpat-|gloas-)[\w-]{8,}|(?<=://)[^/\s:@]+:[^/\s@]{8,}(?=@)")
-_TOKEN_NAMES = ("token", "accesstoken", "refreshtoken", "oauthtoken", "providertoken", "installationtoken", "*secret")
+_TOKEN_NAMES = ("*token", "*secret", "pat")
+_CURSOR_NAMES = ("*page*", "*next*", "*cursor*", "*continu*")
+_OPAQUE = kinds.matching(r"[\w.~+/=-]{8,}")
+_ABOUT_A_TOKEN = re.compile(
+    r"^(?:not|never|un|in)[a-z_-]*$|^[a-z_-]*(?:ed|hidden|withheld|present|absent|missing|available|expiring)$|^x+$",
+    re.IGNORECASE,
+)
+"""A token's field may hold its state, or a mask."""
 _CONNECTED = ("connected", "active", "linked")
 
 
@@ -135,6 +143,6 @@ def state_of(connections: Reply, provider: str) -> Any:
 def leaked_tokens(reply: Node) -> list[str]:
     """Values that are provider tokens by their form or their name."""
     found = [match for each in leaves(reply.data) if isinstance(each, str) for match in _TOKEN.findall(each)]
-    parts = [reply.data, *(item for _, value in walk(reply.data) if isinstance(value, list) for item in value)]
-    named = [value for part in parts for path, value in walk(part) if is_named(path, _TOKEN_NAMES)]
-    return found + [each for each in named if kinds.matching(r"(?=.*\d)[\w.~+/=-]{12,}")(each)]
+    fields = [((name,), value) for part in objects(reply.data) for name, value in part.items()]
+    named = [value for path, value in fields if is_named(path, _TOKEN_NAMES) and not is_named(path, _CURSOR_NAMES)]
+    return found + [each for each in named if _OPAQUE(each) and not _ABOUT_A_TOKEN.search(each)]

@@ -1,8 +1,10 @@
 """Personal AI connections: slots, setup links, removal, and keys that never show."""
 
+import time
+
 import pytest
 
-from alticheck.checking import Blocked, Control, Session, Untested, checks
+from alticheck.checking import Blocked, Control, Session, checks
 from alticheck.dialect.fields import is_named
 from alticheck.dialect.shapes import Shape
 from alticheck.workspace.ai import (
@@ -16,6 +18,7 @@ from alticheck.workspace.ai import (
     Link,
     any_account,
     new_account,
+    nothing_to_remove,
     own_account,
     words_of,
 )
@@ -27,6 +30,7 @@ from alticheck_contract.limits import AI_SETUP_SECONDS
 USERS = ["users", "connections", "ai"]
 FORM = [*USERS, "ai-form"]
 _MARGIN_SECONDS = 20
+_SKEW_SECONDS = 45
 _KEY_ARGUMENTS = ("key", "*apikey", "providerkey", "*secret*", "credential", "credentials")
 
 
@@ -108,17 +112,21 @@ def test_setup_gives_a_link_and_changes_nothing(account: Account) -> None:
 @checks("ai.setup-link", tool=SETUP, alone=True)
 def test_each_link_is_new_and_says_that_it_lasts_ten_minutes(session: Session, account: Account) -> None:
     first = account.link()
-    before = read_clock(session)
+    before = read_clock(session), time.time()
     link = account.link()
-    after = read_clock(session)
+    after = read_clock(session), time.time()
 
     are_alike = link.url == first.url
     if are_alike:
         session.advise("A second setup gives the link of the first.")
-    longest, shortest = link.seconds_left(before), link.seconds_left(after)
-    if longest is not None and shortest is not None:
-        assert shortest <= AI_SETUP_SECONDS + _MARGIN_SECONDS, "a link that lasts no longer than ten minutes"
-        assert are_alike or longest >= AI_SETUP_SECONDS - _MARGIN_SECONDS, "a link that lasts ten minutes"
+    # The expiry may go by the clock that dates projects, or by the real one.
+    spans = [(link.seconds_left(end), link.seconds_left(start)) for start, end in zip(before, after, strict=True)]
+    fits = [
+        shortest - _SKEW_SECONDS <= AI_SETUP_SECONDS and (are_alike or longest + _SKEW_SECONDS >= AI_SETUP_SECONDS)
+        for shortest, longest in spans
+        if shortest is not None and longest is not None
+    ]
+    assert not fits or any(fits), "a link that lasts ten minutes"
 
 
 @checks("ai.form-only", tool=STATUS, depth="smoke", alone=True)
@@ -236,20 +244,29 @@ def test_connection_is_removed(account: Account) -> None:
     reply = account.try_remove(provider, generation)
 
     if reply.refused and not account.made:
-        raise Untested(
-            "the server removes nothing from an empty slot, and a user's key is never removed",
-            remedy="give the controls `users`, `connections` and `ai` (--control-url)",
-        )
+        raise nothing_to_remove()
     assert reply.ok
     after = account.slots()
     assert provider not in after or not after[provider].says_connected, "an empty slot"
     assert not account.made or after.get(provider) != before[provider], "the connection to be gone"
     others = [each for each in before if each != provider and before[each].generation]
     assert all(after.get(each) == before[each] for each in others), "the other connections to stay"
-    if not account.made and account.try_remove(provider, account.generation(provider) + 7).succeeded:
-        account.session.advise(
-            "A removal from an empty slot takes any `expectedGeneration`. See that a full one does not."
-        )
+
+
+@checks("ai.generation-conflict", tool=REMOVE, alone=True, verifies=False)
+def test_stale_removal_leaves_an_empty_slot_alone(account: Account) -> None:
+    """It may succeed, as there is no key to keep. But then it has to be a call that does nothing."""
+    provider, earlier = account.free_slot()
+    account.try_remove(provider, earlier)
+    before = account.generations()
+    current = before.get(provider, 0)
+
+    for stale in sorted({earlier, current + 7} - {current}):
+        reply = account.try_remove(provider, stale)
+        if not reply.refused:
+            assert reply.ok
+            assert account.generations() == before, f"no change, as the generation is {current} and not {stale}"
+            account.session.advise("A stale removal from an empty slot succeeds. See that one from a full slot fails.")
 
 
 @checks("ai.generation-conflict", tool=REMOVE, needs=USERS)

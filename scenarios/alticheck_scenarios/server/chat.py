@@ -82,7 +82,8 @@ def test_provider_and_model_have_to_be_exact(session: Session, chat: Chat) -> No
 @checks("ai.exact-model", tool=CHAT)
 def test_effort_has_to_be_one_of_the_models(chat: Chat) -> None:
     own = [each for each in chat.models if each.provider == chat.model.provider]
-    others = [each for each in chat.models if each.provider in chat.account.generations()] if len(own) < 2 else own
+    providers = chat.account.connected() if len(own) < 2 else {chat.model.provider}
+    others = [each for each in chat.models if each.provider in providers]
     known = [*(effort for each in chat.models for effort in each.efforts), *chat.shape["effort"].choices, "low"]
     models = {tuple(each.efforts): each for each in (*others, chat.model)}
 
@@ -118,7 +119,7 @@ def test_chat_needs_the_users_own_key(session: Session, new_chat: Chat) -> None:
 
 @checks("ai.entitlement", tool=CHAT)
 def test_provider_without_a_key_is_refused(chat: Chat) -> None:
-    empty = [provider for provider, slot in chat.account.slots().items() if slot.generation == 0]
+    empty = [provider for provider, slot in chat.account.slots().items() if slot.is_empty]
     if not empty:
         raise Untested("every provider has a key", remedy="use an account with an empty AI slot")
     listed = [(each.provider, each.id) for each in chat.models if each.provider in empty]

@@ -3,6 +3,7 @@
 from alticheck.checking import (
     People,
     Project,
+    Reply,
     Scratch,
     Session,
     Untested,
@@ -17,9 +18,11 @@ from alticheck.workspace.diagnostics import (
     ids,
     ids_on,
     prose,
+    require_true_watermark,
     shared_history,
 )
 from alticheck.workspace.existing import readable_project
+from alticheck.workspace.paging import pages
 from alticheck_contract.limits import (
     DIAGNOSTICS_DEFAULT_ITEMS,
     DIAGNOSTICS_MESSAGE_CHARACTERS,
@@ -37,6 +40,11 @@ def test_appended_entry_is_listed(scratch: Scratch) -> None:
     assert reply.ok
     assert reply.has(NEXT_CURSOR) and reply.has(HIGH_WATERMARK), "`nextCursor` and `highWatermark`"
     assert entry.id in ids_on(reply) or entry.id in history.listed(), "the entry that was appended"
+
+
+@checks("diagnostics.page", tool=LIST, verifies=False)
+def test_watermark_parts_saved_records_from_later_ones(session: Session) -> None:
+    session.kept(require_true_watermark)
 
 
 @checks("diagnostics.page", tool=LIST)
@@ -102,8 +110,13 @@ def test_query_level_and_code_filter(fresh_project: Project) -> None:
     history.append(entries)
 
     def kept(**filters: object) -> list[str]:
-        assert history.try_list(**filters).ok
-        return sorted(each for each in history.listed(limit=3, **filters) if each in ids(entries))
+        def fetch(cursor: object) -> Reply:
+            page = history.try_list(cursor=cursor, limit=3, **filters)
+            assert page.ok
+            return page
+
+        listed = [each for page in pages(fetch, NEXT_CURSOR, "diagnostics.page") for each in ids_on(page)]
+        return sorted(each for each in listed if each in ids(entries))
 
     def having(**parts: object) -> set[str]:
         return {each.id for each in entries if all(getattr(each, part) == value for part, value in parts.items())}

@@ -13,9 +13,14 @@ COMMIT = "workspace.git.commit"
 
 
 def _alike(git: Repository) -> Drafts:
-    """Three new files. The first one's path begins the second's."""
-    stem = token()
-    return Drafts.write(git, f"{stem}.sv", f"{stem}.svh", f"{stem} é.v")
+    """Three new files. The first one's path begins the second's, and Git quotes the third, if a path may be so."""
+    stem, content = token(), token()
+    files = {f"{stem}.sv": token(), f"{stem}.svh": token()}
+    git.project.write_all(files)
+    third = f"{stem} é.v"
+    if not git.project.try_write(third, content, file_version=None).succeeded:
+        git.project.write(third := f"{stem}.v", content)
+    return Drafts(git, files | {third: content})
 
 
 def _must_be_staged(drafts: Drafts, paths: list[str]) -> None:

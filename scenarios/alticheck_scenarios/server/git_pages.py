@@ -6,7 +6,7 @@ from typing import Any
 
 from alticheck.checking import Blocked, Reply, Scratch, Session, checks
 from alticheck.dialect.fields import leaves
-from alticheck.workspace.git import Drafts, Repository, garbles, token
+from alticheck.workspace.git import Drafts, Repository, garbles, marks_on, token
 from alticheck.workspace.git_pages import (
     NEXT_OFFSET,
     OFFSET,
@@ -105,7 +105,8 @@ def test_status_and_its_hash_follow_every_change(session: Session) -> None:
     seen: list[tuple[list[str], str]] = []
 
     def look() -> list[str]:
-        seen.append((git.marks([path])[path], git.call("status")[SNAPSHOT]))
+        status = list(metadata_pages(git.project, "status"))
+        seen.append((marks_on(status, [path])[path], status[0][SNAPSHOT]))
         return seen[-1][0]
 
     look()
@@ -183,6 +184,20 @@ def test_refs_and_their_hash_follow_a_commit(session: Session) -> None:
     assert after.holds(commit) or not before.holds(previous), "the branch to have moved to the new commit"
     assert entries(after) == entries(before) or after[SNAPSHOT] != before[SNAPSHOT], "`snapshotSha256` to change"
     assert git.call("refs")[SNAPSHOT] == after[SNAPSHOT], "`snapshotSha256` to hold while nothing changes"
+
+
+@checks(*PAGED, tool=REFS)
+def test_offset_skips_the_first_ref(session: Session) -> None:
+    """No tool makes a second ref, so this offset may be past the end, where a refusal is legal."""
+    git = sample(session, Story).git
+    first = git.do("refs")
+
+    second = git.call("refs", offset=1)
+
+    if not second.refused:
+        assert second.ok
+        assert not entries(first) or entries(second) != entries(first), "offset 1 to leave out the first ref"
+        assert second[SNAPSHOT] == first[SNAPSHOT], "one `snapshotSha256` at every offset"
 
 
 @checks(*PAGED, tool=REFS, needs=["commits"])

@@ -7,6 +7,7 @@ from typing import TypeVar
 
 from alticheck.checking import OMIT, People, Project, Scratch, Session, Untested, checks
 from alticheck.dialect import Node
+from alticheck.dialect.shapes import Shape
 from alticheck.workspace import members as lists
 from alticheck.workspace.existing import any_project, other_projects
 from alticheck.workspace.members import DEVICE_USER, DEVICES, IAM, Listing
@@ -101,19 +102,19 @@ def test_list_has_at_most_thirty_entries_by_default(session: Session, tool: Tool
 
 @checks("member.page", tool=PAGED)
 def test_limit_is_one_to_fifty(session: Session, tool: Tool) -> None:
-    listing = _own_lists(session, tool)[0]
+    """The clause bounds the page. A server may clamp `limit`, unless its own schema has a bound."""
+    listing, declared = _own_lists(session, tool)[0], Shape(session.catalogue.declared(tool))["limit"]
 
     for limit in (1, MEMBER_PAGE_ITEMS):
         assert listing.page(limit).ok
-    for flawed in (0, -1, 1.5):
-        assert listing.page(flawed).refused, f"a refusal of `limit` {flawed}"
-    over = listing.page(MEMBER_PAGE_ITEMS + 1)
-    if not over.refused:
-        assert over.ok
-        assert len(listing.entries(over)) <= MEMBER_PAGE_ITEMS
-        declared = ((session.catalogue.declared(tool) or {}).get("properties") or {}).get("limit") or {}
-        assert declared.get("maximum") is None, "a refusal of `limit` 51, as the tool's schema bounds it"
-        session.advise("A `limit` over 50 is taken rather than refused.")
+    for flawed in (0, -1, 1.5, MEMBER_PAGE_ITEMS + 1):
+        page = listing.page(flawed)
+        if not page.refused:
+            is_bounded = flawed > MEMBER_PAGE_ITEMS and declared.keyword("maximum") is not None
+            assert declared.accepts(flawed) and not is_bounded, f"a refusal of `limit` {flawed}"
+            assert page.ok
+            assert len(listing.entries(page)) <= MEMBER_PAGE_ITEMS
+            session.advise(f"`limit` {flawed} is taken rather than refused.")
 
 
 @checks("member.page", tool=PAGED)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from datetime import datetime, timedelta
 
 from alticheck_contract import codes, limits
 from alticheck_simulator.ai_keys import Keys, Setup, Setups, SetupState, Slot, slot_of
@@ -92,6 +93,20 @@ plant(
     "`expectedGeneration: 0` is taken for none.",
     rewrites(_current_generation, lambda call: not call.arguments["expectedGeneration"]),
 )
+
+
+class _Counting(Slot):
+    @property
+    def generation(self) -> int:
+        return self.keys_saved
+
+
+@topic.on(REMOVE, "ai.generation-conflict").wrapper("Any removal empties the slot and raises its generation.")
+def remove_always_acts(call: Call, run: Run) -> Result:
+    call.user.state(Keys).slots[call.arguments["provider"]] = _Counting(None, _slot(call).keys_saved + 1)
+    return run(sent(call, **_current_generation(call)))
+
+
 plant = topic.on(SETUP, "ai.generation-conflict", token_alone=False)
 plant("setup-ignores-the-generation", "A stale setup overwrites the newer connection.", rewrites(_current_generation))
 plant(
@@ -120,6 +135,11 @@ plant(
     across(STATUS, edits(_outcome)),
 )
 topic.on(SETUP, "ai.setup-link")(
+    "link-says-that-it-lasts-an-hour",
+    "The result gives the link an hour.",
+    shows("expiresAt", lambda end: (datetime.fromisoformat(end) + timedelta(minutes=50)).isoformat()),
+)
+topic.on(SETUP, "ai.setup-link")(
     "link-is-relative",
     "`setupUrl` is a path with no host.",
     edits(lambda call, result: {"setupUrl": result["setupUrl"].removeprefix(call.cloud.base_url)}),
@@ -145,7 +165,7 @@ topic.on(STATUS, "ai.form-only", token_alone=False)(
 topic.on(CONNECTIONS, "ai.no-keys")(
     "connections-show-the-key", "The result holds the key.", adds("apiKey", lambda call, result: _a_key(call))
 )
-topic.on(CONNECTIONS, "ai.no-keys", token_alone=False)(
+topic.on(CONNECTIONS, "ai.no-keys")(
     "connections-hint-at-the-key",
     "The result holds the key's last four characters.",
     adds("label", lambda call, result: f"…{_a_key(call)[-4:]}"),

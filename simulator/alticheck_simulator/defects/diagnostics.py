@@ -20,6 +20,7 @@ from alticheck_simulator.defects.kit import (
     races,
     rewrites,
     says,
+    shows,
     swapped,
 )
 from alticheck_simulator.defects.paging import skips_one
@@ -71,6 +72,11 @@ plant(
     "`level` is ignored when `code` is given.",
     ignores("level", lambda call: "code" in call.arguments),
 )
+
+# In a dialect that has another word for a record's sequence, these look like faults of the deletion.
+plant = topic.on(LIST, "diagnostics.page", token_alone=False)
+plant("watermark-lags", "`highWatermark` is one record behind.", shows("highWatermark", lambda n: max(n - 1, 0)))
+plant("watermark-runs-ahead", "`highWatermark` is the next record's sequence.", shows("highWatermark", lambda n: n + 1))
 
 topic.on(LIST, "diagnostics.roles", token_alone=False)(
     "viewer-may-not-search", "A read-only member is refused.", needs(Authority.EDITOR)

@@ -106,14 +106,24 @@ def _hash_of_the_page(items: str) -> Mistake:
     return edits(lambda call, page: {"snapshotSha256": hashed((page["snapshotSha256"], page[items]))})
 
 
+def _first_page_again(call: Call, run: Run) -> Result:
+    offset = call.arguments.get("offset", 0)
+    page = run(sent(call, offset=0))
+    return page | {"offset": offset, "nextOffset": None if offset else page["nextOffset"]}
+
+
 for tool, items in ((STATUS, "entries"), (REFS, "refs"), (GET, "files")):
     name = _short(tool)
     plant = topic.on(tool, "git.metadata-page", token_alone=tool != REFS)
     plant(f"{name}-page-of-51", "A page holds 51 items.", holds(51, of=limits.GIT_PAGE_ITEMS))
     plant(f"{name}-next-offset-skips", "`nextOffset` passes over one entry.", steps("nextOffset", 1))
-    plant = topic.on(tool, "git.snapshot-hash", token_alone=tool != REFS)
-    plant(f"{name}-hash-per-page", "`snapshotSha256` differs from page to page.", _hash_of_the_page(items))
+    topic.on(tool, "git.metadata-page")(
+        f"{name}-offset-ignored",
+        "Every page is the first, whatever `offset` it names.",
+        around(_first_page_again),
+    )
     plant = topic.on(tool, "git.snapshot-hash")
+    plant(f"{name}-hash-per-page", "`snapshotSha256` differs from page to page.", _hash_of_the_page(items))
     plant(
         f"{name}-hash-constant",
         "`snapshotSha256` never changes.",

@@ -7,6 +7,7 @@ from alticheck_simulator.defects.kit import edits, holds, maps, overlooks, rewri
 from alticheck_simulator.defects.paging import steps
 from alticheck_simulator.defects.wiring import adds, enforces
 from alticheck_simulator.git.hosting import Account, Hosting
+from alticheck_simulator.git.repository import Repository
 from alticheck_simulator.refusals import Json
 
 topic = Topic("providers")
@@ -77,6 +78,11 @@ topic.on(CONNECTIONS, "provider.no-tokens")(
     "The result holds the provider's token.",
     adds("accessToken", lambda call, result: _token(call)),
 )
+topic.on(INSTALLATIONS, "provider.no-tokens")(
+    "installations-show-a-plain-token",
+    "The result holds a token that has no provider's usual form.",
+    adds("cloneToken", lambda call, result: "swordfish"),
+)
 topic.on(REPOSITORIES, "provider.no-tokens")(
     "clone-url-holds-the-token",
     "Each repository's URL holds the provider's token.",
@@ -100,4 +106,18 @@ topic.on(INSTALLATIONS, "provider.no-tokens")(
     "listing-installs-the-app",
     "Listing the first page installs the app once more.",
     then(_install, lambda call: call.arguments["page"] == 1),
+)
+
+
+def _fetch_everything(call: Call) -> None:
+    account = account_of(call)
+    remotes = [each for authorized in account.installations.values() for each in authorized] if account else []
+    for project in call.cloud.world.projects.values():
+        for remote in remotes if call.user.id in project.members else ():
+            for branch, tip in remote.branches.items():
+                project.state(Repository).set_ref(f"refs/remotes/{remote.name}/{branch}", tip)
+
+
+topic.on(REPOSITORIES, "provider.no-tokens", token_alone=False)(
+    "listing-fetches", "Listing repositories fetches them into the caller's projects.", then(_fetch_everything)
 )
