@@ -54,24 +54,29 @@ def _by_typing(opening: str) -> Printer:
     return type_lines
 
 
-def _find_printer(session: Session) -> Printer | None:
-    project = running_project(session)
+def _find_printer(session: Session) -> tuple[Printer, bool] | None:
+    project, repeating = running_project(session), None
     printers = [_by_cat] if session.offers("workspace.file.write") else []
     for each in (*printers, _by_seq, _by_typing("#"), _by_typing("echo")):
         with opened(project) as terminal:
-            if _prints_each_line_once(terminal, each):
-                return each
-    return None
+            expected, printed = _trial(terminal, each)
+        if printed == expected:
+            return each, True
+        if set(printed) == set(expected):
+            repeating = repeating or (each, False)
+    return repeating
 
 
-def _prints_each_line_once(terminal: Terminal, candidate: Printer) -> bool:
+def _trial(terminal: Terminal, candidate: Printer) -> tuple[list[int], list[int]]:
+    """The numbers that it was to print, and those that came."""
     expected = list(range(FIRST, candidate(terminal, FIRST, 3 * _LINE_BYTES)))
     terminal.say()
     terminal.hears(lambda heard: expected[-1] in numbers_in(heard), _TRIAL_SECONDS)
-    return numbers_in(terminal.listen()) == expected
+    return expected, numbers_in(terminal.listen())
 
 
-def printer(session: Session) -> Printer:
+def printer(session: Session) -> tuple[Printer, bool]:
+    """A printer, and whether each line shows just once: a terminal may echo a line, and then quote it in its answer."""
     if found := session.kept(_find_printer):
         return found
     raise Untested("the terminal cannot be made to print numbered lines", remedy="give its shell `cat` or `echo`")

@@ -103,7 +103,7 @@ class Job:
         session = self.project.session
         if not (session.offers(RESULT) and uris_in(self.call(RESULT))):
             return False
-        return not session.pace.poll(lambda: not _BEFORE_ITS_RESULT.fullmatch(self.state()), "a state to follow", 10)
+        return not session.pace.poll(lambda: not is_before_its_result(self.state()), "a state to follow", 10)
 
     def is_another_jobs(self, result: Reply) -> bool:
         """Whether a result names a job over other files, or their manifest, in place of this job's."""
@@ -146,6 +146,11 @@ def is_end(state: object) -> bool:
 
 def is_under_way(state: object) -> bool:
     return _UNDER_WAY.fullmatch(plain(state)) is not None
+
+
+def is_before_its_result(state: object) -> bool:
+    """A job that is still being published or settled may have its result."""
+    return _BEFORE_ITS_RESULT.fullmatch(plain(state)) is not None
 
 
 def uris_in(result: Reply) -> list[str]:
@@ -212,7 +217,17 @@ def job_project(session: Session, *, cancelling: bool = False) -> Project:
 
 
 def submitted(project: Project) -> Job:
-    return Job(project, try_submit(project).require().sent["jobId"])
+    return job_of(project, try_submit(project).require())
+
+
+def job_of(project: Project, receipt: Reply) -> Job:
+    """`jobs.get` is not to blame for a job that was made under another id than the one that was sent."""
+    job = Job(project, receipt.sent["jobId"])
+    if not receipt.mentions(job.id) and project.session.offers(GET):
+        others = [Job(project, each) for each in identity_of(receipt).values() if kinds.uuid(each)]
+        if any(each.exists() for each in others) and not job.exists():
+            raise Violation(receipt.tool, "job.submit-exact", expected="a job under its `jobId`", got="another id")
+    return job
 
 
 @dataclass

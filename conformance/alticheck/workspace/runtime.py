@@ -7,8 +7,8 @@ from typing import Any
 
 from alticheck.calls.reply import Reply
 from alticheck.dialect import Field, kinds
-from alticheck.dialect.fields import is_named
-from alticheck.outcomes import Blocked, Untested
+from alticheck.dialect.fields import is_named, walk
+from alticheck.outcomes import Blocked, Untested, Violation
 from alticheck.session import Session
 from alticheck.workspace.files import Project
 from alticheck.workspace.recent import Seen
@@ -30,6 +30,10 @@ MAY_STOP = ("workspace.runtime.", "projects.", "control")
 """How the names of the changes begin after which a runtime may no longer run."""
 
 _GRACE_SECONDS = 10.0
+_OF_ONE_RUN = (
+    *("runtime.id", "runtimeid", "instanceid", "bootid", "runtime.startedat", "provisionedat", "resumedat"),
+    *("starts", "startcount", "restartcount", "provisioncount", "resumecount"),
+)
 
 
 @dataclass
@@ -54,6 +58,7 @@ class Habits:
         self.resumes_with: str | None = None
         """The tool whose operation id `resume` takes, or `GET` for the id that it shows."""
         self.restart_raises_generation: bool | None = None
+        self.restart_has_failed = False
         self.histories: defaultdict[str, _History] = defaultdict(_History)
 
 
@@ -284,7 +289,11 @@ def stopped_with_id(project: Project) -> str:
 
 def need_generations(session: Session) -> None:
     if not session.control.has("generation") and session.kept(Habits).restart_raises_generation is False:
-        raise Untested("no tool raises a project's generation", remedy="give the control `generation` (--control-url)")
+        raise no_generations()
+
+
+def no_generations() -> Untested:
+    return Untested("no tool raises a project's generation", remedy="give the control `generation` (--control-url)")
 
 
 def raise_generation(project: Project) -> None:
@@ -300,7 +309,37 @@ def raise_generation(project: Project) -> None:
     need_generations(session)
 
 
+def may_raise_generation(session: Session) -> bool:
+    habits = session.kept(Habits)
+    return session.control.has("generation") or not (
+        habits.restart_has_failed or habits.restart_raises_generation is False
+    )
+
+
+def try_raising_generation(project: Project) -> bool:
+    """For checks of other tools, which a broken restart must not block. Once one has failed, none is tried again."""
+    session = project.session
+    if not may_raise_generation(session):
+        return False
+    try:
+        raise_generation(project)
+    except (Untested, Blocked, Violation):
+        if session.control.has("generation"):
+            raise
+        session.kept(Habits).restart_has_failed = True
+        return False
+    return True
+
+
 def starts(project: Project) -> int | None:
     """How often the runtime has started, if the control API tells."""
     control = project.session.control
     return control.usage(project.id).get("runtimeStarts") if control.has("usage") else None
+
+
+def run_marks(project: Project) -> object:
+    """What only another start would change: the control API's count, or else the runtime's id and start."""
+    if (count := starts(project)) is not None:
+        return count
+    shown = walk(project.call(witness(project.session)).payload)
+    return {path: value for path, value in shown if kinds.scalar(value) and is_named(path, _OF_ONE_RUN)}

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from alticheck.calls.reply import Reply
 from alticheck.dialect import Field, kinds
-from alticheck.dialect.fields import Path, is_named
+from alticheck.dialect.fields import Path, is_named, walk
 
 Phase = Literal["running", "moving", "down"]
 """`down` is stopped or never provisioned."""
@@ -46,6 +46,8 @@ class Sight:
 
     words: tuple[str, ...]
     """The likeliest to be the runtime's own state comes first."""
+    rest: tuple[str, ...] = ()
+    """Where the words leave doubt: whatever else may tell one phase from another."""
 
     @property
     def plain_phase(self) -> Phase | None:
@@ -71,11 +73,12 @@ def sight_of(reply: Reply) -> Sight:
         return Sight(("none",))
     found = reply.candidates(STATE)
     named = [plain(value) for path, value in found if reply.knows(STATE) or is_named(path, STATE.names)]
-    if named:
+    if Sight(tuple(named)).plain_phase:
         return Sight(tuple(named))
-    unnamed = [plain(value) for path, value in found if value and not is_named(path, ("*id", "*name"))]
-    flags = [f"{path[-1]}={value}" for path, value in places(reply.data) if path and isinstance(value, bool)]
-    return Sight(("", *unnamed, *dict.fromkeys(flags)))
+    # The named state may be the workspace's, with the runtime's own under another name or in a flag.
+    others = [plain(value) for path, value in found if plain(value).isalpha() and not is_named(path, ("*id", "*name"))]
+    flags = [f"{'.'.join(path)}={value}" for path, value in walk(reply.data) if isinstance(value, bool)]
+    return Sight(tuple(named), (*others, *flags))
 
 
 def plain(word: object) -> str:

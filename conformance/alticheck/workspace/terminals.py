@@ -168,8 +168,13 @@ class Terminal:
 
     def need_echo(self, word: str) -> None:
         """Without it, a write that was accepted cannot be told from one that was thrown away."""
-        if not self.hears(word):
+        if self.hears(word):
+            return
+        if word.encode() not in output_of(*self.pages()):
             raise Untested("the terminal shows nothing of what is written to it", remedy="give it a shell or an echo")
+        if word.encode() not in self.listen():  # it may have come just now
+            got = "output that shows only without the cursor"
+            raise Violation(tool_named(READ), "terminal.read-bounds", expected="the output since the cursor", got=got)
 
     def answer_to(self, command: str) -> str:
         """The output that a harmless command brings, without its echo and escape sequences."""
@@ -191,20 +196,20 @@ def terminal_of(project: Project, opened: Reply) -> Terminal:
 
 @contextmanager
 def closing(project: Project) -> Iterator[Callable[..., Reply]]:
-    """Gives a `try_open` whose terminals are closed at the end of the block."""
-    replies: list[Reply] = []
+    """Gives a `try_open` whose terminals are closed at the end of the block, each by the connection that opened it."""
+    opens: list[tuple[Project, Reply]] = []
 
     def opener(by: Project = project, **changed: Any) -> Reply:
-        replies.append(reply := try_open(by, **changed))
+        opens.append((by, reply := try_open(by, **changed)))
         return reply
 
     try:
         yield opener
     finally:
-        for reply in replies:
+        for by, reply in opens:
             with suppress(Blocked, Untested):
                 if reply.succeeded:
-                    terminal_of(project, reply).try_close()
+                    terminal_of(by, reply).try_close()
 
 
 @contextmanager
@@ -233,10 +238,6 @@ def standing_terminal(project: Project) -> Terminal:
 def last_standing(project: Project) -> Terminal:
     """The project's standing terminal, even if it has died."""
     return project.session.kept(_standing)[project.id]
-
-
-def still_open() -> Violation:
-    return Violation(tool_named(CLOSE), "terminal.closed", expected="a dead handle", got="one that still works")
 
 
 def close_standing(project: Project) -> None:

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from alticheck.calls.guard import OutOfBounds
-from alticheck.checking import OMIT, Session, Untested, ValidCall, checks
+from alticheck.checking import OMIT, Project, Scratch, Session, Untested, ValidCall, checks
 from alticheck.protocol.schemas import Schema
+from alticheck.workspace import runtime
 from alticheck.workspace.recipes import Spare
 from alticheck_contract import CLAUSES, TOOLS, Tool
 
@@ -92,17 +93,28 @@ def test_other_generation_is_refused(spare: ValidCall) -> None:
 def test_earlier_generation_is_refused(session: Session, spare: ValidCall, tool: Tool) -> None:
     assert spare.project
     if spare.project.current_generation() == 1:
-        session.control.need("generation")
-        if not session.guard.owns(spare.project.id):
-            session.guard.need("write")
-            raise Untested("it needs a scratch project", remedy="offer projects.create and projects.delete")
-        session.control.raise_generation(spare.project.id)
+        _raise_generation(spare.project)
         spare = session.kept(Spare).of(tool)
     assert spare.project
     current = spare.project.current_generation()
 
     assert spare.send({"generation": current - 1}).refused, f"a refusal, as the generation is {current}"
     spare.assert_unchanged()
+
+
+def _raise_generation(project: Project) -> None:
+    """Without the control it takes a restart, so only a runtime that was started anyway will do."""
+    session = project.session
+    if runtime.PROVISION not in project.changes:
+        session.control.need("generation")
+    if not session.guard.owns(project.id):
+        session.guard.need("write")
+        raise Untested("it needs a scratch project", remedy="offer projects.create and projects.delete")
+    if not runtime.may_raise_generation(session):
+        raise runtime.no_generations()
+    if not runtime.try_raising_generation(project):
+        session.kept(Scratch).retire(project)  # it may have been left stopped
+        raise runtime.no_generations()
 
 
 @checks("generation.echo", tool=CLAUSES["generation.echo"].tools, verifies=False)

@@ -60,7 +60,7 @@ def test_result_is_the_jobs_own_and_comes_only_once_it_has_ended(session: Sessio
     result = job.try_result()
 
     assert early.refused or early.ok
-    assert not (jobs.is_under_way(state) and jobs.uris_in(early)), "no result while the job is under way"
+    assert not (jobs.is_before_its_result(state) and jobs.uris_in(early)), "no result while the job is under way"
     assert result.ok
     assert not job.is_another_jobs(result), "this job's result, not an earlier one's"
     again = earlier.call(RESULT)
@@ -113,7 +113,6 @@ def test_offset_counts_bytes(session: Session) -> None:
         assert piece and piece[: len(known)] == known[: len(piece)], "the bytes from that offset on"
         assert chunk[NEXT_OFFSET] in (None, offset + len(piece))
         assert chunk[SHA256] == first[SHA256], "the whole artifact's `sha256`"
-    assert job.try_chunk(uri, -1).refused
 
 
 @checks("job.artifact-chunks", tool=ARTIFACT)

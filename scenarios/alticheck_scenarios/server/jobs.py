@@ -12,6 +12,7 @@ from alticheck.workspace import estimates, jobs, runtime
 from alticheck.workspace.estimates import ESTIMATE, SUBMIT, submit_arguments, try_estimate
 from alticheck.workspace.inertness import MOMENT_SECONDS, blame_a_starting_read
 from alticheck.workspace.jobs import GET, SOURCE, Job, job_project
+from alticheck.workspace.prepared import prepared
 from alticheck.workspace.racing import race
 from alticheck.workspace.recipes import Spare
 from alticheck.workspace.runtime_states import plain
@@ -128,7 +129,7 @@ def test_estimated_job_is_submitted(session: Session) -> None:
 
     assert reply.ok
     assert reply.holds(project.manifest), "the manifest that was submitted"
-    jobs.share(Job(project, reply.sent["jobId"]))
+    jobs.share(jobs.job_of(project, reply))
 
 
 def _unlike(value: Any, estimate: Reply) -> Any:
@@ -176,8 +177,13 @@ def test_saving_a_file_makes_an_estimate_unusable(session: Session, path: str) -
     saved = project.write(path, f"{jobs.design()}// {session.unique()}\n")
 
     _makes_no_job(project, stale, "the earlier manifest")
-    if submit_arguments(project)["estimateId"] != stale["estimateId"]:
-        _makes_no_job(project, {**stale, "manifestVersion": saved.manifest}, "an estimate of the earlier manifest")
+    # A new estimate comes only afterwards, as it may itself displace the earlier one.
+    reply = project.call(SUBMIT, {**stale, "manifestVersion": saved.manifest})
+    if reply.succeeded:
+        Job(project, stale["jobId"]).await_end()
+    assert reply.refused or (reply.ok and submit_arguments(project)["estimateId"] == stale["estimateId"]), (
+        "a refusal of an estimate of the earlier manifest"
+    )
 
 
 @checks("job.stale-estimate", tool=SUBMIT)
@@ -272,27 +278,21 @@ def test_job_tool_needs_the_execute_scope_and_the_project(session: Session, peop
     assert spare.read_state() == spare.state_before, "no change"
 
 
-def _run_a_job(project: Project) -> dict[str, Any]:
+def _stopped_with_a_job(project: Project) -> tuple[Project, dict[str, Any]]:
+    """The project, and arguments for the job tools from while it ran."""
     jobs.save_design(project)
     estimates.arrange(project)
     job = jobs.submitted(project)
     uris = jobs.uris_in(job.try_result())
-    return {"jobId": job.id, "uri": uris[0] if uris else "none", "submit": submit_arguments(project)}
-
-
-def _left_behind(session: Session) -> dict[str, dict[str, Any]]:
-    return {}
-
-
-def _stopped_with_a_job(project: Project) -> None:
-    project.session.kept(_left_behind)[project.id] = _run_a_job(project)
+    left = {"jobId": job.id, "uri": uris[0] if uris else "none", "submit": submit_arguments(project)}
     runtime.ensure_stopped(project)
+    return project, left
 
 
 @checks("job.no-start", tool=JOB_TOOLS, verifies=False)
-def test_job_tool_starts_no_stopped_project(session: Session, scratch: Scratch, tool: Tool) -> None:
-    project = scratch.shared(_stopped_with_a_job)
-    left, starts = session.kept(_left_behind)[project.id], runtime.starts(project)
+def test_job_tool_starts_no_stopped_project(session: Session, tool: Tool) -> None:
+    project, left = prepared(session, _stopped_with_a_job)
+    starts = runtime.starts(project)
     arguments = {name: left[name] for name in ("jobId", "uri") if name in tool.input_schema["properties"]}
     if tool.short == SUBMIT:
         estimate = project.call(ESTIMATE)

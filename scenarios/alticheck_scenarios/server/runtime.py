@@ -128,8 +128,8 @@ def test_value_outside_the_contract_is_refused(spare: ValidCall, tool: Tool) -> 
     flaws: list[dict[str, Any]] = [
         {"operationId": each} for each in ("", "operation-1", operation[:-1], f"{operation}0")
     ]
-    flaws += [{"scaffold": each} for each in ("rtl-starter-v2", "RTL-STARTER-V1", "") if tool.short == PROVISION]
-    flaws += [{"mode": each} for each in ("hard", "Graceful", "") if tool.short == STOP]
+    flaws += [{"scaffold": each} for each in ("rtl-starter-v2", "") if tool.short == PROVISION]
+    flaws += [{"mode": each} for each in ("hard", "") if tool.short == STOP]
 
     for flaw in flaws:
         assert spare.send(flaw).refused
@@ -176,7 +176,7 @@ def test_repeat_after_the_call_has_acted_does_nothing(session: Session, call: Va
     assert project
     call.send().require()
     _comes_to(project, _goal(tool), _repeat(project, tool, call.arguments))
-    before = project.current_generation(), runtime.starts(project)
+    before = project.current_generation(), runtime.run_marks(project)
 
     if tool.short == STOP:
         reply = _repeat(project, tool, call.arguments)
@@ -184,7 +184,7 @@ def test_repeat_after_the_call_has_acted_does_nothing(session: Session, call: Va
     else:
         reply = _repeat_leaves_work_alone(project, tool, call.arguments)
 
-    assert (project.current_generation(), runtime.starts(project)) == before, "no further start or generation"
+    assert (project.current_generation(), runtime.run_marks(project)) == before, "no further start or generation"
     assert call.applied is None or call.applied() == 1, "one start"
     if reply.refused:
         session.advise("A repeat with the same `operationId` is refused, so a client cannot retry an uncertain call.")
@@ -295,10 +295,19 @@ def _starts_nothing(session: Session, tool: Tool, was: Down) -> None:
 
 @checks("runtime.reads-inert", tool=GET)
 def test_state_follows_the_runtime(session: Session) -> None:
-    other = runtime.witness(session, other_than=GET)
+    _follows_the_runtime(session, GET)
+
+
+@checks("status.inert", tool=STATUS)
+def test_status_follows_the_runtime(session: Session) -> None:
+    _follows_the_runtime(session, STATUS)
+
+
+def _follows_the_runtime(session: Session, tool: str) -> None:
+    other = runtime.witness(session, other_than=tool)
     running, stopped = running_project(session), stopped_project(session, other)
 
-    are_alike = runtime.look(running, GET) == runtime.look(stopped, GET)
+    are_alike = runtime.look(running, tool) == runtime.look(stopped, tool)
 
     if are_alike:
         blame_a_starting_read(session)

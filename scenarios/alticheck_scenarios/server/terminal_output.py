@@ -54,7 +54,11 @@ def test_write_is_accepted(session: Session) -> None:
 
         assert terminal.try_write(f"echo {word}\n").ok
 
-        terminal.need_echo(word)
+        try:
+            terminal.need_echo(word)
+        except Untested:
+            assert not terminal.ignores("pwd", "ls", f"echo {word}"), "input that has an effect"
+            raise
 
 
 @checks("terminal.write-size", tool=WRITE)
@@ -145,7 +149,7 @@ def _is_marked(page: Reply, ordinary: Reply) -> bool:
 
 @checks("terminal.read-bounds", tool=READ)
 def test_long_output_comes_in_reads_of_at_most_64_kib(session: Session) -> None:
-    print_lines = printer(session)
+    print_lines, prints_each_once = printer(session)
     with opened(running_project(session)) as terminal:
         cursor = _start_of(terminal)
         ordinary = terminal.try_read(cursor)
@@ -157,15 +161,16 @@ def test_long_output_comes_in_reads_of_at_most_64_kib(session: Session) -> None:
     for page in pages:
         _is_bounded(page)
     numbers = numbers_in(output_of(*pages))
-    assert all(later > each for each, later in pairwise(numbers)), "each line once, in order"
-    if not any(_is_marked(page, ordinary) for page in pages[1:]) and numbers[:1] == [FIRST]:
-        assert len(numbers) == numbers[-1] - FIRST + 1, "no line to be skipped between reads"
-    assert numbers[-1:] == heard[-1:] or end - 1 not in heard, "the last line by the time that `hasMore` is false"
+    if prints_each_once:
+        assert all(later > each for each, later in pairwise(numbers)), "each line once, in order"
+        if not any(_is_marked(page, ordinary) for page in pages[1:]) and numbers[:1] == [FIRST]:
+            assert len(numbers) == numbers[-1] - FIRST + 1, "no line to be skipped between reads"
+    assert end - 1 in numbers or end - 1 not in heard, "the last line by the time that `hasMore` is false"
 
 
 @checks("terminal.truncation", tool=READ)
 def test_lost_output_is_marked(session: Session) -> None:
-    print_lines = printer(session)
+    print_lines, _ = printer(session)
     with opened(running_project(session)) as terminal:
         cursor = _start_of(terminal)
         end = print_lines(terminal, FIRST, KIB)

@@ -4,14 +4,14 @@ import re
 import uuid
 from typing import Any
 
-from alticheck.checking import Connection, People, Project, Reply, Scratch, Session, Untested, checks
+from alticheck.checking import Connection, People, Project, Reply, Scratch, Session, Untested, Violation, checks
 from alticheck.workspace import runtime, terminals
 from alticheck.workspace.inertness import blame_a_starting_read, blame_an_opening_read
 from alticheck.workspace.racing import race
 from alticheck.workspace.runtime import CLOSE, OPEN, READ
 from alticheck.workspace.runtime_projects import cycling_project, running_project, stopped_project
 from alticheck.workspace.terminals import RESIZE, WRITE, Terminal, closing, new_word, opened, terminal_of
-from alticheck_contract import Tool
+from alticheck_contract import Tool, tool_named
 from alticheck_contract.limits import ACTIVE_TERMINALS, TERMINAL_COLUMNS, TERMINAL_NAME_CHARACTERS, TERMINAL_ROWS
 
 WITH_HANDLE = [READ, WRITE, RESIZE, CLOSE]
@@ -116,11 +116,7 @@ def test_shell_starts_in_the_workspace(session: Session) -> None:
     path = project.write(project.new_path("here.txt"), f"{word}\n").path
 
     with opened(project) as terminal:
-        try:
-            sees_files = word in terminal.answer_to(f"cat {path}") or path in terminal.answer_to("ls")
-        except Untested:
-            assert not terminal.ignores("pwd", "ls", f"echo {word}"), "a shell that answers"
-            raise
+        sees_files = word in terminal.answer_to(f"cat {path}") or path in terminal.answer_to("ls")
         found = re.search(r"(?m)(?:^| )(/\S*)\s*$", terminal.answer_to("pwd"))
         is_elsewhere = not sees_files and word in terminal.answer_to(f"cat /workspace/{path}")
 
@@ -153,8 +149,8 @@ def test_terminals_of_all_sessions_count_together(session: Session, people: Peop
     other = people.granted("second_session")
     project = _without_terminals(session)
 
-    with closing(project) as try_open, closing(project.seen_by(other)) as try_open_as_other:
-        try_open_as_other().require()
+    with closing(project) as try_open:
+        try_open(project.seen_by(other)).require()
         for _ in range(ACTIVE_TERMINALS - 1):
             try_open().require()
         assert try_open().refused
@@ -200,23 +196,36 @@ def test_closing_frees_a_slot_and_leaves_the_others(session: Session) -> None:
         assert four[0].is_usable() == was_usable, "the other terminals to live on"
 
 
+def _closed_terminal(project: Project, control: Tool | None = None, **changed: Any) -> Terminal:
+    """`control` has worked on it while it was open."""
+    with opened(project, **changed) as terminal:
+        if control:
+            _use(terminal, control).require()
+    if not terminal.dies():
+        raise Violation(tool_named(CLOSE), "terminal.closed", expected="a dead handle", got="one that still works")
+    return terminal
+
+
 @checks("terminal.closed", tool=[WRITE, RESIZE], verifies=False)
 def test_closed_handle_is_refused(session: Session, tool: Tool) -> None:
-    with opened(running_project(session)) as terminal:
-        _use(terminal, tool).require()
+    closed = _closed_terminal(running_project(session), control=tool)
 
-    if not terminal.dies():
-        raise terminals.still_open()
-    assert _use(terminal, tool).refused
+    assert _use(closed, tool).refused
+
+
+@checks("status.inert", tool=READ, verifies=False)
+def test_reading_a_closed_handle_does_not_open_it_again(session: Session) -> None:
+    closed = _closed_terminal(running_project(session))
+
+    reply = closed.try_read()
+
+    assert reply.refused or (reply.ok and not closed.is_usable()), "the closed handle to stay dead"
 
 
 @checks("terminal.closed", tool=OPEN)
 def test_closed_handle_does_not_come_back_with_its_name(session: Session) -> None:
     project, name = running_project(session), new_word()
-    with opened(project, name=name) as closed:
-        pass
-    if not closed.dies():
-        raise terminals.still_open()
+    closed = _closed_terminal(project, name=name)
 
     with closing(project) as try_open:
         again = try_open(name=name)
@@ -228,9 +237,9 @@ def test_closed_handle_does_not_come_back_with_its_name(session: Session) -> Non
 
 @checks("terminal.open-first", tool=[READ, WRITE], verifies=False)
 def test_handle_that_was_never_opened_is_refused(session: Session, tool: Tool) -> None:
-    project, name = running_project(session), new_word()
+    project = running_project(session)
 
-    with opened(project, name=name) as terminal:
+    with opened(project) as terminal:
         _use(terminal, tool).require()
         alike = terminal.handle[:-4] + ("0000" if terminal.handle.endswith("ffff") else "ffff")
         for handle in (alike, str(uuid.uuid4())):

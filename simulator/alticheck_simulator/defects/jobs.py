@@ -188,6 +188,11 @@ plant(
 )
 plant("manifest-unchecked", "Any manifest is accepted.", rewrites(current_manifest, _is_new))
 plant("any-job-id-accepted", "`jobId` need not be a UUID.", takes_any_id("jobId"))
+plant(
+    "job-id-ignored",
+    "The job gets an id of the service's.",
+    rewrites(lambda call: {"jobId": call.cloud.world.new_id()}),
+)
 
 
 def _submit_again(call: Call, run: Run) -> Result:

@@ -21,6 +21,7 @@ from alticheck_simulator.defects.kit import (
     refuses,
     rewrites,
     says,
+    sent,
     shows,
     swapped,
     then,
@@ -73,6 +74,11 @@ plant("status-provisions", "A status call starts a runtime that does not exist."
 plant("status-opens-a-terminal", "A status call makes sure that there is a terminal.", first(_ensure_a_terminal))
 topic.on("workspace.runtime.get", "status.inert")(
     "get-opens-a-terminal", "Reading the runtime makes sure that there is a terminal.", first(_ensure_a_terminal)
+)
+plant(
+    "status-always-running",
+    "A status call shows every runtime as running.",
+    edits(lambda call, status: {"runtime": status["runtime"] | {"state": call.cloud.choices.state_name("running")}}),
 )
 plant = topic.on("workspace.status", "status.inert", token_alone=False)
 plant(
@@ -142,6 +148,24 @@ for tool in (READ, WRITE):
             lambda call: not _once_open(call),
         ),
     )
+
+
+def _open_again(call: Call, run: Run) -> Result:
+    runtime(call).terminals[call.arguments["sessionId"]] = call.project.state(_Opened)[call.arguments["sessionId"]][0]
+    return run(call)
+
+
+def _was_closed(call: Call) -> bool:
+    found = _once_open(call)
+    return found is not None and found[0].opener is call.connection and found[1] == call.generation
+
+
+topic.on(READ, "status.inert")(
+    "read-reopens-a-closed-handle",
+    "Reading a closed handle opens it again.",
+    _remember_terminals,
+    overlooks("TERMINAL_NOT_FOUND", _open_again, _was_closed),
+)
 
 
 def _taken_over(call: Call, run: Run) -> Result:
@@ -284,13 +308,6 @@ def shell_starts_outside_the_workspace(call: Call, run: Run) -> Result:
     return handle | {"cwd": "/"}
 
 
-@plant.wrapper("No shell is started, so input is swallowed.")
-def no_shell_started(call: Call, run: Run) -> Result:
-    handle = run(call)
-    vars(runtime(call).terminals[handle["sessionId"]])["type"] = lambda data: None
-    return handle
-
-
 def _in_chunks_of(size: int) -> Mistake:
     def regroup(chunks: list[Json]) -> list[Json]:
         data = b"".join(b64decode(each["data"]) for each in chunks)
@@ -346,3 +363,11 @@ plant(
     "A write at its limit is refused.",
     refuses(lambda call: _written(call) == limits.TERMINAL_WRITE_BYTES),
 )
+
+
+@plant.wrapper("Input is acknowledged, and never reaches the shell.")
+def write_dropped(call: Call, run: Run) -> Result:
+    size = _written(call)
+    if size > limits.TERMINAL_WRITE_BYTES:
+        return run(call)
+    return run(sent(call, data="")) | {"bytesWritten": size}

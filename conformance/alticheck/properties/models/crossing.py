@@ -7,7 +7,7 @@ from itertools import count
 from typing import Any, ClassVar
 
 from alticheck.calls.reply import Reply
-from alticheck.outcomes import Blocked, StartOver, Untested, Violation
+from alticheck.outcomes import Blocked, StartOver
 from alticheck.properties.engine.machine import Machine, Unsettled
 from alticheck.properties.engine.rules import rule
 from alticheck.properties.models.git import DIFF, STAGE
@@ -47,10 +47,6 @@ def _crossing(tool: str, *uses: str) -> Callable[["Crossing", str], None]:
     if tool_named(tool).takes_generation:
         return rule(tool, *uses, upset=_UPSETS)(cross)
     return rule(tool, *uses, controls=["nda"], upset=_UPSETS[1:])(cross)
-
-
-def _failed_restarts(session: Session) -> list[Exception]:
-    return []
 
 
 class Crossing(Machine):
@@ -108,18 +104,12 @@ class Crossing(Machine):
         return generation - 1 or generation + 1
 
     def _raise_generation(self) -> None:
-        """Without the control this takes a restart, which is not tried again once it has failed."""
-        failures = self.session.kept(_failed_restarts)
-        if failures:
+        """Without the control this takes a restart, and one that fails leaves the project in doubt."""
+        if not runtime.may_raise_generation(self.session):
             return
         self.held.clear()
-        try:
-            runtime.raise_generation(self.project)
-        except (Untested, Blocked, Violation) as cause:
-            if self.session.control.has("generation"):
-                raise
-            failures.append(cause)
-            raise Unsettled from cause
+        if not runtime.try_raising_generation(self.project):
+            raise Unsettled
 
     def _under_nda(self, tool: str, arguments: dict[str, Any], state: str) -> Reply:
         clause, code = _REFUSALS[state]

@@ -4,7 +4,7 @@ import uuid
 from typing import ClassVar
 
 from alticheck.calls.reply import Reply
-from alticheck.outcomes import Blocked, Untested
+from alticheck.outcomes import Untested
 from alticheck.properties.engine.machine import SOME_MISHAPS, Machine, Mishap, Skip, Unsettled, is_lost
 from alticheck.properties.engine.rules import rule
 from alticheck.session import Session
@@ -165,8 +165,7 @@ class Runtime(Machine):
 
     def _await(self, phase: Phase, tool: str) -> None:
         if not runtime.reaches(self.project, phase):
-            remedy = "if it is only slow, raise `transition_seconds` in alticheck.toml"
-            raise Blocked(f"the runtime did not come to be {phase}", needs=tool_named(tool), remedy=remedy)
+            raise runtime.too_slow(phase, tool_named(tool))
 
     def _is_stopped(self) -> None:
         if runtime.phase(self.project) != "down":
