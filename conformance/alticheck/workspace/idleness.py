@@ -8,11 +8,13 @@ from alticheck.dialect.fields import Path, is_named, leaves, walk
 from alticheck.outcomes import Untested
 from alticheck.session import Session
 from alticheck.workspace.files import Project
+from alticheck.workspace.runtime import ensure_running
 from alticheck.workspace.scratch import Scratch
 
 ACTIVITY = "workspace.activity"
 
-_NAMES = ("*activity*", "*lastactive*", "*idle*", "*activity.*", "idle.*")
+_NAMES = ("*activity*", "*lastactive*", "activeat", "*idle*", "*activity.*", "idle.*")
+_COUNTS = ("*count",)
 _EPOCH_SECONDS = 1_000_000_000
 _PAUSE_SECONDS = 1.2
 _CLOCK_STEP_SECONDS = 4
@@ -50,7 +52,7 @@ def idleness(project: Project, via: str) -> Idleness:
         if is_named(path, _NAMES) and (kinds.timestamp(value) or type(value) in (int, float))
     }
     moments = {path: each for path, each in shown.items() if kinds.text(each) or each > _EPOCH_SECONDS}
-    counts = {path: each for path, each in shown.items() if is_named(path, ("*count",))}
+    counts = {path: each for path, each in shown.items() if is_named(path, _COUNTS)}
     return Idleness(moments | counts, {path: each for path, each in shown.items() if path not in moments | counts})
 
 
@@ -61,13 +63,18 @@ def let_time_pass(session: Session) -> None:
         session.pace.sleep(_PAUSE_SECONDS)
 
 
-def clock_has_moved(project: Project) -> bool:
-    """Whether a project that is created now gets a later time than this one has. A test build's clock may stand."""
+def clock_has_moved(project: Project, via: str) -> bool:
+    """Whether a new project, or else its runtime, gets a later time than this one. A test build's clock may stand."""
 
     def latest(each: Project) -> str:
         return max(filter(kinds.timestamp, leaves(each.details().data)), default="")
 
-    return bool(latest(project.session.kept(Scratch).bare()) > latest(project))
+    new = project.session.kept(Scratch).bare()
+    if latest(new) > latest(project):
+        return True
+    ensure_running(new)
+    now, before = idleness(new, via).moments, idleness(project, via).moments
+    return any(now.get(path, each) != each for path, each in before.items() if not is_named(path, _COUNTS))
 
 
 def not_shown() -> Untested:

@@ -113,6 +113,11 @@ class Terminal:
         """A close may take a moment."""
         return bool(self.project.session.pace.poll(lambda: not self.is_usable(), "a terminal to close", 2))
 
+    def need_dead(self) -> None:
+        """It was closed, so `terminal.close` is to blame if it lives on."""
+        if not self.dies():
+            raise Violation(tool_named(CLOSE), "terminal.closed", expected="a dead handle", got="one that still works")
+
     def ignores(self, *commands: str) -> bool:
         """Whether no read shows any reaction, under whatever name, for as long as a transition may take."""
 
@@ -194,13 +199,20 @@ def terminal_of(project: Project, opened: Reply) -> Terminal:
     return Terminal(project, handle_in(project, opened.require()))
 
 
+def _last_closed(session: Session) -> dict[str, Terminal]:
+    return {}
+
+
 @contextmanager
 def closing(project: Project) -> Iterator[Callable[..., Reply]]:
     """Gives a `try_open` whose terminals are closed at the end of the block, each by the connection that opened it."""
     opens: list[tuple[Project, Reply]] = []
+    last_closed = project.session.kept(_last_closed)
 
     def opener(by: Project = project, **changed: Any) -> Reply:
         opens.append((by, reply := try_open(by, **changed)))
+        if reply.refused and (closed := last_closed.pop(project.id, None)):
+            closed.need_dead()  # or else it may be what fills the slot
         return reply
 
     try:
@@ -209,7 +221,8 @@ def closing(project: Project) -> Iterator[Callable[..., Reply]]:
         for by, reply in opens:
             with suppress(Blocked, Untested):
                 if reply.succeeded:
-                    terminal_of(by, reply).try_close()
+                    last_closed[project.id] = terminal_of(by, reply)
+                    last_closed[project.id].try_close()
 
 
 @contextmanager

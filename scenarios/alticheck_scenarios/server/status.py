@@ -42,8 +42,9 @@ def _idle_for_a_while(project: Project, rather_not: str = "") -> tuple[str, Idle
     shown = {tool: idleness(project, tool) for tool in (GET, STATUS) if session.offers(tool)}
     let_time_pass(session)
     for tool in sorted(shown, key=lambda each: each == rather_not):
+        idleness(project, tool)  # if reading counts as activity, that may show only in the next reply
         later = idleness(project, tool)
-        if later.moments != shown[tool].moments and idleness(project, tool).moments != shown[tool].moments:
+        if later.moments != shown[tool].moments:
             raise Violation(tool_named(_extender(project, tool)), "status.inert", expected="no activity", got="some")
         if later.can_show_activity(shown[tool]):
             return tool, shown[tool], later
@@ -94,6 +95,6 @@ def test_activity_restarts_the_idle_time(session: Session) -> None:
     assert project.call(ACTIVITY).ok
 
     restarted = session.pace.poll(lambda: idleness(project, via).was_reset(second, first), "activity to show", 1)
-    if not restarted and second.gauges == first.gauges and not clock_has_moved(project):
+    if not restarted and second.gauges == first.gauges and not clock_has_moved(project, via):
         raise not_shown()
     assert restarted, "the idle time to start again"

@@ -4,14 +4,14 @@ import re
 import uuid
 from typing import Any
 
-from alticheck.checking import Connection, People, Project, Reply, Scratch, Session, Untested, Violation, checks
+from alticheck.checking import Connection, People, Project, Reply, Scratch, Session, Untested, checks
 from alticheck.workspace import runtime, terminals
 from alticheck.workspace.inertness import blame_a_starting_read, blame_an_opening_read
 from alticheck.workspace.racing import race
 from alticheck.workspace.runtime import CLOSE, OPEN, READ
 from alticheck.workspace.runtime_projects import cycling_project, running_project, stopped_project
 from alticheck.workspace.terminals import RESIZE, WRITE, Terminal, closing, new_word, opened, terminal_of
-from alticheck_contract import Tool, tool_named
+from alticheck_contract import Tool
 from alticheck_contract.limits import ACTIVE_TERMINALS, TERMINAL_COLUMNS, TERMINAL_NAME_CHARACTERS, TERMINAL_ROWS
 
 WITH_HANDLE = [READ, WRITE, RESIZE, CLOSE]
@@ -201,8 +201,7 @@ def _closed_terminal(project: Project, control: Tool | None = None, **changed: A
     with opened(project, **changed) as terminal:
         if control:
             _use(terminal, control).require()
-    if not terminal.dies():
-        raise Violation(tool_named(CLOSE), "terminal.closed", expected="a dead handle", got="one that still works")
+    terminal.need_dead()
     return terminal
 
 

@@ -80,14 +80,13 @@ plant(
     "A status call shows every runtime as running.",
     edits(lambda call, status: {"runtime": status["runtime"] | {"state": call.cloud.choices.state_name("running")}}),
 )
-plant = topic.on("workspace.status", "status.inert", token_alone=False)
 plant(
     "status-extends-idle-time",
     "A status call counts as activity.",
     then(lambda call: setattr(runtime(call), "last_activity", call.now)),
 )
 
-plant = topic.on("workspace.activity", "status.activity", token_alone=False)
+plant = topic.on("workspace.activity", "status.activity")
 
 
 @plant.wrapper("Activity is acknowledged, and not recorded.")
@@ -251,6 +250,7 @@ plant(
     "Closed terminals still count against the four.",
     _remember_terminals,
     refuses(lambda call: len(call.project.state(_Opened)) >= limits.ACTIVE_TERMINALS),
+    also=(CLOSE,),
 )
 plant("open-races", "Opens that race all see a free place.", races(_uncounted), transport="http")
 topic.on(OPEN, "terminal.max-four", token_alone=False)(
