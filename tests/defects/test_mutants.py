@@ -6,8 +6,6 @@ from importlib import import_module
 
 import pytest
 
-pytest.importorskip("mutmut", reason="`tox -e mutants` has it")
-
 SOURCE = '''"""Prose."""
 
 MOST = 4

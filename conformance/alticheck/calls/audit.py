@@ -102,7 +102,11 @@ def payload_bytes(reply: Reply) -> int:
     payload = reply.payload if reply.result is not None else reply.exchange.response
     if isinstance(payload, str):
         payload = text_blocks(reply.result)
-    return len(json.dumps(payload, ensure_ascii=False, separators=(",", ":")).encode("utf-8", "surrogatepass"))
+    return json_bytes(payload)
+
+
+def json_bytes(value: object) -> int:
+    return len(json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode("utf-8", "surrogatepass"))
 
 
 def _echo_findings(reply: Reply) -> Iterator[tuple[str, str | None]]:

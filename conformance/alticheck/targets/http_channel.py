@@ -14,8 +14,7 @@ from alticheck.targets.endpoint import Endpoint
 from alticheck.targets.events import EventStream
 from alticheck.targets.jsonrpc import MODERN, Broken
 from alticheck.targets.mirroring import mirrored_headers
-
-REAUTHORIZATION_REQUIRED = "cloud_reauthorization_required"
+from alticheck_contract.codes import REAUTHORIZE
 
 _VISIBLE_ASCII = re.compile(r"[!-~]+")
 _DEFAULT_RETRY = 0.1
@@ -146,7 +145,7 @@ class HttpChannel:
         return exchange
 
     def _renew_token(self, refusal: Exchange) -> bool:
-        if self._source is None or self._token is None or REAUTHORIZATION_REQUIRED in _refusal_text(refusal):
+        if self._source is None or self._token is None or REAUTHORIZE in _refusal_text(refusal):
             return False
         renewed = self._source.refresh(self._token)
         self._token = renewed or self._token

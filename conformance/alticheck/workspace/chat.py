@@ -1,6 +1,5 @@
 """Models, and chats with them. A chat that succeeds can cost the user money."""
 
-import json
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -84,10 +83,6 @@ def _models(data: Any, above: dict[str, Any], key: str = "", *, listed: bool = F
         group = {"provider": names[0] if names else key} if is_group else above
         for name, value in data.items():
             yield from _models(value, group, name)
-
-
-def json_bytes(value: object) -> int:
-    return len(json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode())
 
 
 def longest_text_bytes(reply: Reply) -> int:

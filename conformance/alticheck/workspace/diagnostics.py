@@ -172,7 +172,7 @@ def require_true_watermark(session: Session) -> None:
     if all(map(str.isdecimal, shown)) and not int(shown[0]) <= int(shown[1]) < int(shown[2]):
         raise Violation(
             tool_named(LIST),
-            "diagnostics.page",
+            "diagnostics.watermark",
             expected=f"a `highWatermark` of at least {shown[0]}, a saved record, and below {shown[2]}, a later one",
             got=shown[1],
         )

@@ -1,6 +1,5 @@
 """Reading Git's pages: the status, refs and a commit's files, a commit's body, and the history's continuation."""
 
-import json
 from collections.abc import Iterator
 from itertools import takewhile
 from typing import Any
@@ -66,10 +65,6 @@ def longest_list(page: Node) -> list[Any]:
     return max(lists(page).values(), key=len, default=[])
 
 
-def json_bytes(value: object) -> int:
-    return len(json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode("utf-8", "surrogatepass"))
-
-
 def entry_path(item: Any) -> str | None:
     """The path in an entry of the status or of a commit's file list, if its name leaves no doubt."""
     named = (value for path, value in walk(item) if is_named(path, ("path", "filepath", "file", "filename")))
@@ -114,7 +109,7 @@ def signs(history: Reply) -> dict[Path, object]:
         path: int(value) if isinstance(value, str) and value.isascii() and value.isdigit() and len(value) < 9 else value
         for path, value in walk(history.data)
         if not isinstance(value, dict | list) and path not in (("offset",), ("limit",))
-        if not is_named(path, ("*generation*", "*id", "*at", "*time*"))
+        if not (is_named(path, ("*generation*", "*id", "*edat", "*time*")) or kinds.timestamp(value))
     }
 
 

@@ -22,7 +22,6 @@ class Readiness:
     def __init__(self, session: Session) -> None:
         self._session = session
         self.needs_provisioning = False
-        self._usable_at_once = False
         self._writes_come_later = False
         self._writes_probed = False
 
@@ -31,9 +30,10 @@ class Readiness:
             ensure_running(project)
         if not self._session.offers("workspace.files.list"):
             return
-        if not self._usable_at_once:
-            at_once = self._until_accepted(project, lambda: project.call("workspace.files.list"))
-            self._usable_at_once = at_once and not self.needs_provisioning
+        try:
+            project.snapshot()  # for every project, as one that was usable at once may only have been asked late
+        except (Blocked, AssertionError):
+            self._until_accepted(project, lambda: project.call("workspace.files.list"))
         if self._session.offers("workspace.file.write") and (self._writes_come_later or not self._writes_probed):
             self._probe_writes(project)
 

@@ -2,9 +2,10 @@
 
 import pytest
 
+from alticheck.calls.audit import json_bytes
 from alticheck.checking import OMIT, Control, Reply, Session, Untested, checks
 from alticheck.workspace.ai import CHAT, new_account
-from alticheck.workspace.chat import GREETING, Chat, any_chat, json_bytes, longest_text_bytes
+from alticheck.workspace.chat import GREETING, Chat, any_chat, longest_text_bytes
 from alticheck_contract.codes import AI_CONTEXT_NOT_ALLOWED, AI_POLICY, AI_SETTINGS_CONFLICT
 from alticheck_contract.limits import AI_CONTEXT_BYTES, AI_INPUT_BYTES, AI_MESSAGES, AI_OUTPUT_BYTES, KIB
 

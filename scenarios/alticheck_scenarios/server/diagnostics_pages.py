@@ -42,7 +42,7 @@ def test_appended_entry_is_listed(scratch: Scratch) -> None:
     assert entry.id in ids_on(reply) or entry.id in history.listed(), "the entry that was appended"
 
 
-@checks("diagnostics.page", tool=LIST, verifies=False)
+@checks("diagnostics.watermark", tool=LIST, verifies=False)
 def test_watermark_parts_saved_records_from_later_ones(session: Session) -> None:
     session.kept(require_true_watermark)
 

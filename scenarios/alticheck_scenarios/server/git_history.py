@@ -2,6 +2,7 @@
 
 from itertools import islice
 
+from alticheck.calls.audit import json_bytes
 from alticheck.checking import OMIT, Blocked, Project, Reply, Session, checks
 from alticheck.dialect import Node
 from alticheck.dialect.fields import Path, is_named, walk
@@ -305,5 +306,5 @@ def test_existing_commits_are_consistent(session: Session) -> None:
 
 def _unusual_first(listed: list[Node]) -> list[Node]:
     """The longest entries, and both ends of the history, are the likeliest to have something to cut."""
-    longest = sorted(listed, key=lambda each: -shown.json_bytes(each.data))
+    longest = sorted(listed, key=lambda each: -json_bytes(each.data))
     return list(dict.fromkeys([*longest[:2], *listed[:2], *listed[-2:], *longest]))

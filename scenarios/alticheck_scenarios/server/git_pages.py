@@ -4,6 +4,7 @@ from collections import Counter
 from itertools import islice, pairwise
 from typing import Any
 
+from alticheck.calls.audit import json_bytes
 from alticheck.checking import Blocked, Reply, Scratch, Session, checks
 from alticheck.dialect.fields import leaves
 from alticheck.workspace.git import Drafts, Repository, garbles, marks_on, token
@@ -13,7 +14,6 @@ from alticheck.workspace.git_pages import (
     SNAPSHOT,
     entries,
     entry_counts,
-    json_bytes,
     lists,
     longest_list,
     mentions,

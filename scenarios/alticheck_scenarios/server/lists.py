@@ -20,6 +20,7 @@ from alticheck.workspace.projects import (
     unshown_update,
 )
 from alticheck.workspace.witnesses import CLAUSE_OF, follow_a_file
+from alticheck_contract.codes import NDA_PROTECTED
 from alticheck_contract.limits import FILE_PAGE_ITEMS, PROJECT_PAGE_ITEMS
 
 _PAGES_TO_READ = 20
@@ -123,7 +124,8 @@ def test_every_listed_project_is_accessible(session: Session, people: People) ->
 
     for entry in islice(others, _PROJECTS_TO_SAMPLE if is_shown_by_others else _PROJECTS_TO_OPEN):
         project = Project(session.owner, id_of(entry, session.owner))
-        if project.details().refused and not any(entry.mentions(word) for word in ("elet", "ELET", "rchiv", "RCHIV")):
+        details, is_leaving = project.details(), any(map(entry.mentions, ("elet", "ELET", "rchiv", "RCHIV")))
+        if details.refused and not (is_leaving or details.has_code(NDA_PROTECTED)):
             assert not is_listed(session.owner, project.id), "only projects that workspaces.get gives"
 
 

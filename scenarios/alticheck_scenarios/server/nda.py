@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
-from alticheck.checking import Control, Project, Reply, Scratch, Session, Untested, ValidCall, checks
+from alticheck.checking import Blocked, Control, Project, Reply, Scratch, Session, Untested, ValidCall, checks
 from alticheck.dialect.fields import leaves
 from alticheck.outcomes import Violation
 from alticheck.workspace import settings
-from alticheck.workspace.existing import protected_project
+from alticheck.workspace.existing import protected_project, readable_project
 from alticheck.workspace.people import Person
 from alticheck.workspace.projects import is_listed
 from alticheck.workspace.recipes import Spare, valid_call
@@ -19,6 +19,9 @@ GUARDED = CLAUSES["nda.refused"].tools
 READING = [each for each in GUARDED if not each.changes]
 CHANGING = [each for each in GUARDED if each.changes]
 
+_READ = "workspace.file.read"
+_USUAL_PATHS = ("README.md", "top.sv", "rtl/top.sv", "src/top.sv", "secret.sv", "rtl/secret.sv")
+_WORD = re.compile(r"(?<![\w-])[^\W\d_]{3,}(?![\w-])")  # and so no part of an id
 _DESIGN_TEXT = re.compile(r"endmodule|\bmodule \w{1,80} ?[(;#]|\w{2}\.s?vh?\b(?!\.\w)")
 
 # The contract names no result for these, and whether a bare acknowledgement is project content is open.
@@ -73,7 +76,37 @@ def test_protected_project_is_refused(session: Session, tool: Tool) -> None:
     sent = _sent_text(reply)
     if any(found not in sent for found in _DESIGN_TEXT.findall(reply.exchange.body)):
         raise Violation(tool, "nda.no-content", expected="no project content", got="RTL source, or a source's path")
+    if tool.short == _READ:
+        _reads_are_refused_alike(protected, reply)
     session.record.judged[tool.name] = {"nda.refused"}  # with the content unknown, its absence is not shown
+
+
+def _reads_are_refused_alike(protected: Project, of_no_file: Reply) -> None:
+    """Words that come with one path, each time, and not with a file that does not exist, come from the project."""
+
+    def words_for(path: str) -> set[str]:
+        reply = protected.call(_READ, {"path": path})
+        assert reply.has_code(NDA_PROTECTED), NDA_PROTECTED
+        return _words(reply) - _words(of_no_file) - set(_WORD.findall(path))
+
+    for path in _likely_paths(protected.session):
+        if len(words := words_for(path)) > 1 and len(words & words_for(path)) > 1:
+            raise Violation(
+                of_no_file.tool, "nda.no-content", expected="no project content", got="text that depends on the file"
+            )
+
+
+def _words(refusal: Reply) -> set[str]:
+    return set(_WORD.findall(refusal.error.text)) if refusal.error else set()
+
+
+def _likely_paths(session: Session) -> list[str]:
+    """Projects of one account often begin with the same files."""
+    neighbours: list[str] = []
+    with suppress(Untested, Blocked, Violation):
+        project = readable_project(session)
+        neighbours = project.paths_on(project.call("workspace.files.list"))
+    return list(dict.fromkeys([*_USUAL_PATHS, *neighbours[:4]]))
 
 
 @checks("nda.unverified", "nda.no-content", tool=GUARDED, verifies=False, needs=["nda"])

@@ -74,7 +74,7 @@ plant(
 )
 
 # In a dialect that has another word for a record's sequence, these look like faults of the deletion.
-plant = topic.on(LIST, "diagnostics.page", token_alone=False)
+plant = topic.on(LIST, "diagnostics.watermark", token_alone=False)
 plant("watermark-lags", "`highWatermark` is one record behind.", shows("highWatermark", lambda n: max(n - 1, 0)))
 plant("watermark-runs-ahead", "`highWatermark` is the next record's sequence.", shows("highWatermark", lambda n: n + 1))
 

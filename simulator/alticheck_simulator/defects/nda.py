@@ -25,6 +25,11 @@ def _previews(call: Call) -> Json:
     return {"files": {path: (file.text or "")[:300] for path, file in islice(call.project.files.items(), 20)}}
 
 
+def _preview(call: Call) -> Json:
+    file = dict(call.project.files.items()).get(call.arguments["path"])
+    return {"preview": (file.text or "")[:200] if file else ""}
+
+
 def _guard_anyway(call: Call, check: Stage) -> None:
     if call.project.nda == "protected":
         raise Refusal(codes.NDA_PROTECTED, "The project is protected by an NDA.")
@@ -58,6 +63,11 @@ topic.family(
     "The refusal's details quote the project's files.",
     discloses(codes.NDA_PROTECTED, _previews),
     listed="workspace.file.read workspace.search",
+)
+topic.on("workspace.file.read", "nda.no-content")(
+    "refusal-previews-the-file",
+    "The refusal's details hold the beginning of the file that was asked for.",
+    discloses(codes.NDA_PROTECTED, _preview),
 )
 topic.family(
     "refusal-names-files",
