@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from alticheck_reports import causes, verdicts
-from alticheck_reports.model import Check, Report, Tool, Verdict
+from alticheck_reports.model import EVERY_REPLY, Check, Report, Tool, Verdict
 from alticheck_reports.text import count, short, some
 
 FOLD_FROM = 4
@@ -114,16 +114,21 @@ def tools_of(checks: Iterable[Check], most: int = 3) -> str:
     return some(list(dict.fromkeys(short(check.tool) for check in checks)), most)
 
 
-def by_topic(report: Report) -> dict[str, dict[str, Tool]]:
+def by_topic(tools: dict[str, Tool]) -> dict[str, dict[str, Tool]]:
     topics: dict[str, dict[str, Tool]] = {}
-    for name, tool in report.tools.items():
+    for name, tool in tools.items():
         topics.setdefault(tool.topic or "other", {})[name] = tool
     return topics
 
 
-def in_view(tools: dict[str, Tool]) -> dict[str, Tool]:
-    """Without the tools that a selection left out, unless a set-up call showed a fault in one."""
-    return {name: tool for name, tool in tools.items() if tool.selected or tool.verdict in ("fail", "blocked")}
+def in_view(report: Report) -> dict[str, Tool]:
+    """The tools that a selection is about, and any in which a set-up call showed a fault."""
+    asked = {check.tool for check in report.checks if not check.id.startswith(EVERY_REPLY)}
+    return {
+        name: tool
+        for name, tool in report.tools.items()
+        if (tool.selected and (name in asked or not report.run.selection)) or tool.verdict in ("fail", "blocked")
+    }
 
 
 def coverage(tool: Tool) -> str:

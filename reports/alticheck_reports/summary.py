@@ -58,7 +58,7 @@ def _results(report: Report) -> Iterator[str]:
         return
     tools = [
         [code(name), f"{MARKS[tool.verdict]} {tool.verdict}", digest.coverage(tool), code(tool.message, 80)]
-        for name, tool in digest.in_view(report.tools).items()
+        for name, tool in digest.in_view(report).items()
     ]
     yield folded(count(len(tools), "tool"), table(["tool", "verdict", "coverage", "note"], tools))
 

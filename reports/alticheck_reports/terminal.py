@@ -107,10 +107,9 @@ def _row(verdict: Verdict, name: str, width: int, notes: list[str]) -> str:
 
 def _tool_table(report: Report) -> Iterator[str]:
     width = max(map(len, report.tools), default=0)
-    for topic, tools in digest.by_topic(report).items():
-        if shown := digest.in_view(tools):
-            yield paint(topic)
-        for name, tool in shown.items():
+    for topic, tools in digest.by_topic(digest.in_view(report)).items():
+        yield paint(topic)
+        for name, tool in tools.items():
             yield _row(tool.verdict, name, width, [digest.coverage(tool) if tool.offered else "", tool.message])
     yield ""
 

@@ -27,6 +27,7 @@ def test_reconnecting_and_replaying_create_fails(altifigence):
     assert check.got.startswith('#5 projects.create {"name":"Multiplier"}')
     assert check.expected.startswith("list the projects")
     assert [step.kind for step in check.transcript] == ["fault", "call", "call"]
+    assert [step.sent.split()[0] for step in check.transcript[1:]] == ["#3", "#5"]
 
 
 @pytest.mark.parametrize("name", ["submit/dropped-applied", "submit/dropped-not-applied"])

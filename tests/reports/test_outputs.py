@@ -153,6 +153,11 @@ def test_the_summary_leaves_out_tools_that_were_not_selected():
     assert (READ in text, WRITE in text) == (True, False)
 
 
+def test_the_rerun_of_one_check_shows_only_its_tool(capsys):
+    text = shown(capsys, run_of(check("a"), check("replies/form", tool=WRITE), selection=["--check=a"]))
+    assert (READ in text, WRITE in text) == (True, False)
+
+
 def test_progress_in_a_log_is_sparse(capsys, monkeypatch):
     now = [0]
     monkeypatch.setattr(terminal.time, "monotonic", lambda: now[0])

@@ -225,5 +225,5 @@ def _timeline(calls: Iterable[Entry], started: float) -> list[Step]:
             Step(kind="fault", tool=tool, sent=f"{fault.get('action')} ({fault.get('point')})", at=at)
             for fault in call.faults
         ]
-        steps.append(Step(tool=tool, sent=call.sent, got=call.got, at=at))
+        steps.append(Step(tool=tool, sent=f"#{call.sequence} {call.sent}", got=call.got, at=at))
     return steps

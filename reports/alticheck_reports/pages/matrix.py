@@ -20,7 +20,8 @@ _UNBOUND = tag("td", "")
 
 
 def render(report: Report, checks: dict[str, list[Check]], anchors: dict[str, str]) -> Content:
-    tables = [_table(report, topic, tools, checks, anchors) for topic, tools in digest.by_topic(report).items()]
+    topics = digest.by_topic(report.tools)
+    tables = [_table(report, topic, tools, checks, anchors) for topic, tools in topics.items()]
     return legend(MEANINGS), tag("p", "An empty cell: the clause does not bind that tool.", class_="muted"), tables
 
 

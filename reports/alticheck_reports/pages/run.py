@@ -127,7 +127,7 @@ def _tools(report: Report, checks: dict[str, list[Check]], anchors: dict[str, st
         topic: [
             _tool(name, tool, checks[name], anchors[name]) for name, tool in tools.items() if checks[name] or is_server
         ]
-        for topic, tools in digest.by_topic(report).items()
+        for topic, tools in digest.by_topic(report.tools).items()
     }
     if general := checks.get(""):
         summary = (tag("b", short("")), tag("small", digest.clause_coverage(general)))
