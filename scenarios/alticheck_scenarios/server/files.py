@@ -6,13 +6,15 @@ import pytest
 
 from alticheck.checking import OMIT, Control, Project, Reply, checks
 from alticheck.dialect import kinds
+from alticheck.outcomes import Violation
 from alticheck.workspace.files import READ_MANIFEST, VERSION
 from alticheck.workspace.racing import race
 from alticheck.workspace.samples import ANALYSIS_FOLDER
 from alticheck.workspace.text import noise, numbered_text, sha256
-from alticheck_contract import Tool
+from alticheck_contract import Tool, tool_named
 
 WRITE, DELETE, RENAME = "workspace.file.write", "workspace.file.delete", "workspace.file.rename"
+READ = "workspace.file.read"
 CHANGES = [WRITE, DELETE, RENAME]
 
 _RACERS = 4
@@ -47,6 +49,25 @@ def test_written_file_reads_back_at_the_returned_revisions(project: Project) -> 
         assert reply.holds(project.snapshot()[0]), "the new manifest version, as files.list gives it"
 
 
+@checks("file.round-trip", tool=WRITE, depth="smoke")
+def test_bytes_that_are_no_text_are_saved(project: Project) -> None:
+    content = noise(30)
+
+    assert project.try_write("bytes.bin", content).ok
+
+    _holds_bytes(project, "bytes.bin", content)
+
+
+def _holds_bytes(project: Project, path: str, content: bytes) -> None:
+    """A version that is the content's hash tells a wrong read from a wrong write."""
+    got = project.read_bytes(path)
+    if got != content and project.version(path) == sha256(content):
+        raise Violation(
+            tool_named(READ), "read.base64-chunks", expected="the bytes that `version` hashes", got="others"
+        )
+    assert got == content
+
+
 CONTENTS: dict[str, str | bytes] = {
     "empty": "",
     "non-ascii": "größe 日本語 😀 e\u0301 \u212b",
@@ -66,7 +87,7 @@ def test_content_is_saved_unaltered(project: Project, kind: str) -> None:
     assert project.try_write("content.txt", content).ok
 
     if isinstance(content, bytes):
-        assert project.read_bytes("content.txt") == content
+        _holds_bytes(project, "content.txt", content)
     else:
         assert project.content("content.txt", content) == content
 

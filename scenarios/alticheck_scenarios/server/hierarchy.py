@@ -64,6 +64,7 @@ COMMON_SYNTAX = {
     "block-comment": f"/* old:\n{_GHOST}\nendmodule\n*/\n{_REAL}/* end */\n",
     "string": f'initial $display("; {_GHOST}");\n{_REAL}',
     "parameters": "genuine #(.WIDTH(8)) u_genuine (.clk(clk));\n",
+    "after-a-block": f"always @(posedge clk) begin\nend\n{_REAL}",
     "several-lines": "genuine\r\n  u_genuine (\r\n  .clk(clk)\r\n);\r\n",
 }
 RARER_SYNTAX = {
@@ -253,6 +254,7 @@ def test_pages_give_every_entry_once(project: Project) -> None:
         assert len(set(listings[-1])) == len(listings[-1]), "no entry twice"
 
     assert all(each == listings[0] for each in listings), "the same entries whatever the size of a page"
+    assert len(shown_on(try_hierarchy(project, root="node_0", limit=2)).entries) <= 2
     too_large = try_hierarchy(project, root="node_0", limit=HIERARCHY_PAGE_ITEMS + 1)
     assert too_large.refused or len(shown_on(too_large).entries) <= HIERARCHY_PAGE_ITEMS, "no page of 51 entries"
 

@@ -200,6 +200,11 @@ plant(
     "An instance with parameters is missed.",
     _reads_text(lambda path, text: re.sub(r"(?m)((?:^|;)\s*)(?!module)\w+\s*#\s*\(", r"\1assign (", text)),
 )
+plant(
+    "instance-after-a-block-missed",
+    "An instance that follows an `end` is missed.",
+    _reads_text(lambda path, text: re.sub(r"\bend\b", "end assign", text)),
+)
 plant("instances-pooled-by-file", "Each module gets the instances of its whole file.", _builds(_pooled))
 plant("testbenches-included", "Testbenches are part of the design.", _builds(_with_testbenches))
 

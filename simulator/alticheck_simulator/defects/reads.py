@@ -1,6 +1,6 @@
 """Listing projects and files, and reading files."""
 
-from base64 import b64decode
+from base64 import b64decode, b64encode
 from dataclasses import replace
 from hashlib import sha256
 from posixpath import normpath
@@ -170,6 +170,15 @@ plant = topic.on("workspace.file.read", "read.base64-chunks")
 @plant.wrapper("A base64 chunk holds 16,385 bytes.")
 def base64_chunk_of_16385(call: Call, run: Run) -> Result:
     return run(call) if _as_text(call) else _longer(call, run, limits.BINARY_CHUNK_BYTES)
+
+
+@plant.wrapper("A base64 chunk passes through a text decoder, which mangles binary bytes.")
+def binary_chunk_mangled(call: Call, run: Run) -> Result:
+    chunk = run(call)
+    if _as_text(call) or _file(call).text is not None:
+        return chunk
+    mangled = b64decode(chunk["content"]).decode("ascii", "replace").encode("ascii", "replace")
+    return chunk | {"content": b64encode(mangled).decode()}
 
 
 @plant.wrapper("Offsets count the characters of the base64 text.")
