@@ -7,6 +7,7 @@ import pytest
 from alticheck.checking import OMIT, Control, Project, Reply, checks
 from alticheck.dialect import kinds
 from alticheck.outcomes import Violation
+from alticheck.runner.marks import checks_together
 from alticheck.workspace.files import READ_MANIFEST, VERSION
 from alticheck.workspace.racing import race
 from alticheck.workspace.samples import ANALYSIS_FOLDER
@@ -49,22 +50,19 @@ def test_written_file_reads_back_at_the_returned_revisions(project: Project) -> 
         assert reply.holds(project.snapshot()[0]), "the new manifest version, as files.list gives it"
 
 
-@checks("file.round-trip", tool=WRITE, depth="smoke")
+@checks_together({WRITE: ["file.round-trip"], READ: ["read.base64-chunks"]}, depth="smoke")
 def test_bytes_that_are_no_text_are_saved(project: Project) -> None:
-    content = noise(30)
+    project.write("bytes.bin", noise(30))
 
-    assert project.try_write("bytes.bin", content).ok
-
-    _holds_bytes(project, "bytes.bin", content)
+    _holds_bytes(project, "bytes.bin", noise(30))
 
 
 def _holds_bytes(project: Project, path: str, content: bytes) -> None:
-    """A version that is the content's hash tells a wrong read from a wrong write."""
+    """A version that is a content's hash tells a wrong read from a wrong write."""
     got = project.read_bytes(path)
-    if got != content and project.version(path) == sha256(content):
-        raise Violation(
-            tool_named(READ), "read.base64-chunks", expected="the bytes that `version` hashes", got="others"
-        )
+    culprits = {sha256(content): (READ, "read.base64-chunks"), sha256(got): (WRITE, "file.round-trip")}
+    if got != content and (culprit := culprits.get(project.version(path) or "")):
+        raise Violation(tool_named(culprit[0]), culprit[1], expected="the bytes that were sent", got="others")
     assert got == content
 
 

@@ -131,8 +131,9 @@ def test_file_that_is_not_utf8_is_not_mangled(project: Project) -> None:
     content = b"\xff old \xe9"
     saved = project.write("edit/latin.txt", content)
 
-    send_replace(project, replace_arguments(project, "old", "new", {saved.path: saved.version}))
+    reply = send_replace(project, replace_arguments(project, "old", "new", {saved.path: saved.version}))
 
+    assert reply.refused or reply.ok
     assert project.read_bytes(saved.path) in (content, content.replace(b"old", b"new"))
 
 

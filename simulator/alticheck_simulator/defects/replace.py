@@ -23,7 +23,7 @@ from alticheck_simulator.defects.kit import (
 )
 from alticheck_simulator.defects.search import as_pattern
 from alticheck_simulator.defects.wiring import enforces, omits
-from alticheck_simulator.refusals import Json
+from alticheck_simulator.refusals import Json, Refusal
 from alticheck_simulator.store import File
 from alticheck_simulator.topics.search import plan
 
@@ -179,6 +179,14 @@ plant(
     "An empty replacement is taken for a missing one.",
     enforces("replacement", minLength=1),
 )
+
+
+@plant.wrapper("A file that is not UTF-8 ends the call in HTTP 500.")
+def invalid_utf8_crashes(call: Call, run: Run) -> Result:
+    if any(file.text is None for file in _named(call)):
+        raise Refusal("INTERNAL_ERROR", "Internal server error.", status=500)
+    return run(call)
+
 
 plant = topic.on(REPLACE, "replace.limits")
 plant("51-files-accepted", "51 files are accepted.", enforces("files", maxItems=51))
