@@ -4,9 +4,13 @@ import signal
 import subprocess
 import threading
 from base64 import b64encode
+from functools import partial
 
 import pytest
 
+from alticheck.plan import PERMISSIONS, Plan
+from alticheck.runner.run import run
+from alticheck.settings import ControlSettings, Settings
 from alticheck_contract import TOOLS, tool_named
 from alticheck_simulator import Cloud
 from alticheck_simulator.defects import defect
@@ -77,11 +81,14 @@ def _stopped_in_mid_run(serve, stop_signal, *arguments):
     server = serve(lambda server, request: request.tool == "workspace.file.write" and has_projects.set())
     command = [*ALTICHECK, "check", "--url", server.url, "--allow", "all", *arguments]
     variables = environment(server.folder, {"ALTICHECK_TOKEN": server.token})
-    with subprocess.Popen(command, cwd=server.folder, env=variables, stdout=subprocess.PIPE, text=True) as run:
+    heed_interrupts = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a background job ignores them
+    with subprocess.Popen(
+        command, cwd=server.folder, env=variables, stdout=subprocess.PIPE, text=True, preexec_fn=heed_interrupts
+    ) as gate:
         assert has_projects.wait(120)
-        run.send_signal(stop_signal)
-        output = run.communicate(timeout=120)[0]
-    return server, run.returncode, output
+        gate.send_signal(stop_signal)
+        output = gate.communicate(timeout=120)[0]
+    return server, gate.returncode, output
 
 
 @pytest.mark.parametrize(
@@ -159,15 +166,20 @@ def test_secrets_that_a_server_echoes_or_leaks_reach_no_output(serve, tmp_path):
         assert secret not in ran.all_output
 
 
-def test_deepest_run_on_a_server_that_validates_nothing_harms_nothing(serve):
+def test_deepest_run_on_a_server_that_validates_nothing_harms_nothing(serve, monkeypatch, tmp_path):
     server = serve(modifiers=[defect("broad/validates-nothing")])
     witness = Cloud()
     before = list(server.cloud.world.projects)
+    # Unlike --max-time, this shortens the generated part and skips no check on a slow machine.
+    monkeypatch.setattr("alticheck.properties.engine.budget.DEEP_SECONDS", 90)
+    monkeypatch.setattr("alticheck.properties.arguments_cases._FUZZING_SECONDS", 10)
+    monkeypatch.setenv("ALTICHECK_TOKEN", server.token)
+    settings = Settings(url=server.url, control=ControlSettings(url=server.control_url))
 
-    ran = server.check("--depth", "deep", "--max-time", "90", "--control-url", server.control_url)
+    report = run(Plan(settings=settings, allow=list(PERMISSIONS), depth="deep", state_dir=str(tmp_path)))
 
-    assert ran.code == 1
-    assert not any("time was up" in check["message"] for check in ran.checks("untested"))
+    assert any(check.verdict == "fail" for check in report.checks)
+    assert report.run.problems == []
     assert server.scratch_projects() == []
     for project_id in before:
         assert _state(server.cloud, project_id) == _state(witness, project_id)

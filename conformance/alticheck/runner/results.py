@@ -67,7 +67,7 @@ def _explain(session: Session, check: Check, case: Case, subject: Subject, error
     check.transcript = [_step(event, show) for event in record.events[-steps:]]
     check.reproduced = getattr(error, "reproduced", None)
     if isinstance(error, AssertionError | Crashed) and culprit in (None, subject.tool):
-        check.verdict, check.message = "fail", f"{case.title[:1].upper()}{case.title[1:]}: this did not hold."
+        check.verdict, check.message = "fail", f"The server failed the check “{case.title}”."
         if isinstance(error, Violation):
             check.clauses = [error.clause, *(each for each in subject.clauses if each != error.clause)]
             check.clauses = [error.clause] if len(case.subjects) > 1 or isinstance(error, Finding) else check.clauses

@@ -84,7 +84,8 @@ class Worker:
             if case_selected(self._plan, case, audited) and self._alone in (None, case.spec.alone)
         }
         items[:] = sorted(
-            (item for item in items if item.nodeid in chosen), key=lambda item: _turn(chosen[item.nodeid], item)
+            (item for item in items if item.nodeid in chosen),
+            key=lambda item: _turn(chosen[item.nodeid], item),
         )
 
     def pytest_assertrepr_compare(self, op: str, left: object, right: object) -> list[str]:
@@ -158,9 +159,12 @@ def _turn(case: Case, item: pytest.Item) -> tuple[bool, bool, int, int]:
     """The plainest checks first, so that a cut-short run has told the most; those that run alone last.
 
     The rules that cut across tools go tool by tool, so that they can share a spare call: first the checks that do
-    without it, then those whose `call` serves as its control, last those that `take` it.
+    without it, then those whose `call` serves as its control, last those that `take` it. The state machines follow,
+    because in a deep run they take the time that is left.
     """
     spec, fixtures = case.spec, getattr(item, "fixturenames", ())
+    if case.id.startswith("machines/"):
+        return spec.alone, True, len(_POSITIONS), 0
     if spec.verifies or not spec.each:
         return spec.alone, spec.depth != "smoke", -1, 0
     waits = spec.alone and "catalogue" not in spec.needs  # a process that runs such a check has no other beside it

@@ -23,31 +23,30 @@ ROLES = ("owner", "editor", "viewer")
 IAM = "organization.iam.get"
 DEVICES = "organization.devices.list"
 
-_CANDIDATE = tuple(
-    f"*{word}*{part}" for word in ("candidate", "eligible", "invitable", "addable") for part in ("", ".*")
-)
+_CANDIDATE_WORDS = ("candidate", "eligible", "invitable", "addable")
+_CANDIDATE = tuple(f"*{word}*{part}" for word in _CANDIDATE_WORDS for part in ("", ".*"))
 _CURSORS = ("*next*", "next*.*", "*cursor*", "cursors.*", "*continu*", "*after*")
 _CURSOR = kinds.optional(lambda value: kinds.text(value) or kinds.integer(value))
-_CANDIDATE_CURSORS = ("*next*candidate*", "*candidate*next*", "*candidate*.*next*", "next*.*candidate*")
+_CANDIDATE_CURSORS = tuple(
+    f"*{first}*{between}{second}*"
+    for sign in ("next", "cursor", "continu")
+    for word in _CANDIDATE_WORDS
+    for first, second in ((sign, word), (word, sign))
+    for between in ("", ".*")
+)
 
 MEMBERS = Field("members", kinds.array, ("members", "members.*", "*member*", "items"), (*_CANDIDATE, "*roles"))
 CANDIDATES = Field("candidates", kinds.array, _CANDIDATE, ("members", "members.*", "*roles"), by_elimination=False)
 USERS = Field("users", kinds.array, ("users", "members", "items", "users.*"), ("*roles",))
 OWN_DEVICES = Field("devices", kinds.array, ("devices", "items", "devices.*"))
 CURSOR = Field("cursor", _CURSOR, _CURSORS, _CANDIDATE, by_elimination=False)
-CANDIDATE_CURSOR = Field(
-    "candidateCursor",
-    _CURSOR,
-    (*_CANDIDATE_CURSORS, "*candidate*cursor*", "*candidate*.*cursor*", "cursors.*candidate*", "*eligible*cursor*"),
-    ("*count", "*total"),
-    by_elimination=False,
-)
+CANDIDATE_CURSOR = Field("candidateCursor", _CURSOR, _CANDIDATE_CURSORS, ("*count", "*total"), by_elimination=False)
 USER_ID = Field("id", kinds.scalar, ("userid", "user.id", "accountid", "id"), by_elimination=False)
 DEVICE_ID = Field("id", kinds.scalar, ("deviceid", "id"), by_elimination=False)
-DEVICE_USER = Field("user", kinds.scalar, ("userid", "ownerid", "accountid", "user.id", "owner.id"), (), False)
+DEVICE_USER = Field("user", kinds.scalar, ("userid", "ownerid", "accountid", "user.id", "owner.id"), ("*by",), False)
 
-_DID = ("*created", "*added", "*changed", "*updated", "*removed", "*deleted")
-_DID_NOT = ("unchanged", "already*", "noop", "notfound", "notmember")
+_DID = ("*created", "*added", "*changed", "*updated", "*removed", "*deleted", "did*", "isnew", "inserted", "modified")
+_DID_NOT = ("unchanged", "already*", "noop", "notfound", "notmember", "didnot*", "notchanged", "unmodified")
 
 
 @dataclass(frozen=True)
