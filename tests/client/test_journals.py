@@ -10,12 +10,12 @@ import pytest
 
 from alticheck.client import evidence
 from alticheck.client.brief import Outcome
-from alticheck.client.chaos import chaos
 from alticheck.client.judge import Judge, judge_stream
 from alticheck.client.verdicts import checks_of
 from alticheck.errors import NoVerdict
 from alticheck_contract import TOOLS
 from alticheck_simulator import Cloud, Dropped, Refusal
+from alticheck_simulator.chaos import chaos
 from support.client_runs import failed_clauses, verdicts
 from support.command import ALTICHECK, alticheck
 

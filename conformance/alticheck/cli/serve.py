@@ -15,11 +15,11 @@ from typing import Any, BinaryIO
 import click
 import msgspec
 
-from alticheck.client.chaos import chaos
 from alticheck.client.scenario import named
 from alticheck.client.stage import Stage, small_world
 from alticheck.errors import NoVerdict
 from alticheck_simulator import Cloud
+from alticheck_simulator.chaos import chaos
 from alticheck_simulator.cloud import Modifier
 from alticheck_simulator.default_world import default_world
 from alticheck_simulator.dialects import dialect

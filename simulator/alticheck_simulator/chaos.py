@@ -2,10 +2,10 @@
 
 import random
 
-from alticheck.client.brief import Json
 from alticheck_contract import TOOLS
-from alticheck_simulator import Cloud
 from alticheck_simulator.call import Call
+from alticheck_simulator.cloud import Cloud
+from alticheck_simulator.refusals import Json
 
 CHANGE_SHARE = 0.3
 READ_SHARE = 0.05
