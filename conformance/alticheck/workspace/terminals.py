@@ -106,8 +106,8 @@ class Terminal:
         self.try_write(f"{line}\n").require()
 
     def is_usable(self) -> bool:
-        """Two witnesses, in case one is the very tool that takes a dead handle."""
-        return self.try_write("\n").succeeded and self.try_resize().succeeded
+        """Two witnesses, in case one is the very tool that takes a dead handle. A write may revive it."""
+        return self.try_resize().succeeded and self.try_write("\n").succeeded
 
     def dies(self) -> bool:
         """A close may take a moment."""

@@ -6,10 +6,10 @@ from alticheck.calls.reply import Reply
 from alticheck.outcomes import Violation
 from alticheck.workspace.files import READ_MANIFEST, VERSION, Project
 from alticheck.workspace.search import SEARCH, try_search
-from alticheck.workspace.text import sha256
+from alticheck.workspace.text import as_decoded, sha256
 from alticheck_contract import tool_named
 
-LIST, READ = "workspace.files.list", "workspace.file.read"
+LIST, READ, WRITE = "workspace.files.list", "workspace.file.read", "workspace.file.write"
 CLAUSE_OF = {LIST: "list.files-page", READ: "read.snapshot"}
 
 _STALE = re.compile(r"manifest|snapshot|stale|conflict", re.IGNORECASE)
@@ -70,6 +70,13 @@ def _compare(project: Project, change: Reply, text: str | None) -> Reply:
     if chunk[VERSION] == sha256(text.encode()) and project.bytes_of(chunk) != text.encode():
         raise _outvoted(READ, "the content that its `version` is the hash of")
     return chunk
+
+
+def require_true_write(project: Project, text: str) -> None:
+    """A text that is altered on its way in would look like the fault of the tool that changes it next."""
+    path = project.write(project.new_path(), text).path
+    if (content := project.content(path, text)) != as_decoded(text, content):
+        raise Violation(tool_named(WRITE), "file.round-trip", expected="the text as it was sent", got="another")
 
 
 def _is_stale(reply: Reply) -> bool:

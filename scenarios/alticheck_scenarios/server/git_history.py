@@ -213,7 +213,7 @@ def test_body_is_paged_apart_from_the_files(session: Session) -> None:
     story = sample(session, Story)
     first = story.git.do("commit.get", hash=story.first)
     body = _whole_body(story.git, story.first, story.body[:11])
-    offset = utf16_length(body[: body.index(" é ")])
+    offset = utf16_length(body.partition(" é ")[0])
 
     later_body = story.git.call("commit.get", hash=story.first, bodyOffset=offset)
     later_files = story.git.call("commit.get", hash=story.first, offset=1)

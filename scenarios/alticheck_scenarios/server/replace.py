@@ -19,6 +19,7 @@ from alticheck.workspace.search import (
     versions_of,
 )
 from alticheck.workspace.text import as_decoded, sha256
+from alticheck.workspace.witnesses import require_true_write
 from alticheck_contract.limits import FILE_BYTES, REPLACE_FILES, REPLACE_MATCHES
 
 LITERALS = {
@@ -91,6 +92,8 @@ def test_query_and_replacement_are_literal(project: Project, case: str) -> None:
 
     expected = text.replace(query, replacement)
     content = project.content(next(iter(files)), expected)
+    if content != as_decoded(expected, content):
+        require_true_write(project, text)
     assert content == as_decoded(expected, content)
     if content != expected:
         project.session.advise("A replace drops the file's byte order mark.")

@@ -116,11 +116,14 @@ def test_delete_says_whether_it_removed_a_source(project: Project) -> None:
 
     removing = project.call(DELETE)
     assert removing.ok
-    assert source.saved(project) == [], "no source afterwards"
+    left = source.saved(project)
     repeat = project.call(DELETE)
 
     assert repeat.ok
     first, second = source.answers(project, removing, repeat)
+    if left and first != second:
+        raise source.wrong_source(GET, "no source, as a second deletion found none")
+    assert left == [], "no source afterwards"
     assert first != second, "one answer when a source was removed, and another when there was none"
     for path in first.keys() & second.keys():
         if is_named(path, _REMOVED) and kinds.boolean(first[path]):

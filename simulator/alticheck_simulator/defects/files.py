@@ -96,7 +96,8 @@ plant(
 
 
 @plant.wrapper(
-    "A version hashes only the first 64 KiB, so a later change does not show.", also=("workspace.file.read",)
+    "A version hashes only the first 64 KiB, so a later change does not show.",
+    also=("workspace.file.read", "workspace.source.hierarchy"),
 )
 def version_hashes_only_the_start(call: Call, run: Run) -> Result:
     run(call)

@@ -105,4 +105,5 @@ plant(
     "message-body-dropped",
     "Only a message's first line is recorded.",
     maps("message", lambda text: text.lstrip("\n").partition("\n")[0]),
+    also=("workspace.git.commit.get",),
 )

@@ -165,6 +165,12 @@ topic.on(READ, "status.inert")(
     _remember_terminals,
     overlooks("TERMINAL_NOT_FOUND", _open_again, _was_closed),
 )
+topic.on(WRITE, "terminal.closed")(
+    "write-reopens-a-closed-handle",
+    "Writing to a closed handle opens it again.",
+    _remember_terminals,
+    overlooks("TERMINAL_NOT_FOUND", _open_again, _was_closed),
+)
 
 
 def _taken_over(call: Call, run: Run) -> Result:
