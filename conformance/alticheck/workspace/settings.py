@@ -7,11 +7,13 @@ from alticheck.calls.reply import Reply
 from alticheck.dialect.fields import Path, is_named, walk
 from alticheck.outcomes import Untested, Violation
 from alticheck.session import Session
+from alticheck.workspace.clock import unix_seconds
 from alticheck.workspace.files import Project
 
 OWN_KEY = "alticheck"
 
-_ENVELOPE = ("projectid", "generation", "scope", "*version*", "*revision*", "*at", "ok", "success", "requestid")
+_ENVELOPE = ("projectid", "generation", "scope", "*version*", "*revision*", "*at", "ok", "success")
+_STAMPS = ("*id", "*request*", "*trace*", "*time*", "*ms", "took*", "elapsed*", "duration*", "latency*", "meta.*")
 _NDA_KEY = re.compile(r"(?:^|[_.-])(?i:nda)(?:$|[_.-]|[A-Z])|[a-z](?:Nda|NDA)")
 _ABOUT_THE_PATCH = re.compile(
     r"valid|known|support|recogni|allow|permit|expected|key|patch|field|propert|argument|param|schema|bad|such|found",
@@ -29,9 +31,9 @@ def try_update(project: Project, scope: str, patch: object) -> Reply:
 
 
 def values(reply: Reply) -> dict[Path, Any]:
-    """The settings' scalars and lists by path, without what only wraps them."""
-    places = walk(reply.data)
-    return {path: value for path, value in places if not isinstance(value, dict) and not is_named(path, _ENVELOPE)}
+    """The settings' scalars and lists by path, without what only wraps them or stamps the reply."""
+    places = ((path, value) for path, value in walk(reply.data) if not isinstance(value, dict))
+    return {path: value for path, value in places if not (is_named(path, _ENVELOPE + _STAMPS) or unix_seconds(value))}
 
 
 def shows(reply: Reply, patch: dict[str, Any]) -> bool:
