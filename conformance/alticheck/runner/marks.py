@@ -23,6 +23,7 @@ class Spec:
     alone: bool
     verifies: bool
     calls_its_tool: bool = True
+    plainest: bool = False
 
 
 def checks(
@@ -33,20 +34,23 @@ def checks(
     alone: bool = False,
     verifies: bool = True,
     calls_its_tool: bool = True,
+    plainest: bool = False,
 ) -> Callable[[F], F]:
     """Declare what a check judges.
 
     tool: a short name, or several tools, for each of which the check runs with that `tool` as an argument.
-    depth: the shallowest depth that runs it. A `smoke` check shows the tool's plainest use, so when one fails, failed
-        checks of other tools that leaned on this tool count as blocked by it.
+    depth: the shallowest depth that runs it.
     needs: controls without which the check is untested. A fault's action is `fault:ACTION`.
     alone: it disturbs the whole server or the whole account, so no other check runs beside it.
     verifies: False if a success in it is only a control, and so cannot make the tool pass.
     calls_its_tool: False if it only looks at the tool's definition, and so needs no permission.
+    plainest: it shows a plain use of the tool, as every `smoke` check does. It runs early, and when it fails, failed
+        checks of other tools that leaned on this tool count as blocked by it.
     """
     tools = [tool] if isinstance(tool, str) else tool
-    subjects = {each.name if isinstance(each, Tool) else tool_named(each).name: clauses for each in tools}
-    return _mark(Spec(subjects, not isinstance(tool, str), depth, tuple(needs), alone, verifies, calls_its_tool))
+    subjects = {one.name if isinstance(one, Tool) else tool_named(one).name: clauses for one in tools}
+    each, plainest = not isinstance(tool, str), plainest or depth == "smoke"
+    return _mark(Spec(subjects, each, depth, tuple(needs), alone, verifies, calls_its_tool, plainest))
 
 
 def checks_each(clause_by_tool: Mapping[str, str], *, needs: Iterable[str] = ()) -> Callable[[F], F]:
@@ -56,14 +60,19 @@ def checks_each(clause_by_tool: Mapping[str, str], *, needs: Iterable[str] = ())
 
 
 def checks_together(
-    subjects: Mapping[str, Iterable[str]], *, depth: Depth = "standard", needs: Iterable[str] = (), alone: bool = False
+    subjects: Mapping[str, Iterable[str]],
+    *,
+    depth: Depth = "standard",
+    needs: Iterable[str] = (),
+    alone: bool = False,
+    plainest: bool = False,
 ) -> Callable[[F], F]:
     """One run that gives a result for each of several tools, as a state machine does.
 
     It puts what went wrong for a tool into `session.record.outcomes`. A tool that it never called is untested.
     """
     named = {tool_named(tool).name: tuple(clauses) for tool, clauses in subjects.items()}
-    return _mark(Spec(named, False, depth, tuple(needs), alone, True))
+    return _mark(Spec(named, False, depth, tuple(needs), alone, True, plainest=plainest or depth == "smoke"))
 
 
 def _mark(spec: Spec) -> Callable[[F], F]:

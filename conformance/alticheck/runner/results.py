@@ -54,7 +54,7 @@ def result_of(session: Session, case: Case, subject: Subject, error: BaseExcepti
     _explain(session, check, case, subject, error)
     events = record.transcripts.get(tool.name, record.events if len(case.subjects) == 1 else [])
     leaned_on = {event.reply.tool.name for event in events if event.reply} - {tool.name}
-    return Result(check, sorted(leaned_on), case.spec.depth == "smoke")
+    return Result(check, sorted(leaned_on), case.spec.plainest)
 
 
 def _explain(session: Session, check: Check, case: Case, subject: Subject, error: BaseException) -> None:

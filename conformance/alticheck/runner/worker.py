@@ -166,9 +166,9 @@ def _turn(case: Case, item: pytest.Item) -> tuple[bool, bool, int, int]:
     if case.id.startswith("machines/"):
         return spec.alone, True, len(_POSITIONS), 0
     if spec.verifies or not spec.each:
-        return spec.alone, spec.depth != "smoke", -1, 0
+        return spec.alone, not spec.plainest, -1, 0
     waits = spec.alone and "catalogue" not in spec.needs  # a process that runs such a check has no other beside it
     shares = "spare" in fixtures or case.cuts_across
     use = -1 if "call" in fixtures else 2 if "take" in fixtures else 0 if shares else -2
     use = 1 if use == 0 and case.id.startswith("uncertain/") else use  # it sends the spare call itself
-    return waits, spec.depth != "smoke", _POSITIONS[case.subjects[0].tool.name], use
+    return waits, not spec.plainest, _POSITIONS[case.subjects[0].tool.name], use

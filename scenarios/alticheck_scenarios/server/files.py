@@ -197,16 +197,14 @@ def test_creation_needs_both_versions_as_arguments(project: Project) -> None:
     project.do(WRITE, arguments)
 
 
-@checks("file.current-version", tool=CHANGES, depth="smoke")
+@checks("file.current-version", tool=CHANGES, plainest=True)
 def test_stale_file_version_is_refused(project: Project, tool: Tool) -> None:
-    is_smoke = project.session.plan.depth == "smoke"
-    other = None if is_smoke else project.write("other.txt", project.session.unique())
+    other = project.write("other.txt", project.session.unique())
     first = project.write("alu.sv", project.session.unique())
     current = project.write("alu.sv", project.session.unique())
     nearly = current.version[:-1] + ("0" if current.version[-1] != "0" else "1")
-    wrong = [first.version, other.version, nearly, None] if other else [first.version]
 
-    for version in wrong:
+    for version in (first.version, other.version, nearly, None):
         if version is not None or tool.short != WRITE:
             assert project.call(tool, _arguments(project, tool, "alu.sv", file_version=version)).refused
 

@@ -183,7 +183,7 @@ def test_files_come_in_pages_with_the_manifest(session: Session) -> None:
         assert page[NEXT_CURSOR] is None or kinds.scalar(page[NEXT_CURSOR]), "`nextCursor` to be a cursor or null"
 
 
-@checks_together({tool: [clause] for tool, clause in CLAUSE_OF.items()}, depth="smoke")
+@checks_together({tool: [clause] for tool, clause in CLAUSE_OF.items()}, plainest=True)
 def test_list_and_read_follow_each_change(project: Project) -> None:
     try:
         follow_a_file(project)

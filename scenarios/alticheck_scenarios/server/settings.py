@@ -38,7 +38,7 @@ def test_update_is_returned_and_kept(project: Project, scope: str) -> None:
     _is_shown(project, scope, patch)
 
 
-@checks("settings.scope", tool=GET, depth="smoke")
+@checks("settings.scope", tool=GET, plainest=True)
 @pytest.mark.parametrize("scope", SCOPES)
 def test_saved_settings_are_shown(project: Project, scope: str) -> None:
     patch = settings.new_patch(project, scope)
