@@ -11,7 +11,7 @@ from alticheck.calls.reply import Reply
 from alticheck.dialect import Field, kinds, stated
 from alticheck.dialect.fields import Path, is_named, leaves, walk
 from alticheck.dialect.shapes import Shape
-from alticheck.outcomes import Untested
+from alticheck.outcomes import Untested, Violation
 from alticheck.protocol.references import objects
 from alticheck.session import Session
 from alticheck.workspace.clock import unix_seconds
@@ -111,6 +111,7 @@ class Account:
         self.keys: list[str] = []
         self._empty_at_first: dict[str, Slot] | None = None
         self._guessing = False
+        self._setup_connects: bool | None = False if made else None
 
     def slots(self, listing: Reply | None = None) -> dict[str, Slot]:
         """By provider. One that the schema names, and that the listing nowhere mentions, is empty."""
@@ -161,11 +162,20 @@ class Account:
         return reply
 
     def try_free_setup(self) -> Link:
+        self._require_inert_setup()
         provider, generation = self.free_slot()
         reply = self.try_setup(provider, generation)
+        if reply.succeeded and self._setup_connects is None:
+            self._setup_connects = self.slots().get(provider, _UNLISTED).says_connected
+            self._require_inert_setup()
         if reply.refused and self._guessing:
             raise Untested("no provider's name is known", remedy=f"list empty slots, or name them in {SETUP}'s schema")
         return Link(provider, reply)
+
+    def _require_inert_setup(self) -> None:
+        """A setup that fills its slot would use up the caller's empty ones before its own check ran."""
+        if self._setup_connects:
+            raise Violation(tool_named(SETUP), "ai.form-only", expected="no key yet", got="a connected slot")
 
     def link(self) -> Link:
         link = self.try_free_setup()

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from alticheck.workspace.designs import parent
 from alticheck.workspace.files import Project
-from alticheck.workspace.hierarchy import keep_only
+from alticheck.workspace.hierarchy import keep_only, remove_all
 from alticheck.workspace.scratch import Scratch
 from alticheck_contract.limits import FILE_BYTES, SEARCH_BYTES, SEARCH_FILES
 
@@ -62,7 +62,7 @@ class Bulk:
         if path in self.files:
             project.write(path, self.files[path])
         else:
-            project.delete(path)
+            remove_all(project, [path])
 
     def _prepare(self, project: Project) -> None:
         keep_only(project, self.files)

@@ -121,6 +121,11 @@ class History:
         """The ids of the harness's own records, in the server's order and with any repeats."""
         return [each for page in self.pages(**arguments) for each in ids_on(page) if each.startswith(_OWN)]
 
+    def unsaved(self, entries: Sequence[Entry]) -> list[Entry]:
+        """Those that neither the pages nor a search shows, as the pages alone may be at fault."""
+        listed = set(self.listed())
+        return [each for each in entries if each.id not in listed and each.id not in self.listed(query=each.message)]
+
     def records_of(self, entry: Entry) -> list[Node]:
         return [record for page in self.pages() for record in page.items(RECORDS) if _id_of(record) == entry.id]
 
@@ -178,6 +183,15 @@ def require_true_watermark(session: Session) -> None:
         )
 
 
+def blame_a_lossy_append(session: Session) -> None:
+    """Before the list fails for records that it lacks: a long call may not have saved them all."""
+    history = History(session.kept(Scratch).fresh())
+    entries = history.entries(DIAGNOSTICS_APPEND_ITEMS)
+    history.append(entries, at_once=len(entries))
+    if 0 < (lost := len(history.unsaved(entries))) < len(entries):
+        raise Violation(tool_named(APPEND), "diagnostics.entries", expected="every entry saved", got=f"{lost} lost")
+
+
 def _for_few_records(project: Project) -> None:
     """Checks that share this project add few records, so that one page shows them all."""
 
@@ -185,6 +199,8 @@ def _for_few_records(project: Project) -> None:
 def _entries(form: EntryForm, now: int, count: int, parts: dict[str, Any]) -> list[Entry]:
     common = {part: form.values(part)[0] for part in ("severity", "source", "code")}
     return [
-        Entry(**{"id": new_id(), "timestamp": now - count + each, "message": f"entry number {each}", **common, **parts})
+        Entry(
+            **{"id": new_id(), "timestamp": now - count + each, "message": f"entry number {each:02}", **common, **parts}
+        )
         for each in range(count)
     ]

@@ -12,10 +12,12 @@ from typing import Any
 from alticheck.calls.reply import Reply
 from alticheck.dialect import Field, kinds, stated
 from alticheck.dialect.fields import is_named, leaves
+from alticheck.outcomes import Blocked
 from alticheck.protocol.references import objects
 from alticheck.workspace.designs import INSTANCE_PREFIX, Design
 from alticheck.workspace.files import Project
 from alticheck.workspace.paging import pages
+from alticheck_contract import tool_named
 
 HIERARCHY = "workspace.source.hierarchy"
 
@@ -97,9 +99,19 @@ def hierarchy(project: Project, **arguments: Any) -> Hierarchy:
     return shown_on(*hierarchy_pages(project, **arguments))
 
 
+def remove_all(project: Project, paths: list[str]) -> None:
+    """For checks that count files, which a file left behind would fail."""
+    for path in paths:
+        project.delete(path)
+    if (
+        paths
+        and project.session.offers("workspace.file.read")
+        and project.try_read(paths[-1], encoding="base64").succeeded
+    ):
+        raise Blocked("a deleted file can still be read", needs=tool_named("workspace.file.delete"))
+
+
 def keep_only(project: Project, files: Mapping[str, str]) -> None:
     """Make these the only files of a scratch project, which may have started with RTL of its own."""
-    for path in project.paths():
-        if path not in files:
-            project.delete(path)
+    remove_all(project, [path for path in project.paths() if path not in files])
     project.write_all(files)

@@ -15,6 +15,7 @@ from alticheck.workspace.diagnostics import (
     LIST,
     NEXT_CURSOR,
     History,
+    blame_a_lossy_append,
     ids,
     ids_on,
     prose,
@@ -79,6 +80,8 @@ def test_pages_have_30_records_by_default_and_at_most_40(fresh_project: Project)
         listing = [ids_on(page) for page in history.pages(limit=limit)]
         assert max(map(len, listing)) <= limit
         listed = [each for page in listing for each in page if each in ids(entries)]
+        if len(listed) < len(entries):
+            blame_a_lossy_append(fresh_project.session)
         assert sorted(listed) == sorted(ids(entries)), "every record once, though their timestamps are equal"
 
 

@@ -15,6 +15,7 @@ from alticheck.workspace.diagnostics import (
     DELETE,
     LIST,
     History,
+    blame_a_lossy_append,
     ids,
     shared_history,
 )
@@ -102,6 +103,7 @@ def test_history_holds_2000_records(session: Session, fresh_project: Project) ->
     assert len(listed) <= DIAGNOSTICS_RECORDS
     kept = {*ids(entries[DIAGNOSTICS_APPEND_ITEMS:]), *([extra.id] if last.succeeded else [])}
     if len(listed) < DIAGNOSTICS_RECORDS or not kept <= listed:
+        blame_a_lossy_append(session)
         got = f"{len(listed):,} records, without {len(kept - listed):,} of the newer ones"
         flaw = Violation(tool_named(LIST), "diagnostics.retention", expected="the newest 2,000 records", got=got)
         session.record.outcomes[flaw.tool.name] = flaw
