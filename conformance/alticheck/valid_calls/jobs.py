@@ -1,11 +1,15 @@
 """Valid calls of the job tools."""
 
+import uuid
+
+from alticheck.outcomes import Blocked
 from alticheck.session import Session
 from alticheck.workspace import jobs
 from alticheck.workspace.estimates import ESTIMATE, SUBMIT, submit_arguments, try_estimate
 from alticheck.workspace.files import Project
 from alticheck.workspace.jobs import ARTIFACT, CANCEL, GET, RESULT, Job, finished_job, job_project
 from alticheck.workspace.recipes import ValidCall, recipe
+from alticheck_contract import tool_named
 
 
 @recipe(ESTIMATE)
@@ -32,12 +36,16 @@ def submit(session: Session) -> ValidCall:
     _make_room(project)
     arguments = submit_arguments(project)
     job = session.kept(_last_jobs)[project.id] = Job(project, arguments["jobId"])
-    if not session.control.has("usage"):
-        return ValidCall(project, arguments, state=job.exists)
-    before = session.control.jobs_started(project.id)
-    return ValidCall(
-        project, arguments, state=job.exists, applied=lambda: session.control.jobs_started(project.id) - before
-    )
+    call = ValidCall(project, arguments, state=job.exists, doubt=lambda: _require_no_phantom(project))
+    if session.control.has("usage"):
+        before = session.control.jobs_started(project.id)
+        call.applied = lambda: session.control.jobs_started(project.id) - before
+    return call
+
+
+def _require_no_phantom(project: Project) -> None:
+    if Job(project, str(uuid.uuid4())).exists():
+        raise Blocked("a job shows under an id that was never submitted", needs=tool_named(GET))
 
 
 @recipe(GET)

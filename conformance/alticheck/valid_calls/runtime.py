@@ -1,12 +1,14 @@
 """Valid calls of the runtime tools."""
 
 from collections.abc import Callable
+from typing import Any
 
 from alticheck.outcomes import Untested
 from alticheck.session import Session
 from alticheck.workspace import runtime
 from alticheck.workspace.existing import any_project
 from alticheck.workspace.files import Project
+from alticheck.workspace.inertness import blame_a_starting_read
 from alticheck.workspace.recipes import ValidCall, recipe
 from alticheck.workspace.runtime import GET, PROVISION, RESUME, STATUS, STOP
 from alticheck.workspace.runtime_projects import cycling_project, running_project, unprovisioned_project
@@ -34,6 +36,16 @@ def _starts_from_now(project: Project) -> Callable[[], int] | None:
     return None if before is None else lambda: (runtime.starts(project) or 0) - before
 
 
+def _lifecycle_call(project: Project, arguments: dict[str, Any], **more: Any) -> ValidCall:
+    return ValidCall(
+        project,
+        arguments,
+        state=lambda: runtime.at_rest(project),
+        doubt=lambda: blame_a_starting_read(project.session),
+        **more,
+    )
+
+
 def _provisions_what_runs(session: Session) -> bool:
     project = unprovisioned_project(session)
     return project.call(PROVISION, runtime.new_operation(project, PROVISION)).ok
@@ -45,26 +57,19 @@ def provision(session: Session) -> ValidCall:
     runs = runtime.phase(project) == "running"
     if runs and not session.kept(_provisions_what_runs):
         raise Untested("new projects come provisioned", remedy="let a test account's projects start unprovisioned")
-    return ValidCall(
-        project,
-        runtime.new_operation(project, PROVISION),
-        state=lambda: runtime.at_rest(project),
-        applied=None if runs else _starts_from_now(project),
-        invisible=runs,
-    )
+    applied = None if runs else _starts_from_now(project)
+    return _lifecycle_call(project, runtime.new_operation(project, PROVISION), applied=applied, invisible=runs)
 
 
 @recipe(STOP)
 def stop(session: Session) -> ValidCall:
     project = cycling_project(session)
     runtime.ensure_running(project)
-    return ValidCall(project, runtime.new_operation(project, STOP), state=lambda: runtime.at_rest(project))
+    return _lifecycle_call(project, runtime.new_operation(project, STOP))
 
 
 @recipe(RESUME)
 def resume(session: Session) -> ValidCall:
     project = cycling_project(session)
     operation = runtime.stopped_with_id(project)
-    return ValidCall(
-        project, {"operationId": operation}, state=lambda: runtime.at_rest(project), applied=_starts_from_now(project)
-    )
+    return _lifecycle_call(project, {"operationId": operation}, applied=_starts_from_now(project))

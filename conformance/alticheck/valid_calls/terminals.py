@@ -72,6 +72,7 @@ def write(session: Session) -> ValidCall:
         {"sessionId": terminal.handle, "data": f"echo {word}\n"},
         state=(lambda: word.encode() in terminal.listen()) if answers else None,
         invisible=not answers,
+        doubt=lambda: terminal.blame_the_cursor(word),
     )
 
 

@@ -22,6 +22,8 @@ _SET_UP_READS: tuple[tuple[str, Down], ...] = (
     (STATUS, "unprovisioned"),
     ("workspaces.get", "stopped"),
     ("workspace.files.list", "stopped"),
+    (GET, "stopped"),
+    (STATUS, "stopped"),
 )
 
 

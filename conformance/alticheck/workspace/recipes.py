@@ -31,6 +31,8 @@ class ValidCall:
     """For a changing tool: how often the call has taken effect, if that can be more than once."""
     invisible: bool = False
     """For a changing tool: a success alone leaves `state` as it was."""
+    doubt: Callable[[], None] = lambda: None
+    """Raises if a tool that `state` reads is itself at fault. It is asked only before this tool would fail."""
     tool: Tool = field(init=False)
     session: Session = field(init=False)
     state_before: object = field(init=False, default=None)
@@ -43,6 +45,8 @@ class ValidCall:
         """The state is as it was before any refusal of this spare call."""
         earlier, self._unwitnessed = self._unwitnessed, None
         state = self.read_state()
+        if state != self.state_before:
+            self.doubt()
         if earlier and state != self.state_before:
             expected = f"{expected}, from this refusal or from those under {earlier} before it"
             raise Violation(self.tool, earlier, expected=expected, got="a change")

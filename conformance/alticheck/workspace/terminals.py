@@ -175,9 +175,12 @@ class Terminal:
         """Without it, a write that was accepted cannot be told from one that was thrown away."""
         if self.hears(word):
             return
-        if word.encode() not in output_of(*self.pages()):
-            raise Untested("the terminal shows nothing of what is written to it", remedy="give it a shell or an echo")
+        self.blame_the_cursor(word)
         if word.encode() not in self.listen():  # it may have come just now
+            raise Untested("the terminal shows nothing of what is written to it", remedy="give it a shell or an echo")
+
+    def blame_the_cursor(self, word: str) -> None:
+        if word.encode() in output_of(*self.pages()) and word.encode() not in self.listen():
             got = "output that shows only without the cursor"
             raise Violation(tool_named(READ), "terminal.read-bounds", expected="the output since the cursor", got=got)
 

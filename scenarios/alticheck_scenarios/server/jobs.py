@@ -292,12 +292,12 @@ def _stopped_with_a_job(project: Project) -> tuple[Project, dict[str, Any]]:
 @checks("job.no-start", tool=JOB_TOOLS, verifies=False)
 def test_job_tool_starts_no_stopped_project(session: Session, tool: Tool) -> None:
     project, left = prepared(session, _stopped_with_a_job)
-    starts = runtime.starts(project)
     arguments = {name: left[name] for name in ("jobId", "uri") if name in tool.input_schema["properties"]}
     if tool.short == SUBMIT:
         estimate = project.call(ESTIMATE)
         arguments = submit_arguments(project, estimate) if estimate.succeeded else left["submit"]
         runtime.ensure_stopped(project)
+    starts = runtime.starts(project)
 
     reply = project.call(tool, arguments)
 

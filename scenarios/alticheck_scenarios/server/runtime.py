@@ -251,7 +251,10 @@ def test_uncertain_call_and_its_repeat_act_once(session: Session, tool: Tool, ho
 
     assert all(each.refused or each.ok for each in replies)
     _comes_to(project, _goal(tool), replies[0])
-    assert call.applied is None or call.applied() == 1, "one start"
+    starts = call.applied() if call.applied else 1
+    if starts != 1:
+        call.doubt()
+    assert starts == 1, "one start"
     once = project.current_generation() - generation
     if once > 1:
         control = valid_call(session, tool)

@@ -78,9 +78,9 @@ def test_reading_does_not_extend_the_idle_time(session: Session, tool: Tool) -> 
 @checks("status.inert", tool=[STATUS, GET], needs=["clock"], alone=True)
 def test_reading_restarts_no_runtime_that_was_left_idle(session: Session, control: Control, tool: Tool) -> None:
     project = running_project(session)
-    before = runtime.starts(project)
     control.advance(_LONG_IDLE_SECONDS)
     project.reread_generation()
+    before = runtime.starts(project)
 
     assert project.call(tool).ok
 

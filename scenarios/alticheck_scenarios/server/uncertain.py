@@ -1,6 +1,6 @@
 """A reply that never comes, for every changing tool: once before the change applied, and once after."""
 
-from alticheck.checking import Blocked, Session, ValidCall
+from alticheck.checking import Blocked, Session, ValidCall, Violation
 from alticheck.runner.marks import checks_each
 from alticheck.workspace.people import Person
 from alticheck.workspace.recipes import Spare
@@ -45,6 +45,12 @@ NEVER_REPEATED = {
 CHANGES = ACTS_ONCE | NEVER_REPEATED
 
 
+def _expect(call: ValidCall, holds: bool, expected: str) -> None:
+    if not holds:
+        call.doubt()
+        raise Violation(call.tool, CHANGES[call.tool.short], expected=expected, got="another state")
+
+
 def _drop(founder: Person, call: ValidCall, point: str) -> None:
     aim = {"projectId": call.project.id} if call.project else {"userId": founder.user_id}
     with call.session.control.fault(call.tool, point, "drop", **aim) as fault:
@@ -60,7 +66,7 @@ def test_change_that_was_dropped_before_it_ran_left_no_trace(founder: Person, ca
 
     _drop(founder, call, "before")
 
-    assert call.read_state() == before, "no change"
+    _expect(call, call.read_state() == before, "no change")
     reply = call.send()
     if not reply.succeeded:
         spares.prove(call.tool)  # the drop is to blame only if such a call succeeds without one
@@ -73,7 +79,7 @@ def test_change_whose_reply_was_dropped_applied_once(founder: Person, spare: Val
     _drop(founder, spare, "reply")
 
     if spare.invisible:
-        assert spare.read_state() == spare.state_before, "no change yet"
+        spare.assert_unchanged("no change yet")
         return
     states = []
 
@@ -81,11 +87,11 @@ def test_change_whose_reply_was_dropped_applied_once(founder: Person, spare: Val
         states.append(spare.read_state())
         return states[-1] != spare.state_before
 
-    assert session.pace.poll(has_changed, "a change to show", 10), "the change"
+    _expect(spare, bool(session.pace.poll(has_changed, "a change to show", 10)), "the change")
     effect = spare.applied or spare.read_state
     once = states[-1] if spare.applied in (None, spare.state) else effect()
-    assert spare.applied is None or once == 1, "the change to apply once"
+    _expect(spare, spare.applied is None or once == 1, "the change to apply once")
     if spare.tool.short in ACTS_ONCE:
         repeat = spare.send()
         assert repeat.refused or repeat.ok
-        assert effect() == once, "a repeat to change nothing more"
+        _expect(spare, effect() == once, "a repeat to change nothing more")
