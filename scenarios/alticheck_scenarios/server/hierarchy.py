@@ -118,16 +118,16 @@ def test_instance_is_shown(project: Project) -> None:
 def test_existing_project_keeps_to_its_page_sizes(session: Session, scratch: Scratch) -> None:
     try:
         project = readable_project(session)
-        first = try_hierarchy(project, limit=2)
+        first = try_hierarchy(project, limit=1)
         if first.refused:  # it may have no design, be past the limits, or be edited meanwhile
             raise Untested("the existing project has no hierarchy")
     except Untested:
         project = scratch.shared(_for_designs)
         keep_only(project, tree(5, 2).files)
-        first = try_hierarchy(project, limit=2)
+        first = try_hierarchy(project, limit=1)
 
     assert first.ok
-    assert len(shown_on(first).entries) <= 2
+    assert len(shown_on(first).entries) <= 1
 
 
 @checks("hierarchy.parse", tool=HIERARCHY)
