@@ -10,7 +10,7 @@ from typing import Any, BinaryIO
 
 import msgspec
 
-from alticheck_contract import PREFIX, TOOLS, tool_named
+from alticheck_contract import PREFIX, TOOLS, limits, tool_named
 from alticheck_simulator import messages
 from alticheck_simulator.call import Call, Result
 from alticheck_simulator.choices import Choices
@@ -66,6 +66,7 @@ class Cloud:
         self.tools = {name: DECLARED_TOOLS[name] for name in TOOLS if name in DECLARED_TOOLS}
         self.pipeline = Pipeline(STAGES)
         self.presenter = Presenter()
+        self.request_bytes = limits.REQUEST_BYTES
         for step in self._setup:
             step(self)
 
@@ -95,7 +96,7 @@ class Cloud:
     ) -> Result:
         """Call a tool by its short or full name, with a token or its name. Raises `Refusal` or `Dropped`."""
         try:
-            sent = messages.decode(json.dumps({**(arguments or {}), **more}).encode())
+            sent = messages.decode(json.dumps({**(arguments or {}), **more}).encode(), self.request_bytes)
         except messages.Unreadable as error:
             raise invalid(str(error)) from None
         with self.turn():

@@ -53,7 +53,7 @@ class Endpoint:
         if refused := self.cloud.turn_away(token):
             return refused.status, messages.encode(messages.salvage_id(body), refused)
         try:
-            request = _request(body)
+            request = _request(body, self.cloud.request_bytes)
         except messages.Unreadable as error:
             return error.reply.status, messages.encode(messages.salvage_id(body), error.reply)
         with self.cloud.turn():  # until it is encoded, a result may share state with the Cloud
@@ -92,8 +92,8 @@ class Endpoint:
         return protocol_error(_METHOD_NOT_FOUND, "Method not found", 404, request.method)
 
 
-def _request(body: bytes) -> _Request:
+def _request(body: bytes, most_bytes: int) -> _Request:
     try:
-        return msgspec.convert(messages.decode(body), _Request)
+        return msgspec.convert(messages.decode(body, most_bytes), _Request)
     except msgspec.ValidationError as error:
         raise messages.Unreadable(f"The body is not one JSON-RPC request: {error}") from None

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 
 import msgspec
 
-from alticheck_contract import limits
 from alticheck_simulator.fitting import depth_exceeds
 from alticheck_simulator.presentation import Reply, protocol_error
 from alticheck_simulator.refusals import Json
@@ -32,10 +31,10 @@ class Unreadable(Exception):
         self.reply = protocol_error(code, message, status)
 
 
-def decode(body: bytes) -> Json:
+def decode(body: bytes, most_bytes: int) -> Json:
     """Parse a request, within the limits of size and nesting."""
-    if len(body) > limits.REQUEST_BYTES:
-        raise Unreadable(f"The request is too large: the limit is {limits.REQUEST_BYTES} bytes.", status=413)
+    if len(body) > most_bytes:
+        raise Unreadable(f"The request is too large: the limit is {most_bytes} bytes.", status=413)
     try:
         message = msgspec.json.decode(body)
     except RecursionError:
@@ -61,10 +60,10 @@ def _echoed(message: Json) -> Iterator[object]:
             yield meta.get(f"{META}protocolVersion")
 
 
-def screen(body: bytes) -> Reply | None:
+def screen(body: bytes, most_bytes: int) -> Reply | None:
     """The refusal of a request that cannot be parsed, or None."""
     try:
-        decode(body)
+        decode(body, most_bytes)
     except Unreadable as error:
         return error.reply
     return None

@@ -45,7 +45,7 @@ class App:
         server = sdk_server(cloud, lambda context: context.request and self._token(context.request), _remember)
         # The SDK always answers in JSON, because its event streams start before the status is known.
         self._sessions = StreamableHTTPSessionManager(
-            server, json_response=True, max_request_body_size=limits.REQUEST_BYTES
+            server, json_response=True, max_request_body_size=cloud.request_bytes
         )
         routes = [route for routes in web_routes.run(cloud) for route in routes]
         # A client insists that the metadata names the server as it did, and people type either name.
@@ -88,10 +88,10 @@ class App:
         return _json(status, answer, {"allow": ", ".join(methods_at(path))} if status == 405 else None)
 
     async def _mcp(self, request: Request, send: Send) -> None:
-        body = await _read(request, limits.REQUEST_BYTES)
+        body = await _read(request, self._cloud.request_bytes)
         refused = self._cloud.turn_away(self._token(request))
         if not refused and request.method == "POST":
-            refused = messages.screen(body)
+            refused = messages.screen(body, self._cloud.request_bytes)
         if refused:
             content = messages.encode(messages.salvage_id(body), refused)
             response = Response(content, refused.status, _headers(request, refused), "application/json")

@@ -20,12 +20,13 @@ class _ScreenedInput(anyio.AsyncFile[str]):
     """Passes on the lines that the SDK can serve, and answers the others itself."""
 
     send: Callable[[SessionMessage], Awaitable[None]]
+    most_bytes: int
 
     async def readline(self, size: int = -1, /) -> str:
-        while line := await anyio.to_thread.run_sync(_read_line, abandon_on_cancel=True):
+        while line := await anyio.to_thread.run_sync(_read_line, self.most_bytes, abandon_on_cancel=True):
             if not (body := line.rstrip(b"\r\n")):
                 continue
-            refused = messages.screen(body)
+            refused = messages.screen(body, self.most_bytes)
             if refused is None:
                 return line.decode()
             error = JSONRPCError.model_validate_json(messages.encode(messages.salvage_id(body), refused))
@@ -33,9 +34,9 @@ class _ScreenedInput(anyio.AsyncFile[str]):
         return ""
 
 
-def _read_line() -> bytes:
+def _read_line(most_bytes: int) -> bytes:
     """One line. Of a line past the limit, only the start and the end are kept."""
-    line = part = sys.stdin.buffer.readline(limits.REQUEST_BYTES + len(b"\r\n"))
+    line = part = sys.stdin.buffer.readline(most_bytes + len(b"\r\n"))
     tail = b""
     while part and not part.endswith(b"\n"):
         part = sys.stdin.buffer.readline(limits.MIB)
@@ -54,6 +55,7 @@ def serve_stdio(cloud: Cloud, token: str) -> None:
 
     async def run() -> None:
         lines = _ScreenedInput(sys.stdin)
+        lines.most_bytes = cloud.request_bytes
         async with stdio_server(stdin=lines) as (incoming, outgoing):
             lines.send = outgoing.send
             await server.run(incoming, outgoing, server.create_initialization_options())
