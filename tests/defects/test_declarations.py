@@ -62,7 +62,7 @@ def test_every_defect_can_be_planted_in_a_dialect_and_stays_in_its_cloud():
         cloud.tools, cloud.presenter = dict(tools), presenter
         cloud.pipeline.update(stages)
 
-    assert inert == ["protocol/banner-on-stdout"]
+    assert inert == ["protocol/banner-on-stdout", "protocol/body-limit-of-16-mib"]  # they are in the transports
     assert listed(Cloud()) == before
 
 

@@ -6,6 +6,7 @@ from alticheck_simulator.cloud import Modifier
 from alticheck_simulator.defects import (
     access,
     ai,
+    chat,
     diagnostics,
     files,
     git_changes,
@@ -22,6 +23,7 @@ from alticheck_simulator.defects import (
     runtime,
     search,
     settings,
+    status,
     terminals,
     transfer,
 )
@@ -46,11 +48,13 @@ _MODULES = (
     members,
     providers,
     diagnostics,
+    status,
     terminals,
     search,
     replace,
     hierarchy,
     ai,
+    chat,
 )
 TOPICS = [module.topic for module in _MODULES]
 _FAMILIES = [family for topic in TOPICS for family in topic.families]

@@ -52,6 +52,15 @@ def _last_one_unlisted(schema: Json) -> Json:
     return schema | {"properties": {name: schema["properties"][name] for name in kept}, "required": required}
 
 
+def _without_null(schema: Json) -> Json:
+    plain = {name: each | {"type": each["type"][0]} for name, each in schema["properties"].items() if _nullable(each)}
+    return schema | {"properties": schema["properties"] | plain}
+
+
+def _nullable(schema: Json) -> bool:
+    return "null" in schema.get("type", ())
+
+
 topic.family(
     "optional-arguments-listed-as-required",
     "access.catalogue",
@@ -68,6 +77,15 @@ topic.family(
     lists(lambda entry: entry | {"inputSchema": _last_one_unlisted(entry["inputSchema"])}),
     listed="workspace.git.history workspace.terminal.resize",
     fits=lambda tool: bool(tool.input_schema["properties"]),
+    token_alone=True,
+)
+topic.family(
+    "null-not-listed",
+    "access.catalogue",
+    "The listed schema rules out null where the contract allows it.",
+    lists(lambda entry: entry | {"inputSchema": _without_null(entry["inputSchema"])}),
+    listed="projects.update",
+    fits=lambda tool: any(map(_nullable, tool.input_schema["properties"].values())),
     token_alone=True,
 )
 
@@ -125,7 +143,7 @@ topic.family(
     "access.scope",
     "The tool runs without its scope.",
     skips("scope"),
-    listed="workspaces.get projects.update workspace.terminal.open ai.credentials.status",
+    listed="workspaces.get projects.update workspace.git.transfer workspace.terminal.open ai.credentials.status",
     fits=_reachable_without_its_scope,
 )
 topic.family(

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from datetime import datetime
 
 from alticheck_contract import limits
 from alticheck_contract.arguments import Schema
@@ -14,6 +15,7 @@ from alticheck_simulator.defects.kit import (
     across,
     around,
     defaults,
+    edits,
     first,
     ignores,
     maps,
@@ -24,7 +26,7 @@ from alticheck_simulator.defects.kit import (
     swapped,
 )
 from alticheck_simulator.defects.paging import skips_one
-from alticheck_simulator.defects.wiring import enforces, needs, validates
+from alticheck_simulator.defects.wiring import enforces, needs, omits, unbounded, validates
 from alticheck_simulator.model import Authority
 from alticheck_simulator.refusals import Json
 from alticheck_simulator.topics.ai import DAY_SECONDS
@@ -60,11 +62,23 @@ plant = topic.on(LIST, "diagnostics.retention")
 plant("2001-records-kept", "A project keeps 2,001 records.", _keeps(records=2001), also=(APPEND,))
 plant("1000-records-kept", "A project keeps only 1,000 records.", _keeps(records=1000), also=(APPEND,))
 
+
+def _of_the_last_week(call: Call, page: Result) -> Json:
+    since = call.now - 7 * DAY_SECONDS
+    times = ((each, datetime.fromisoformat(each["timestamp"].upper())) for each in page["records"])
+    return {"records": [each for each, time in times if time.timestamp() > since]}
+
+
+plant(
+    "only-the-last-week-listed", "Records with a timestamp of over seven days ago are hidden.", edits(_of_the_last_week)
+)
+
 plant = topic.on(LIST, "diagnostics.page")
 plant("default-of-31", "The default page has 31 records.", defaults(limit=31), FULL_SIZE)
 plant("limit-41", "`limit: 41` gives 41 records.", enforces("limit", maximum=41), FULL_SIZE)
 plant("limit-40-refused", "`limit: 40` is refused.", enforces("limit", maximum=39))
 plant("cursor-skips", "Each later page lacks its first record.", skips_one("records", "cursor"))
+plant("page-without-watermark", "A page lacks the `highWatermark`.", omits("highWatermark"))
 for argument in ("limit", "cursor", "query", "level", "code"):
     plant(f"{argument}-ignored", f"`{argument}` is ignored.", ignores(argument))
 plant(
@@ -149,6 +163,12 @@ plant(
     "message-cut-at-1000",
     "Only 1,000 characters of a message are saved.",
     _each_entry(lambda call, entry: {"message": entry["message"][:1000]}),
+)
+plant(
+    "message-html-escaped",
+    "A message is saved with `<` as `&lt;`.",
+    unbounded,
+    _each_entry(lambda call, entry: {"message": entry["message"].replace("<", "&lt;")}),
 )
 plant(
     "only-ten-entries-saved",

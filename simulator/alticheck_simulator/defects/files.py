@@ -24,7 +24,8 @@ from alticheck_simulator.defects.kit import (
 )
 from alticheck_simulator.defects.projects import start_a_job
 from alticheck_simulator.defects.reads import confined
-from alticheck_simulator.defects.wiring import miscodes, rewords
+from alticheck_simulator.defects.wiring import at_stage, enforces, miscodes, rewords
+from alticheck_simulator.pipeline import Stage
 from alticheck_simulator.refusals import Json, Refusal
 from alticheck_simulator.store import File
 from alticheck_simulator.topics.reads import describe_file
@@ -153,6 +154,9 @@ def overwrite_does_not_truncate(call: Call, run: Run) -> Result:
     return _put(call, File(new + (old.data[len(new) :] if old else b"")))
 
 
+plant("any-encoding-accepted", "An unknown encoding is taken for `utf-8`.", enforces("encoding", enum=None))
+
+
 plant = topic.on(DELETE, "file.round-trip")
 
 
@@ -179,6 +183,19 @@ def rename_copies(call: Call, run: Run) -> Result:
     result, files = run(call), call.project.files
     files.put(call.arguments["from"], files.require(result["path"]))
     return result | current_manifest(call)
+
+
+def _drop_the_source(call: Call, run: Run) -> Result:
+    files, target = call.project.files, call.arguments["to"]
+    files.remove(call.arguments["from"])
+    return describe_file(target, files.require(target)) | current_manifest(call)
+
+
+plant(
+    "rename-onto-a-file-loses-the-source",
+    "A rename onto another file succeeds, and only removes the source.",
+    overlooks("FILE_EXISTS", _drop_the_source, lambda call: call.arguments["from"] != call.arguments["to"]),
+)
 
 
 plant = topic.on(WRITE, "file.create-null")
@@ -211,6 +228,29 @@ plant(
     "creation-ignores-the-manifest",
     "A new file is created under any manifest.",
     rewrites(current_manifest, lambda call: call.arguments["fileVersion"] is None),
+)
+plant(
+    "malformed-manifest-taken-for-none",
+    "A `manifestVersion` that is no full hash is not checked.",
+    enforces("manifestVersion", pattern=None, minLength=None, maxLength=None),
+    rewrites(current_manifest, lambda call: len(call.arguments["manifestVersion"]) != 64),
+)
+
+
+def _check_early(call: Call, meanwhile: Stage) -> None:
+    was_current = call.arguments["manifestVersion"] == call.project.files.manifest_version
+    before = current_version(call)
+    meanwhile(call)
+    if was_current:
+        sent(
+            call, **current_manifest(call), **current_version(call) if before.items() <= call.arguments.items() else {}
+        )
+
+
+topic.on(WRITE, "file.current-manifest", token_alone=False)(
+    "versions-checked-too-early",
+    "Versions are checked when a call arrives, so a change before it runs is overwritten.",
+    at_stage("fault:before", _check_early),
 )
 
 
@@ -278,6 +318,16 @@ plant(
     "Saving a source file starts a job.",
     then(start_a_job, lambda call: call.arguments["path"].endswith((".sv", ".v"))),
 )
+
+
+@topic.on(WRITE, "file.no-analysis").wrapper("Saving `top.sv` analyzes it, and saves the result.")
+def write_saves_an_analysis(call: Call, run: Run) -> Result:
+    result = run(call)
+    if result["path"] == "top.sv":
+        analysis = File(f'{{"source": "{result["version"]}"}}'.encode())
+        call.project.files.put(f"evolve/analysis/results/{analysis.version}.json", analysis)
+    return result | current_manifest(call)
+
 
 topic.on(WRITE, "read.path-limits")(
     "escaping-path-written", "A path that leaves the workspace is normalized and written.", maps("path", confined)

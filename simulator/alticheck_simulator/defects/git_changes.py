@@ -54,6 +54,11 @@ topic.on(STAGE, "git.stage")(
         }
     ),
 )
+topic.on(STAGE, "git.stage")(
+    "staged-path-not-staged-again",
+    "A path that is staged already is passed over, though its file has changed.",
+    rewrites(lambda call: {"paths": [path for path in call.arguments["paths"] if path not in repository(call).staged]}),
+)
 
 
 def _check_out(call: Call) -> None:
@@ -70,6 +75,14 @@ plant(
     "Unstaged changes are committed too.",
     first(
         lambda call: repository(call).set_index(dict(call.project.files.items())), lambda call: repository(call).staged
+    ),
+)
+plant(
+    "empty-commit-takes-everything",
+    "With nothing staged, every change is committed.",
+    first(
+        lambda call: repository(call).set_index(dict(call.project.files.items())),
+        lambda call: not repository(call).staged,
     ),
 )
 plant(

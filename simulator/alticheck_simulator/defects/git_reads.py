@@ -147,6 +147,18 @@ def status_offset_counts_pages(call: Call, run: Run) -> Result:
     return page | {"offset": number, "nextOffset": page["nextOffset"] and number + 1}
 
 
+topic.on(REFS, "git.metadata-page")(
+    "refs-next-offset-never-null",
+    "The last page has the number of entries as `nextOffset`.",
+    edits(lambda call, page: {"nextOffset": page["offset"] + len(page["refs"])}),
+)
+topic.on(GET, "git.metadata-page")(
+    "added-files-unlisted",
+    "A commit's file list lacks the files that it added.",
+    shows("files", lambda files: [each for each in files if each["change"] != "added"]),
+)
+
+
 topic.on(STATUS, "git.snapshot-hash")(
     "status-hash-of-paths-alone",
     "`snapshotSha256` covers the paths, and not what is staged.",
@@ -259,6 +271,11 @@ for tool in (DIFF, FILE):
     plant(f"{name}-offsets-count-code-points", "Offsets count code points.", around(_count_code_points))
 
 topic.on(DIFF, "git.two-sides")("diff-ignores-staged", "`staged` is ignored.", maps("staged", lambda staged: False))
+topic.on(DIFF, "git.two-sides")(
+    "diff-ends-with-offset-0",
+    "The last chunk has `nextOffset: 0`, not null.",
+    edits(lambda call, chunk: {"nextOffset": chunk["nextOffset"] or 0}),
+)
 
 for tool in (STATUS, REFS, GET, FILE, DIFF):
     plant = topic.on(tool, "git.offset-range")

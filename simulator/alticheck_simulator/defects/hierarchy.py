@@ -96,6 +96,23 @@ def _pooled(files: Files) -> Design:
     )
 
 
+def _with_headers(files: Files) -> Design:
+    seen = Files()
+    for path, file in files.items():
+        seen.put(f"{path}.v" if path.endswith((".svh", ".vh")) else path, file)
+    return read_design(seen)
+
+
+def _unrolled(path: str, text: str) -> str:
+    loop = r"for \(genvar \w+ = 0; \w+ < (\d{1,4});[^)]*\) begin : \w+\s([^;]*;)\s*end\b"
+    return re.sub(loop, lambda found: found[2] * min(int(found[1]), 64), text)
+
+
+def _without_leaves(design: Design, root: str) -> list[Json]:
+    leaves = {name for name, module in design.modules.items() if not module.instances} - {root}
+    return [each for each in expand(design, root) if each["module"] not in leaves]
+
+
 def _testbenches_instantiate(files: Files) -> Design:
     design = read_design(files)
     design.instantiated = _everything(files).instantiated
@@ -207,6 +224,9 @@ plant(
 )
 plant("instances-pooled-by-file", "Each module gets the instances of its whole file.", _builds(_pooled))
 plant("testbenches-included", "Testbenches are part of the design.", _builds(_with_testbenches))
+plant("headers-read", "`.svh` and `.vh` files are read too.", _builds(_with_headers))
+plant("loops-unrolled", "A generate loop is unrolled, for up to 64 rounds.", _reads_text(_unrolled))
+plant("leaves-left-out", "An instance of a module that has no instances is not shown.", _builds(grow=_without_leaves))
 
 plant = topic.on(HIERARCHY, "hierarchy.root-candidates")
 plant(

@@ -25,6 +25,7 @@ from alticheck_simulator.defects.kit import (
     races,
     refuses,
     rewrites,
+    says,
     sent,
     shows,
     swapped,
@@ -250,6 +251,12 @@ def _as_if_succeeded(call: Call, run: Run) -> Result:
         return run(call)
 
 
+_UNKNOWN_IS_THE_NEWEST = overlooks(
+    "JOB_NOT_FOUND",
+    lambda call, run: run(sent(call, jobId=next(reversed(_queue(call).jobs)))),
+    lambda call: _queue(call).jobs,
+)
+
 plant = topic.on(GET, "job.result")
 plant(
     "state-never-updated",
@@ -257,14 +264,11 @@ plant(
     edits(lambda call, job: {"state": call.cloud.choices.state_name("queued"), "artifactPublication": "pending"}),
 )
 plant(
-    "unknown-job-is-the-newest",
-    "An unknown id gets the newest job.",
-    overlooks(
-        "JOB_NOT_FOUND",
-        lambda call, run: run(sent(call, jobId=next(reversed(_queue(call).jobs)))),
-        lambda call: _queue(call).jobs,
-    ),
+    "every-job-shown-as-cancelled",
+    "Any `cancellationRequested`, even false, shows as `cancelled`.",
+    says(state="cancelled"),
 )
+plant("unknown-job-is-the-newest", "An unknown id gets the newest job.", _UNKNOWN_IS_THE_NEWEST)
 plant = topic.on(RESULT, "job.result")
 plant(
     "result-of-the-first-job",
@@ -276,6 +280,18 @@ plant(
     "result-of-the-newest-job",
     "Every job of a project gets the result of the newest that has one.",
     rewrites(lambda call: {"jobId": _succeeded(call)[-1]}, lambda call: _job(call).state == "succeeded"),
+)
+
+
+class _Collected(set[str]):
+    """Of a project: the jobs whose result was read."""
+
+
+plant(
+    "result-read-only-once",
+    "A result is dropped once it has been read.",
+    refuses(lambda call: _job(call).id in call.project.state(_Collected)),
+    then(lambda call: call.project.state(_Collected).add(_job(call).id)),
 )
 
 topic.on(RESULT, "job.result", token_alone=False)(
@@ -291,6 +307,14 @@ plant(
 )
 plant("artifact-next-offset-skips", "`nextOffset` is one too far.", steps("nextOffset", 1))
 plant("artifact-offset-ignored", "`offset` is ignored.", ignores("offset"))
+plant(
+    "unknown-artifact-is-the-report",
+    "An unknown URI gets the job's report.",
+    overlooks(
+        "ARTIFACT_NOT_FOUND",
+        lambda call, run: run(sent(call, uri=f"altifigence://jobs/{_job(call).id}/artifacts/report.json")),
+    ),
+)
 plant(
     "artifact-next-offset-never-null",
     "The last chunk has the size as `nextOffset`.",
@@ -320,6 +344,13 @@ plant("editor-may-cancel", "An editor may cancel.", needs(Authority.EDITOR))
 
 plant = topic.on(CANCEL, "job.cancel-request")
 plant("cancel-not-repeatable", "A repeated cancel is refused.", refuses(lambda call: _job(call).cancellation_requested))
+plant(
+    "request-not-reported",
+    "A cancel's reply has `cancellationRequested: false`.",
+    says(cancellationRequested=False),
+    _jobs_take_time,
+)
+plant("unknown-id-cancels-the-newest", "An unknown id cancels the newest job.", _UNKNOWN_IS_THE_NEWEST)
 
 
 @plant.wrapper("The reply says `cancellationRequested`, and nothing is recorded.", _jobs_take_time)

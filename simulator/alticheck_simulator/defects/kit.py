@@ -130,6 +130,13 @@ def refuses(when: Condition) -> Mistake:
     return first(check)
 
 
+def crashes(when: Condition = always) -> Mistake:
+    def crash(call: Call) -> None:
+        raise Refusal("INTERNAL_ERROR", "Internal server error.", status=500)
+
+    return first(crash, when)
+
+
 def overlooks(code: str, instead: Wrapper, when: Condition = always) -> Mistake:
     """Where the handler would refuse with this code, the call goes on."""
 

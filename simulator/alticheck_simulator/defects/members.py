@@ -1,6 +1,7 @@
 """Members, IAM and devices."""
 
 from alticheck_simulator.call import Call, Result
+from alticheck_simulator.cloud import Cloud
 from alticheck_simulator.defects.declaring import Topic
 from alticheck_simulator.defects.kit import (
     FULL_SIZE,
@@ -135,6 +136,26 @@ plant(
     "iam-closed-to-administrators",
     "Only the organization's owner reads IAM.",
     refuses(lambda call: call.user.role == "admin"),
+)
+
+
+def _token_of_a_member(cloud: Cloud, tool: str) -> None:
+    """A token alone meets the mistake only if its own user is an ordinary member."""
+    cloud.world.named_user("owner").role = "member"
+
+
+def _past_the_role_check(call: Call, run: Run) -> Result:
+    page, role = _as_administrator(call, run), call.user.role
+    return page | {
+        "users": [each | {"role": role} if each["userId"] == call.user.id else each for each in page["users"]]
+    }
+
+
+topic.on(IAM, "org.iam-authority")(
+    "iam-open-to-the-tokens-member",
+    "Any member reads IAM, and the `owner` token is an ordinary member's.",
+    _token_of_a_member,
+    around(_past_the_role_check),
 )
 
 plant = topic.on(DEVICES, "org.own-devices")

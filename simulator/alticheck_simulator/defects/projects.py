@@ -42,6 +42,11 @@ def id_from_the_caller(call: Call, run: Run) -> Result:
         return run(call)
 
 
+@plant.wrapper("The result has another id than the one that the project is saved under.")
+def returned_id_not_saved(call: Call, run: Run) -> Result:
+    return {"project": run(call)["project"] | {"id": call.cloud.world.new_id()}}
+
+
 for tool in ("create", "update"):
     plant = topic.on(f"projects.{tool}", "project.field-limits")
     for name, most in (("name", 100), ("slug", 48), ("description", 500)):
@@ -117,6 +122,7 @@ def create_deduplicates(call: Call, run: Run) -> Result:
 
 plant = topic.on("projects.delete", "project.delete-authority", token_alone=False)
 plant("editor-may-delete", "An editor may delete the project.", needs(Authority.EDITOR))
+plant("administrator-may-not-delete", "An administrator of the organization is refused.", needs(Authority.OWNER))
 
 plant = topic.on("projects.delete", "project.delete-async")
 plant("deletion-without-operation-id", "An accepted deletion has no operation id.", omits("operationId"))

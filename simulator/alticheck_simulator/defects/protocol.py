@@ -6,7 +6,7 @@ from alticheck_contract import limits
 from alticheck_simulator.call import Call
 from alticheck_simulator.defects.declaring import WHOLE_SERVER, Topic
 from alticheck_simulator.defects.kit import Mistake, across, chooses
-from alticheck_simulator.defects.wiring import adds, answers, at_stage, lists, sends, skips
+from alticheck_simulator.defects.wiring import adds, answers, at_stage, lists, pages_tools, sends, skips
 from alticheck_simulator.pipeline import Stage
 from alticheck_simulator.presentation import Reply
 from alticheck_simulator.refusals import Json, Refusal
@@ -44,6 +44,11 @@ topic.family(
     lists(lambda entry: entry | {"inputSchema": entry["inputSchema"] | {"required": True}}),
     listed="ai.connections.list",
     token_alone=True,
+)
+topic.on(WHOLE_SERVER, "protocol.result")(
+    "tool-list-ends-with-null",
+    "The tool list's last page has `nextCursor: null`, where MCP allows only a string.",
+    pages_tools(lambda page: {"nextCursor": None} | page),
 )
 
 
@@ -118,3 +123,8 @@ topic.on("workspace.file.write", "message.request-size", "file.size-ordinary")(
 plant = topic.on("workspace.file.write", "message.request-size")
 plant("body-limit-of-4-mib", "The framework's body limit of 4 MiB is still set.", _body_limit(4 * limits.MIB))
 plant("body-limit-of-10-mib", "The body limit is 10 MiB, not 12.", _body_limit(10 * limits.MIB))
+plant(
+    "body-limit-of-16-mib",
+    "The body limit is 16 MiB, not 12.",
+    lambda cloud, tool: setattr(cloud, "request_bytes", 16 * limits.MIB),
+)

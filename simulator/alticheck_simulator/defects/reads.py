@@ -27,6 +27,7 @@ from alticheck_simulator.defects.staleness import remembers
 from alticheck_simulator.defects.wiring import adds, miscodes, omits
 from alticheck_simulator.fitting import make_cursor, next_offset, utf16_chunk
 from alticheck_simulator.store import File
+from alticheck_simulator.topics.projects import describe_project
 
 topic = Topic("reads")
 
@@ -63,9 +64,23 @@ plant(
 topic.on("workspaces.get", "access.project")(
     "details-cached", "A project keeps the name that it had when first read.", remembers("project", "name")
 )
+topic.on("workspaces.get", "access.project")(
+    "details-with-another-id",
+    "The details have the organization's id in place of the project's.",
+    shows("project", lambda project: project | {"id": project["organizationId"]}),
+)
 
 plant = topic.on("workspaces.list", "list.projects-page")
 plant("projects-page-of-51", "A page holds 51 projects.", holds(51, of=limits.PROJECT_PAGE_ITEMS))
+
+
+@plant.wrapper("The first page starts with a project of another organization.", holds(49, of=limits.PROJECT_PAGE_ITEMS))
+def foreign_project_listed(call: Call, run: Run) -> Result:
+    page, projects = run(call), call.cloud.world.projects.values()
+    foreign = [describe_project(each) for each in projects if each.organization is not call.user.organization]
+    return page if "after" in call.arguments else page | {"projects": foreign[:1] + page["projects"]}
+
+
 plant = topic.on("workspaces.list", "list.projects-page", token_alone=False)
 
 

@@ -7,10 +7,23 @@ from alticheck_contract import arguments as a
 from alticheck_simulator.call import Call, Result
 from alticheck_simulator.cloud import Cloud
 from alticheck_simulator.defects.declaring import Topic
-from alticheck_simulator.defects.kit import Mistake, Run, Wrapper, around, first, maps, overlooks, races, sent
+from alticheck_simulator.defects.kit import (
+    Condition,
+    Mistake,
+    Run,
+    Wrapper,
+    always,
+    around,
+    crashes,
+    first,
+    maps,
+    overlooks,
+    races,
+    sent,
+)
 from alticheck_simulator.defects.wiring import enforces, needs
 from alticheck_simulator.model import Authority
-from alticheck_simulator.topics.runtime import Runtime, State, runtime_of
+from alticheck_simulator.topics.runtime import Runtime, State, describe_runtime, runtime_of
 
 topic = Topic("runtime")
 
@@ -21,7 +34,7 @@ def runtime(call: Call) -> Runtime:
     return runtime_of(call.cloud, call.project)
 
 
-def starts_if(state: State) -> Mistake:
+def starts_if(state: State, when: Condition = always) -> Mistake:
     def start(call: Call) -> None:
         if (found := runtime(call)).state == state:
             found.enter("running")
@@ -29,7 +42,7 @@ def starts_if(state: State) -> Mistake:
             found.last_activity = call.now
             call.project.has_workspace = True
 
-    return first(start)
+    return first(start, when)
 
 
 def takes_any_id(argument: str) -> Mistake:
@@ -57,13 +70,28 @@ def _again_from(state: State) -> Wrapper:
     return wrapper
 
 
+def _acknowledges(when: Condition = always) -> Mistake:
+    """The call succeeds, and the runtime stays as it is."""
+    return around(lambda call, run: {"runtime": describe_runtime(call)} if when(call) else run(call))
+
+
+def _is_known(call: Call) -> bool:
+    return any(each == call.arguments["operationId"].lower() for _, each in runtime(call).operations)
+
+
 plant = topic.on(PROVISION, "runtime.values")
 plant("provision-takes-any-id", "`operationId` need not be a UUID.", takes_any_id("operationId"))
 plant("any-scaffold-accepted", "Any scaffold is accepted.", enforces("scaffold", enum=None))
+plant("provision-starts-nothing", "A provision is acknowledged, and no runtime starts.", _acknowledges())
 plant = topic.on(STOP, "runtime.values")
 plant("stop-takes-any-id", "`operationId` need not be a UUID.", takes_any_id("operationId"))
 plant("any-mode-accepted", "Any mode is accepted.", enforces("mode", enum=None))
 plant("force-refused", "`force` is refused.", enforces("mode", enum=["graceful"]))
+plant(
+    "graceful-stop-stops-nothing",
+    "A graceful stop is acknowledged, and the runtime runs on.",
+    _acknowledges(lambda call: call.arguments["mode"] == "graceful"),
+)
 
 for tool in (PROVISION, STOP, RESUME):
     topic.on(tool, "runtime.authority", "access.project", token_alone=False)(
@@ -72,6 +100,9 @@ for tool in (PROVISION, STOP, RESUME):
 
 topic.on(PROVISION, "runtime.idempotent")(
     "repeated-provision-restarts", "A repeat provisions anew.", around(_again_from("unprovisioned"))
+)
+topic.on(PROVISION, "runtime.idempotent")(
+    "late-provision-resumes", "A repeat starts a runtime that was stopped since.", starts_if("stopped", _is_known)
 )
 topic.on(STOP, "runtime.idempotent")(
     "repeated-stop-stops-again", "A repeat stops a runtime that was resumed since.", around(_again_from("running"))
@@ -93,10 +124,16 @@ def _with_the_right_id(call: Call, run: Run) -> Result:
 
 plant = topic.on(RESUME, "runtime.resume-id")
 plant("resume-takes-a-fresh-id", "Any operation id resumes.", overlooks("OPERATION_MISMATCH", _with_the_right_id))
+plant(
+    "resume-taken-for-a-repeat",
+    "The stopped runtime's operation id is taken for a repeat of the call that first had it.",
+    _acknowledges(_is_known),
+)
 
 plant = topic.on("workspace.runtime.get", "runtime.reads-inert")
 plant("get-provisions", "Reading a runtime that does not exist starts one.", starts_if("unprovisioned"))
 plant("get-resumes", "Reading a stopped runtime resumes it.", starts_if("stopped"))
+plant("get-crashes", "Every read of the runtime ends in HTTP 500.", crashes())
 for tool, name in (("workspaces.get", "details"), ("workspace.file.read", "file-read"), ("workspace.search", "search")):
     topic.on(tool, "runtime.reads-inert")(
         f"{name}-resumes", "The read resumes a stopped runtime.", starts_if("stopped")

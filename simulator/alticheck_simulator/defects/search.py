@@ -13,6 +13,7 @@ from alticheck_simulator.defects.kit import (
     Mistake,
     Run,
     Wrapper,
+    across,
     around,
     defaults,
     ignores,
@@ -22,6 +23,7 @@ from alticheck_simulator.defects.kit import (
     rewrites,
     says,
     sent,
+    shows,
 )
 from alticheck_simulator.defects.paging import skips_one
 from alticheck_simulator.defects.reads import units
@@ -123,6 +125,32 @@ plant(
     around(under_the_sent_manifest),
 )
 
+
+class _Overwritten(File):
+    def __init__(self, data: bytes, old: File) -> None:
+        super().__init__(data)
+        self.indexed = _indexed(old)
+
+
+def _indexed(file: File) -> str | None:
+    return file.indexed if isinstance(file, _Overwritten) else file.text
+
+
+def _keep_the_index(call: Call, run: Run) -> Result:
+    files, path = call.project.files, call.arguments["path"]
+    old, result = files.get(path), run(call)
+    if old:
+        files.put(path, _Overwritten(files.require(path).data, old))
+    return result
+
+
+plant(
+    "index-misses-overwrites",
+    "A file is searched as it was first saved.",
+    across("workspace.file.write", around(_keep_the_index)),
+    _within_limits(_searching(text_of=_indexed)),
+)
+
 plant = topic.on(SEARCH, "search.literal")
 plant("query-is-a-regex", "The query is a regular expression.", _within_limits(_searching(as_pattern)))
 plant("case-ignored", "Letter case is ignored.", _within_limits(_searching(lambda query: f"(?i){re.escape(query)}")))
@@ -133,6 +161,11 @@ plant(
     _within_limits(_searching(lambda query: f"{re.escape(query)}(?!.*?{re.escape(query)})")),
 )
 plant("query-trimmed", "Spaces around the query are dropped.", maps("query", lambda query: query.strip() or query))
+plant(
+    "folders-not-searched",
+    "Only the files at the top level have matches.",
+    shows("matches", lambda matches: [each for each in matches if "/" not in each["path"]]),
+)
 plant("paths-ignored", "`paths` is ignored.", ignores("paths"))
 plant("only-the-first-path", "Only the first of `paths` is searched.", maps("paths", lambda paths: paths[:1]))
 plant(

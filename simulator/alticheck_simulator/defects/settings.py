@@ -6,7 +6,18 @@ from alticheck_contract import limits
 from alticheck_simulator.call import Call, Result
 from alticheck_simulator.cloud import Cloud
 from alticheck_simulator.defects.declaring import Topic
-from alticheck_simulator.defects.kit import Run, across, chooses, edits, maps, overlooks, refuses, sent, swapped
+from alticheck_simulator.defects.kit import (
+    Run,
+    across,
+    chooses,
+    crashes,
+    edits,
+    maps,
+    overlooks,
+    refuses,
+    sent,
+    swapped,
+)
 from alticheck_simulator.defects.wiring import enforces, skips
 from alticheck_simulator.fitting import depth_exceeds
 from alticheck_simulator.refusals import Refusal
@@ -47,13 +58,10 @@ plant(
     "Both scopes show the IDE settings.",
     edits(lambda call, result: {"settings": call.project.state(Settings).by_scope.get("ide", {})}),
 )
+plant("get-refuses-the-project-scope", "Only `ide` can be read.", enforces("scope", enum=["ide"]))
 
 plant = topic.on(UPDATE, "settings.scope")
-
-
-@plant.wrapper("Every update ends in HTTP 500.")
-def update_crashes(call: Call, run: Run) -> Result:
-    raise Refusal("INTERNAL_ERROR", "Internal server error.", status=500)
+plant("update-crashes", "Every update ends in HTTP 500.", crashes())
 
 
 @plant.wrapper("Every update is refused, whatever its patch.")

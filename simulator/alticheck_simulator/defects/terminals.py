@@ -1,4 +1,4 @@
-"""Status, activity and terminals."""
+"""Terminals."""
 
 from base64 import b64decode, b64encode
 from collections.abc import Callable
@@ -11,10 +11,11 @@ from alticheck_simulator.defects.kit import (
     Mistake,
     Run,
     Wrapper,
+    across,
     around,
     chooses,
+    crashes,
     edits,
-    first,
     ignores,
     overlooks,
     races,
@@ -24,10 +25,9 @@ from alticheck_simulator.defects.kit import (
     sent,
     shows,
     swapped,
-    then,
 )
 from alticheck_simulator.defects.paging import skips_one
-from alticheck_simulator.defects.runtime import runtime, starts_if
+from alticheck_simulator.defects.runtime import runtime
 from alticheck_simulator.defects.wiring import enforces, needs, unbounded
 from alticheck_simulator.model import Authority
 from alticheck_simulator.refusals import Json
@@ -58,41 +58,8 @@ def _named(call: Call) -> Terminal | None:
     return runtime(call).terminals.get(call.arguments["sessionId"])
 
 
-def _new_terminal(call: Call, session_id: str) -> Terminal:
+def new_terminal(call: Call, session_id: str) -> Terminal:
     return Terminal(session_id, "default", call.connection, Environment(call.project, DEFAULT_SHELL, 80, 24))
-
-
-def _ensure_a_terminal(call: Call) -> None:
-    if runtime(call).state == "running" and not runtime(call).terminals:
-        terminal = _new_terminal(call, call.cloud.world.new_id())
-        runtime(call).terminals[terminal.id] = terminal
-
-
-plant = topic.on("workspace.status", "status.inert")
-plant("status-resumes", "A status call resumes a stopped runtime.", starts_if("stopped"))
-plant("status-provisions", "A status call starts a runtime that does not exist.", starts_if("unprovisioned"))
-plant("status-opens-a-terminal", "A status call makes sure that there is a terminal.", first(_ensure_a_terminal))
-topic.on("workspace.runtime.get", "status.inert")(
-    "get-opens-a-terminal", "Reading the runtime makes sure that there is a terminal.", first(_ensure_a_terminal)
-)
-plant(
-    "status-always-running",
-    "A status call shows every runtime as running.",
-    edits(lambda call, status: {"runtime": status["runtime"] | {"state": call.cloud.choices.state_name("running")}}),
-)
-plant(
-    "status-extends-idle-time",
-    "A status call counts as activity.",
-    then(lambda call: setattr(runtime(call), "last_activity", call.now)),
-)
-
-plant = topic.on("workspace.activity", "status.activity")
-
-
-@plant.wrapper("Activity is acknowledged, and not recorded.")
-def activity_not_recorded(call: Call, run: Run) -> Result:
-    with swapped(runtime(call), last_activity=runtime(call).last_activity):
-        return run(call)
 
 
 def _as_if_running(call: Call, run: Run) -> Result:
@@ -143,7 +110,7 @@ for tool in (READ, WRITE):
         _remember_terminals,
         overlooks(
             "TERMINAL_NOT_FOUND",
-            _on(lambda call: _new_terminal(call, call.arguments["sessionId"])),
+            _on(lambda call: new_terminal(call, call.arguments["sessionId"])),
             lambda call: not _once_open(call),
         ),
     )
@@ -217,6 +184,14 @@ def close_leaves_it_open(call: Call, run: Run) -> Result:
         return run(call)
 
 
+plant(
+    "close-only-frees-the-slot",
+    "A closed terminal no longer counts against the four, and its handle goes on working.",
+    _remember_terminals,
+    across("workspace.terminal.*", overlooks("TERMINAL_NOT_FOUND", _on_the_old_one, _was_closed)),
+)
+
+
 def _reuse_the_handle(call: Call, run: Run) -> Result:
     earlier = (each for each, _ in call.project.state(_Opened).values() if each.name == call.arguments["name"])
     closed = next((each.id for each in earlier if each.id not in runtime(call).terminals), None)
@@ -252,6 +227,11 @@ plant(
 )
 plant("three-terminals", "A fourth terminal is refused.", refuses(lambda call: _own(call) == 3))
 plant(
+    "exited-shell-takes-two-slots",
+    "A shell that exits is started again in a hidden terminal, and both count against the four.",
+    refuses(lambda call: sum(1 if each.active else 2 for each in runtime(call).terminals.values()) >= 4),
+)
+plant(
     "closed-terminals-counted",
     "Closed terminals still count against the four.",
     _remember_terminals,
@@ -266,6 +246,7 @@ topic.on(OPEN, "terminal.max-four", token_alone=False)(
 )
 
 plant = topic.on(OPEN, "terminal.values")
+plant("open-crashes", "Every open ends in HTTP 500.", crashes())
 for name, description, pattern in (
     ("name-of-65", "A name may have 65 characters.", "[A-Za-z0-9_-]{1,65}"),
     ("name-of-64-refused", "A name at its limit is refused.", "[A-Za-z0-9_-]{1,63}"),
@@ -377,3 +358,12 @@ def write_dropped(call: Call, run: Run) -> Result:
     if size > limits.TERMINAL_WRITE_BYTES:
         return run(call)
     return run(sent(call, data="")) | {"bytesWritten": size}
+
+
+@plant.wrapper("Input reaches every terminal of the project.")
+def write_reaches_every_terminal(call: Call, run: Run) -> Result:
+    result = run(call)
+    for terminal in runtime(call).terminals.values():
+        if terminal is not _named(call):
+            terminal.type(call.arguments["data"])
+    return result

@@ -6,6 +6,7 @@ from alticheck_simulator.defects.kit import Run, maps, overlooks, rewrites, sent
 from alticheck_simulator.defects.providers import account_of, first_installation, hosting
 from alticheck_simulator.defects.wiring import enforces
 from alticheck_simulator.git.repository import BRANCH
+from alticheck_simulator.topics.git import repository
 from alticheck_simulator.topics.transfer import require_remote
 
 topic = Topic("transfer")
@@ -39,6 +40,12 @@ plant(
     maps("repositoryPage", lambda page: 1 if page == 10_000 else page),
 )
 plant(
+    "page-100-at-most",
+    "`repositoryPage` may be only 100, on a server that finds the repository whatever the page.",
+    enforces("repositoryPage", maximum=100),
+    maps("repositoryPage", lambda page: 1),
+)
+plant(
     "invalid-branch-accepted",
     "An invalid branch name is taken for the default branch.",
     overlooks("INVALID_BRANCH", lambda call, run: run(sent(call, branch=BRANCH))),
@@ -49,6 +56,22 @@ plant(
     enforces("operation", enum=None),
     maps("operation", lambda name: name if name == "push" else "fetch"),
 )
+
+
+@plant.wrapper("A push is reported as done, and the remote stays as it was.")
+def push_sends_nothing(call: Call, run: Run) -> Result:
+    remote = require_remote(call)
+    with swapped(remote, branches=dict(remote.branches)):
+        return run(call)
+
+
+@plant.wrapper("A fetch names the remote's newest commit, and brings none.")
+def fetch_brings_nothing(call: Call, run: Run) -> Result:
+    if call.arguments["operation"] == "push":
+        return run(call)
+    repo = repository(call)
+    with swapped(repo, refs=dict(repo.refs), commits=dict(repo.commits)):
+        return run(call)
 
 
 def _as_if_connected(call: Call, run: Run) -> Result:

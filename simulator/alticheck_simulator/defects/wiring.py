@@ -6,6 +6,7 @@ from typing import Any
 
 from alticheck_contract.arguments import Schema
 from alticheck_simulator.call import Call, Result
+from alticheck_simulator.choices import Choices
 from alticheck_simulator.cloud import Cloud
 from alticheck_simulator.defects.kit import Condition, Mistake, always, edits
 from alticheck_simulator.model import Authority
@@ -157,6 +158,21 @@ def answers(answer: Callable[[Call, Presenter], Reply]) -> Mistake:
 def lists(entry: Callable[[Json], Json]) -> Mistake:
     """The tool's entry in the tool list is changed."""
     return lambda cloud, tool: setattr(cloud, "presenter", _Altered(cloud.presenter, tool, entry=entry))
+
+
+@dataclass
+class _Paged(_Altered):
+    page: Callable[[Json], Json] = lambda page: page
+
+    def tool_list(self, tools: list[ServedTool], cursor: str | None, choices: Choices) -> Reply:
+        reply = self.inner.tool_list(tools, cursor, choices)
+        reply.result = reply.result and self.page(reply.result)
+        return reply
+
+
+def pages_tools(page: Callable[[Json], Json]) -> Mistake:
+    """Each page of the tool list is changed."""
+    return lambda cloud, tool: setattr(cloud, "presenter", _Paged(cloud.presenter, tool, page=page))
 
 
 def sends(change: Callable[[Json], Json]) -> Mistake:
