@@ -3,6 +3,7 @@
 from base64 import b64decode
 from collections.abc import Callable
 from hashlib import sha256
+from posixpath import basename
 from unicodedata import normalize
 
 from alticheck_contract import codes, limits
@@ -152,6 +153,14 @@ def overwrite_does_not_truncate(call: Call, run: Run) -> Result:
     run(call)
     new = _content(call)
     return _put(call, File(new + (old.data[len(new) :] if old else b"")))
+
+
+@plant.wrapper("Content is stored by file name, so a write also changes its namesakes in other folders.")
+def namesakes_overwritten(call: Call, run: Run) -> Result:
+    result, files = run(call), call.project.files
+    for path in [path for path, _ in files.items() if basename(path) == basename(result["path"])]:
+        files.put(path, files.require(result["path"]))
+    return result | current_manifest(call)
 
 
 plant("any-encoding-accepted", "An unknown encoding is taken for `utf-8`.", enforces("encoding", enum=None))
