@@ -108,6 +108,7 @@ class FilesAndSearch(Files):
             self._plant(path, query, pieces)
         after = {path: (self.files[path].text or "").replace(query, replacement).encode() for path in paths}
         files = [{"path": path, "fileVersion": self.version(path)} for path in after]
+        self.need_in_step(*(path for path, file in self.files.items() if query in (file.text or "")))
         return {"manifestVersion": self.manifest, "query": query, "replacement": replacement, "files": files}, after
 
     def _find(self, query: str, manifest: str, **arguments: Any) -> list[Match]:
