@@ -65,6 +65,22 @@ def test_entry_keeps_its_parts(scratch: Scratch) -> None:
 
 
 @checks("diagnostics.entries", tool=APPEND)
+def test_entry_with_a_secret_is_saved_or_refused(session: Session, scratch: Scratch) -> None:
+    """Which secrets are redacted is open."""
+    history, made_up = shared_history(scratch), "x7Kq" * 8
+    entry = history.entry(message=f"request failed with Authorization: Bearer {made_up}")
+
+    reply = history.try_append([entry])
+
+    assert reply.refused or reply.ok
+    if reply.succeeded:
+        records = history.records_of(entry)
+        assert len(records) == 1, "the entry to be saved"
+        if made_up in str(records[0].data):
+            session.advise("A bearer token in a message is not redacted.")
+
+
+@checks("diagnostics.entries", tool=APPEND)
 def test_call_appends_up_to_20_entries(fresh_project: Project) -> None:
     history = History(fresh_project)
     allowed, too_many = history.entries(DIAGNOSTICS_APPEND_ITEMS), history.entries(DIAGNOSTICS_APPEND_ITEMS + 1)

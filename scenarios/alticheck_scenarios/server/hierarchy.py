@@ -300,6 +300,10 @@ def test_up_to_4000_instances_are_parsed(project: Project) -> None:
     keep_only(project, sources(HIERARCHY_INSTANCES + 1))
     assert try_hierarchy(project).refused
 
+    statement = "part " + ",\n".join(f"u_{each} ()" for each in range(HIERARCHY_INSTANCES)) + ";\n"
+    keep_only(project, Design([parent("small_top", "part"), parent("crowd", body=statement)]).files)
+    assert try_hierarchy(project).refused, "a refusal of as many instances in one statement"
+
 
 @checks("hierarchy.limits", tool=HIERARCHY)
 def test_hierarchy_has_up_to_2000_nodes(project: Project) -> None:

@@ -109,7 +109,7 @@ def test_base64_offset_counts_bytes(project: Project) -> None:
 
 @checks("message.response-size", "read.continuation", tool=READ)
 def test_control_characters_fit_the_response(project: Project) -> None:
-    content = "\x01\x02\x1b" * (TEXT_CHUNK_UNITS // 2)
+    content = "\x7f" + "\x01\x02\x1b" * (TEXT_CHUNK_UNITS // 2)
     project.write("control.txt", content.encode())
 
     first = project.try_read("control.txt")

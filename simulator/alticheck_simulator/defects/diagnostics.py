@@ -14,6 +14,7 @@ from alticheck_simulator.defects.kit import (
     Run,
     across,
     around,
+    crashes,
     defaults,
     edits,
     first,
@@ -169,6 +170,11 @@ plant(
     "A message is saved with `<` as `&lt;`.",
     unbounded,
     _each_entry(lambda call, entry: {"message": entry["message"].replace("<", "&lt;")}),
+)
+plant(
+    "redaction-crashes",
+    "A message with a bearer token gets an internal error.",
+    crashes(lambda call: any("Bearer " in each["message"] for each in call.arguments["entries"])),
 )
 plant(
     "only-ten-entries-saved",
