@@ -76,6 +76,13 @@ def test_one_token_tests_all_but_what_needs_a_control(tmp_path):
     assert all(check["remedy"] for check in ran.checks("untested") if check["id"].startswith("nda/"))
 
 
+def test_state_of_a_waiting_workspace_is_not_taken_for_the_runtimes(tmp_path):
+    with simulator(tmp_path, "--dialect", "38") as server:
+        ran = server.check("--check", "runtime/read-starts-no-runtime[workspace.runtime.get-unprovisioned]")
+
+    assert_clean(ran)
+
+
 def test_stdio_passes_as_far_as_it_reaches(tmp_path):
     ran = alticheck(
         tmp_path, "check", "--stdio", shlex.join([*ALTICHECK, "serve", "--stdio"]), "--allow", "all", "-n", "2"

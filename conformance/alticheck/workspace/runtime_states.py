@@ -14,6 +14,8 @@ Phase = Literal["running", "moving", "down"]
 
 _WORD = kinds.matching(r"(?i)(?!(?:ok|success)$)[a-z][a-z0-9_ .-]{0,40}")
 _STATE_NAMES = ("state", "status", "phase", "lifecycle")
+_MACHINES = ("instance", "machine", "vm", "container", "compute", "sandbox", "runner")
+"""A state under one of these is the runtime's, rather than one of the workspace beside it."""
 _ASIDES = ("terminal*", "session*", "*operation*", "desired*", "target*", "last*", "previous*", "capabilit*")
 STATE = Field(
     "state",
@@ -22,6 +24,7 @@ STATE = Field(
         *(f"runtime{joint}{name}" for name in _STATE_NAMES for joint in (".", "")),
         "runtime",
         *(f"runtime.*{name}" for name in _STATE_NAMES),
+        *(f"{machine}{joint}{name}" for machine in _MACHINES for name in _STATE_NAMES for joint in (".", "")),
         *_STATE_NAMES,
         *(f"*{name}" for name in _STATE_NAMES),
     ),
