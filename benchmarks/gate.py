@@ -63,9 +63,12 @@ def standard(bench: Bench) -> Iterator[Figure]:
         for (means, control), recording in zip(MEANS.items(), recordings, strict=True):
             with bench.serve() as server:
                 run = check(bench, server, control=control)
-            baseline = f"a bare replay of {len(recording.requests):,} requests"
-            yield cost(f"standard gate over HTTP, {means}", run.seconds, recording.replay(), baseline, at_most=2)
+            with bench.serve() as server:
+                spread = check(bench, server, "-n4", control=control)
+            replay, baseline = recording.replay(), f"a bare replay of {len(recording.requests):,} requests"
+            yield cost(f"standard gate over HTTP, {means}", passing(run), replay, baseline, at_most=2)
             yield run.rate("the same, in judged calls")
+            yield cost("the same with `-n 4`", passing(spread), replay, "that replay")
     yield check(bench, None).rate("standard gate on the embedded simulator, in judged calls")
 
 

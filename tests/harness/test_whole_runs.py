@@ -93,6 +93,13 @@ def test_stdio_passes_as_far_as_it_reaches(tmp_path):
     assert "protocol.stdout" in {clause for check in ran.checks("pass") for clause in check["clauses"]}
 
 
+def test_smoke_knows_the_checks_that_it_leaves_out(embedded, tmp_path):
+    def known(ran):
+        return {*ran.verdicts, *ran.report["run"]["knownChecks"]}
+
+    assert known(alticheck(tmp_path, "check", "--depth", "smoke")) == known(embedded)
+
+
 def test_smoke_passes_every_tool_in_400_calls(tmp_path):
     ran = alticheck(tmp_path, "check", "--depth", "smoke")
 

@@ -2,7 +2,8 @@
 
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import TypeVar
 
 from alticheck.outcomes import Blocked
@@ -25,20 +26,32 @@ class Pace:
         self._transition_seconds = transition_seconds
         self._misses: Counter[str] = Counter()
         self._usual_seconds: dict[str, float] = {}
+        self._expects_nothing = False
 
     def sleep(self, seconds: float) -> None:
         self._sleep(seconds)
         self.slept += seconds
 
+    @contextmanager
+    def expecting_nothing(self) -> Iterator[None]:
+        """For a look that should find no change: a wait for one to begin is short, and its end counts as no miss."""
+        self._expects_nothing = True
+        try:
+            yield
+        finally:
+            self._expects_nothing = False
+
     def poll(self, probe: Callable[[], T | None], what: str, seconds: float | None = None) -> T | None:
         """Ask until `probe` gives something true, or None at the deadline. `what` names the kind of wait."""
-        deadline = seconds or self._transition_seconds
+        deadline, is_brief = seconds or self._transition_seconds, self._expects_nothing and seconds is not None
+        if is_brief:
+            deadline = min(deadline, _SECOND_CHANCE_SECONDS)
         if misses := self._misses[what]:  # what never comes must not cost every check its full patience
             deadline = min(deadline, max(_SECOND_CHANCE_SECONDS / misses, 3 * self._usual_seconds.get(what, 0)))
         started, slept = time.monotonic(), 0.0
         while not (found := probe()):
             if max(slept, time.monotonic() - started) >= deadline:
-                self._misses[what] += 1
+                self._misses[what] += not is_brief
                 return None
             # Going straight to the time that this wait took before saves calls; short of it, so that it can shrink.
             pause = min(

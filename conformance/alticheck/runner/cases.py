@@ -2,6 +2,7 @@
 
 import zlib
 from dataclasses import dataclass
+from pathlib import Path
 
 import pytest
 
@@ -33,12 +34,16 @@ class Case:
         return self.spec.each and not self.spec.verifies and self.id.partition("/")[0] in _ACROSS_TOOLS
 
 
+def id_stem(file: Path, function: str) -> str:
+    return f"{file.stem.removeprefix('test_')}/{function.removeprefix('test_')}".replace("_", "-")
+
+
 def case_of(item: pytest.Item) -> Case | None:
     if not isinstance(item, pytest.Function) or not hasattr(item.function, ATTRIBUTE):
         return None
     spec: Spec = getattr(item.function, ATTRIBUTE)
     name = item.originalname.removeprefix("test_")
-    case_id = f"{item.path.stem.removeprefix('test_')}/{name}".replace("_", "-") + item.name[len(item.originalname) :]
+    case_id = id_stem(item.path, item.originalname) + item.name[len(item.originalname) :]
     if spec.each:
         tool = item.callspec.params["tool"]
         assert isinstance(tool, Tool)

@@ -13,7 +13,7 @@ from alticheck.calls.record import Record
 from alticheck.errors import NoVerdict
 from alticheck.outcomes import Blocked, StartOver, Untested
 from alticheck.plan import Plan
-from alticheck.runner.cases import Case, case_of, case_selected, subject_selected
+from alticheck.runner.cases import Case, case_of, case_selected, id_stem, subject_selected
 from alticheck.runner.marks import ATTRIBUTE
 from alticheck.runner.results import Result, audit_checks, result_of
 from alticheck.session import Session
@@ -67,6 +67,19 @@ class Worker:
         suites = [spec.submodule_search_locations or () for name in SUITES if (spec := find_spec(name))]
         session.config.args = [*(folder for suite in suites for folder in suite), *self._plan.extra_checks]
 
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_pycollect_makeitem(
+        self, collector: pytest.Collector, name: str, obj: object
+    ) -> list[pytest.Item] | None:
+        """A smoke run needs only the ids of the rules across tools, whose items would take a fifth of its time."""
+        plan, spec = self._plan, getattr(obj, ATTRIBUTE, None)
+        if not spec or plan.depth != "smoke" or plan.selection.checks or plan.extra_checks:
+            return None
+        if spec.depth == "smoke" or not spec.each or hasattr(obj, "pytestmark"):
+            return None
+        self.known_ids += (f"{id_stem(collector.path, name)}[{TOOLS[each].short}]" for each in spec.subjects)
+        return []
+
     def pytest_generate_tests(self, metafunc: pytest.Metafunc) -> None:
         spec = getattr(metafunc.function, ATTRIBUTE, None)
         if spec and spec.each:
@@ -76,7 +89,7 @@ class Worker:
 
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
         self.cases = {item.nodeid: case for item in items if (case := case_of(item))}
-        self.known_ids = [subject.id for case in self.cases.values() for subject in case.subjects]
+        self.known_ids += [subject.id for case in self.cases.values() for subject in case.subjects]
         audited = frozenset(RULES)
         chosen = {
             nodeid: case
