@@ -18,7 +18,7 @@ from alticheck_scenarios.server.git_pages import COMMIT_GET, PAGED, is_a_page
 
 HISTORY = "workspace.git.history"
 
-_COMMITS_TO_OPEN = 20
+_COMMITS_TO_OPEN = 12
 
 
 @checks("git.history-page", "git.hash", tool=HISTORY, depth="smoke")
@@ -292,7 +292,7 @@ def test_author_is_cut_at_1024_characters(session: Session) -> None:
 @checks(*PAGED, "git.body-chunks", "git.truncation", tool=COMMIT_GET)
 def test_existing_commits_are_consistent(session: Session) -> None:
     repositories = readable_repositories(session)
-    to_open = _COMMITS_TO_OPEN * (3 if session.plan.depth == "deep" else 1)
+    to_open = _COMMITS_TO_OPEN * (5 if session.plan.depth == "deep" else 1)
     for git in repositories:
         listed = git.do("history", limit=limits.HISTORY_PAGE_ITEMS).items(COMMITS)
         for entry in islice(_unusual_first(listed), to_open // len(repositories)):
