@@ -4,7 +4,7 @@ from typing import Any
 
 import pytest
 
-from alticheck.checking import OMIT, Control, Project, Reply, checks
+from alticheck.checking import OMIT, Control, Project, Reply, Scratch, checks
 from alticheck.dialect import kinds
 from alticheck.outcomes import Violation
 from alticheck.runner.marks import checks_together
@@ -177,11 +177,28 @@ def test_rename_onto_a_file_is_refused_or_replaces_it(project: Project) -> None:
     assert ("from.txt" in project.paths()) == reply.refused
 
 
+@checks("file.round-trip", tool=RENAME)
+def test_refused_rename_keeps_the_file(project: Project, scratch: Scratch) -> None:
+    """Whether a rename is held to the rules of its destination is open."""
+    path = project.write(project.new_path(), "stays").path
+    target = f"{ANALYSIS_FOLDER}/{sha256(path.encode())}.json"
+
+    reply = project.try_rename(path, target)
+
+    assert reply.refused or reply.ok
+    assert (target if reply.succeeded else path) in project.paths(), "the file under one of its names"
+    if reply.succeeded:
+        scratch.retire(project)
+        project.session.advise("A rename makes an analysis file whose name is not the hash of its content.")
+
+
 @checks("file.create-null", tool=WRITE)
 def test_null_version_is_refused_for_an_existing_file(project: Project) -> None:
-    path = project.write(project.new_path(), "first").path
+    path = project.new_path()
 
-    _is_refused(project, WRITE, project.write_arguments(path, "second", file_version=None))
+    for text in ("", "first"):
+        project.write(path, text)
+        _is_refused(project, WRITE, project.write_arguments(path, "second", file_version=None))
 
     assert project.content(path, "first") == "first"
 

@@ -5,8 +5,9 @@ from typing import Any
 
 import pytest
 
-from alticheck.checking import Project, Session, checks
+from alticheck.checking import Project, Scratch, Session, Untested, checks
 from alticheck.outcomes import Violation
+from alticheck.runner.marks import checks_together
 from alticheck.workspace import settings
 from alticheck.workspace.existing import any_project
 from alticheck_contract import Tool, tool_named
@@ -41,6 +42,7 @@ def test_update_is_returned_and_kept(project: Project, scope: str) -> None:
 @checks("settings.scope", tool=GET, plainest=True)
 @pytest.mark.parametrize("scope", SCOPES)
 def test_saved_settings_are_shown(project: Project, scope: str) -> None:
+    settings.get(project, scope)  # which a cache would keep
     patch = settings.new_patch(project, scope)
     settings.try_update(project, scope, patch).require()
 
@@ -68,6 +70,24 @@ def test_scopes_are_kept_apart(project: Project) -> None:
 
     for scope, patch in patches.items():
         _is_shown(project, scope, patch)
+
+
+@checks_together({GET: ["settings.scope"], UPDATE: ["settings.scope"]})
+def test_projects_settings_are_its_own(project: Project, scratch: Scratch) -> None:
+    """The `ide` settings may be the user's, in every project."""
+    settings.need_any_key(project, "project")
+    other, patch = scratch.shared(_for_other_settings), settings.new_patch(project, "project")
+    if other.id == project.id:
+        raise Untested("it needs two projects", remedy="offer projects.create and projects.delete")
+    settings.try_update(project, "project", patch).require()
+
+    if settings.shows(settings.get(other, "project").require(), patch):
+        culprit = UPDATE if settings.shows(settings.try_update(other, "project", {"other": 1}), patch) else GET
+        raise Violation(tool_named(culprit), "settings.scope", expected="the project's own settings", got="another's")
+
+
+def _for_other_settings(project: Project) -> None:
+    """Names a shared project of its own."""
 
 
 @checks("settings.scope", tool=[GET, UPDATE])

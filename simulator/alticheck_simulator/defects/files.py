@@ -194,6 +194,18 @@ def rename_copies(call: Call, run: Run) -> Result:
     return result | current_manifest(call)
 
 
+def _lose_the_source(call: Call, run: Run) -> Result:
+    call.project.files.remove(call.arguments["from"])
+    raise Refusal("RENAME_FAILED", "The destination does not take this file.")
+
+
+plant(
+    "refused-rename-loses-the-file",
+    "The source is removed before an analysis name is checked.",
+    overlooks("ANALYSIS_NAME_MISMATCH", _lose_the_source),
+)
+
+
 def _drop_the_source(call: Call, run: Run) -> Result:
     files, target = call.project.files, call.arguments["to"]
     files.remove(call.arguments["from"])
@@ -212,6 +224,15 @@ plant(
     "null-overwrites",
     "`fileVersion: null` overwrites an existing file.",
     overlooks("FILE_EXISTS", lambda call, run: run(sent(call, **current_version(call)))),
+)
+plant(
+    "null-overwrites-an-empty-file",
+    "An empty file counts as absent.",
+    overlooks(
+        "FILE_EXISTS",
+        lambda call, run: run(sent(call, **current_version(call))),
+        lambda call: not call.project.files.require(call.arguments["path"]).data,
+    ),
 )
 
 plant = topic.on(WRITE, "file.current-version")

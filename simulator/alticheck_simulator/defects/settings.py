@@ -18,6 +18,7 @@ from alticheck_simulator.defects.kit import (
     sent,
     swapped,
 )
+from alticheck_simulator.defects.staleness import remembers
 from alticheck_simulator.defects.wiring import enforces, skips
 from alticheck_simulator.fitting import depth_exceeds
 from alticheck_simulator.refusals import Refusal
@@ -58,6 +59,7 @@ plant(
     "Both scopes show the IDE settings.",
     edits(lambda call, result: {"settings": call.project.state(Settings).by_scope.get("ide", {})}),
 )
+plant("get-cached", "Each scope keeps showing what it first showed.", remembers("settings", per="scope"))
 plant("get-refuses-the-project-scope", "Only `ide` can be read.", enforces("scope", enum=["ide"]))
 
 plant = topic.on(UPDATE, "settings.scope")
@@ -67,6 +69,14 @@ plant("update-crashes", "Every update ends in HTTP 500.", crashes())
 @plant.wrapper("Every update is refused, whatever its patch.")
 def update_always_refused(call: Call, run: Run) -> Result:
     raise Refusal("CONFLICT", "Try again later.", status=409)
+
+
+@plant.wrapper("An update is saved in every project.")
+def update_reaches_every_project(call: Call, run: Run) -> Result:
+    result = run(call)
+    for project in call.cloud.world.projects.values():
+        project.state(Settings).by_scope = dict(call.project.state(Settings).by_scope)
+    return result
 
 
 @plant.wrapper("An update is saved in both scopes.")
