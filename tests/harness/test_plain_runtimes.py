@@ -5,6 +5,7 @@ from dataclasses import replace
 import pytest
 
 from alticheck_contract import PREFIX
+from alticheck_simulator.defects import DEFECTS
 from alticheck_simulator.defects.kit import edits, first
 from alticheck_simulator.defects.runtime import runtime
 from alticheck_simulator.defects.wiring import adds, skips
@@ -70,6 +71,27 @@ def test_runtime_that_shows_only_in_a_flag_is_followed(serve):
     assert set(ran.verdicts.values()) == {"pass"}, ran.stdout
 
 
+def test_terminal_that_opens_under_an_unknown_word_does_not_fail_the_stop(serve):
+    def renaming(server, request):
+        def rename(result):
+            result["runtime"]["state"] = result["runtime"]["state"].replace("stopped", "parked")
+
+        return request.tool in shown_by and server.rewrite(request, rename)
+
+    def any_words(cloud):
+        for tool in shown_by:
+            cloud.replace_tool(PREFIX + tool, output_schema={"type": "object"})
+
+    shown_by = ("workspace.runtime.get", "workspace.status")
+    server = serve(renaming, [at_once, any_words, DEFECTS["terminals/open-without-a-runtime"]])
+
+    ran = server.check(
+        "--check", "runtime/stopped-runtime-no-longer-runs", "--check", "terminals/stopped-runtime-opens-no-terminal"
+    )
+
+    assert ran.tools("fail") == {"workspace.terminal.open"}, ran.stdout
+
+
 @pytest.mark.parametrize(("replaces", "verdict"), [(False, "pass"), (True, "fail")])
 def test_repeated_provision_must_keep_the_runtimes_id(serve, replaces, verdict):
     provisions = []
@@ -83,8 +105,12 @@ def test_repeated_provision_must_keep_the_runtimes_id(serve, replaces, verdict):
 
 
 @pytest.mark.parametrize(("takes_earlier", "verdict"), [(False, "pass"), (True, "fail")])
-def test_restart_makes_an_earlier_generation_without_the_control(serve, takes_earlier, verdict):
-    raising = first(lambda call: call.cloud.clock.after(0, lambda: call.cloud.raise_generation(call.project)))
+@pytest.mark.parametrize("mode", ["graceful", "force"])
+def test_restart_makes_an_earlier_generation_without_the_control(serve, mode, takes_earlier, verdict):
+    raising = first(
+        lambda call: call.cloud.clock.after(0, lambda: call.cloud.raise_generation(call.project)),
+        lambda call: call.arguments["mode"] == mode,
+    )
     lax = skips(
         "generation", when=lambda call: takes_earlier and call.arguments["generation"] < call.project.generation
     )

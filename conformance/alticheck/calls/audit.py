@@ -1,13 +1,13 @@
 """The clauses that every reply is judged on, whichever check made the call."""
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 
 from alticheck.calls.discovery import Catalogue
 from alticheck.calls.reply import Reply
 from alticheck.dialect.errors import text_blocks
-from alticheck.dialect.fields import is_named, walk
+from alticheck.dialect.fields import Path, is_named, walk
 from alticheck.protocol.forms import tool_result_flaws
 from alticheck_contract import limits
 
@@ -117,14 +117,26 @@ def _echo_findings(reply: Reply) -> Iterator[tuple[str, str | None]]:
     ids = [value for _, value in places if isinstance(value, str) and value.lower() == project_id.lower()]
     if not ids:
         yield "generation.echo", "a result without the project's id"
-    named = [value for path, value in places if is_named(path, ("generation", "projectgeneration"))]
-    numbers = [int(v) for v in named or [v for _, v in places] if isinstance(v, int | str) and _is_count(str(v))]
+    named = _named_generations(places)
+    numbers = _counts(named or [value for _, value in places])
     # A change may itself raise the generation.
     if generation in numbers or (reply.tool.changes and any(each > generation for each in numbers)):
         yield "generation.echo", None
     elif reply.generation_is_current:
         shown = f"generation {numbers[0]}" if named and numbers else "no generation"
         yield "generation.echo", f"a result with {shown}, where the project's is {generation}"
+
+
+def echoed_generations(reply: Reply) -> list[int]:
+    return _counts(_named_generations(walk(reply.payload)))
+
+
+def _named_generations(places: Iterable[tuple[Path, object]]) -> list[object]:
+    return [value for path, value in places if is_named(path, ("generation", "projectgeneration"))]
+
+
+def _counts(values: Iterable[object]) -> list[int]:
+    return [int(each) for each in values if isinstance(each, int | str) and _is_count(str(each))]
 
 
 def _is_count(text: str) -> bool:

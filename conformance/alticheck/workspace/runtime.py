@@ -52,12 +52,15 @@ class Habits:
 
     def __init__(self, session: Session) -> None:
         self.phases: dict[Sight, Phase] = {}
+        self.says_running = False
+        """Whether it has a plain word for that."""
         self.resumable: set[Sight] = set()
         self.take_time: set[Phase] = set()
         """The phases that a lifecycle call was seen not to bring about at once."""
         self.resumes_with: str | None = None
         """The tool whose operation id `resume` takes, or `GET` for the id that it shows."""
-        self.restart_raises_generation: bool | None = None
+        self.raising_modes = ["graceful", "force"]
+        """The ways to stop that have not been seen to leave the generation as it was."""
         self.restart_has_failed = False
         self.histories: defaultdict[str, _History] = defaultdict(_History)
 
@@ -85,9 +88,14 @@ def look(project: Project, via: str | None = None) -> Sight:
 def phase_of(project: Project, sight: Sight) -> Phase:
     """Words that leave doubt mean `running` if a terminal can be opened while they show."""
     session = project.session
-    phases = session.kept(Habits).phases
+    habits = session.kept(Habits)
+    phases = habits.phases
+    habits.says_running |= sight.plain_phase == "running"
     if known := sight.plain_phase or phases.get(sight):
         return known
+    is_new_word = not sight.looks_running and all(each.words[:1] != sight.words[:1] for each in phases)
+    if habits.says_running and sight.words and is_new_word and _last_lifecycle_call(project) == STOP:
+        return "down"  # a terminal that opens now would be the fault of `terminal.open`
     if not (session.offers(OPEN) and session.offers(CLOSE)):
         return "running" if sight.looks_running else "down"
     opened = project.call(OPEN, {"name": session.unique(), "cols": 80, "rows": 24})
@@ -222,12 +230,12 @@ def try_provision(project: Project, arguments: dict[str, Any]) -> Reply:
     return replies[-1]
 
 
-def ensure_stopped(project: Project, via: str | None = None) -> None:
+def ensure_stopped(project: Project, via: str | None = None, mode: str = "graceful") -> None:
     """Stop the runtime, unless that has been done, and wait until it has stopped."""
     if _last_lifecycle_call(project) == STOP and at_rest(project, via) == "down":
         return
     ensure_running(project)
-    project.do(STOP, new_operation(project, STOP))
+    project.do(STOP, new_operation(project, STOP, mode))
     if not reaches(project, "down", via):
         raise too_slow("down", tool_named(STOP))
 
@@ -288,7 +296,7 @@ def stopped_with_id(project: Project) -> str:
 
 
 def need_generations(session: Session) -> None:
-    if not session.control.has("generation") and session.kept(Habits).restart_raises_generation is False:
+    if not session.control.has("generation") and not session.kept(Habits).raising_modes:
         raise no_generations()
 
 
@@ -303,17 +311,19 @@ def raise_generation(project: Project) -> None:
         session.control.raise_generation(project.id)
         return
     need_generations(session)
-    ensure_stopped(project)
-    ensure_running(project)
-    session.kept(Habits).restart_raises_generation = project.current_generation() != before
-    need_generations(session)
+    habits = session.kept(Habits)
+    while habits.raising_modes:
+        ensure_stopped(project, mode=habits.raising_modes[0])
+        ensure_running(project)
+        if project.current_generation() != before:
+            return
+        del habits.raising_modes[0]
+    raise no_generations()
 
 
 def may_raise_generation(session: Session) -> bool:
     habits = session.kept(Habits)
-    return session.control.has("generation") or not (
-        habits.restart_has_failed or habits.restart_raises_generation is False
-    )
+    return session.control.has("generation") or (bool(habits.raising_modes) and not habits.restart_has_failed)
 
 
 def try_raising_generation(project: Project) -> bool:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+from alticheck.calls.audit import echoed_generations
 from alticheck.calls.guard import OutOfBounds
 from alticheck.checking import OMIT, Project, Scratch, Session, Untested, ValidCall, checks
 from alticheck.protocol.schemas import Schema
@@ -129,3 +130,9 @@ def test_project_id_comes_back_in_canonical_form(call: ValidCall) -> None:
     reply.require()
     call.session.kept(Spare).note_success(call)
     assert reply.holds(canonical), "the project's id as the service gave it"
+    echoed = echoed_generations(reply)
+    if call.tool.changes and echoed and min(echoed) > reply.sent["generation"]:  # the change may have raised it
+        if call.tool.short in (runtime.PROVISION, runtime.STOP, runtime.RESUME):
+            runtime.at_rest(call.project)
+        call.project.reread_generation()
+        assert min(echoed) <= call.project.current_generation(), "a generation that the project has reached"

@@ -73,18 +73,26 @@ def test_stopped_runtime_no_longer_runs(session: Session) -> None:
     _stops(cycling_project(session), "graceful")
 
 
-@checks("runtime.values", tool=STOP)
+@checks("runtime.values", "runtime.idempotent", tool=STOP)
 def test_runtime_can_be_stopped_by_force(session: Session) -> None:
-    _stops(cycling_project(session), "force")
+    project = cycling_project(session)
+    arguments = _stops(project, "force")
+    generation = project.current_generation()
+
+    _repeat(project, STOP, arguments)
+
+    _stays(project, "down")
+    assert project.current_generation() == generation, "no further generation for a repeat"
 
 
-def _stops(project: Project, mode: str) -> None:
+def _stops(project: Project, mode: str) -> dict[str, Any]:
     runtime.ensure_running(project)
 
-    reply = project.call(STOP, new_operation(project, STOP, mode))
+    reply = project.call(STOP, arguments := new_operation(project, STOP, mode))
 
     assert reply.ok
     _comes_to(project, "down", reply)
+    return arguments
 
 
 @checks("runtime.resume-id", tool=RESUME, depth="smoke")

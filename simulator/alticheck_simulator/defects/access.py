@@ -381,7 +381,7 @@ topic.family(
     "generation.echo",
     "The result has the generation after the current one.",
     finally_edits(lambda call, result: result | {"generation": call.generation + 1}),
-    listed="workspace.settings.get",
+    listed="workspace.settings.get workspace.runtime.resume",
     token_alone=True,
 )
 topic.family(
