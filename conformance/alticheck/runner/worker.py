@@ -71,7 +71,7 @@ class Worker:
     def pytest_pycollect_makeitem(
         self, collector: pytest.Collector, name: str, obj: object
     ) -> list[pytest.Item] | None:
-        """A smoke run needs only the ids of the rules across tools, whose items would take a fifth of its time."""
+        """A smoke run needs only the ids of the rules across tools, which are most of the items."""
         plan, spec = self._plan, getattr(obj, ATTRIBUTE, None)
         if not spec or plan.depth != "smoke" or plan.selection.checks or plan.extra_checks:
             return None

@@ -1,7 +1,7 @@
 """A project's diagnostics history. Records are told apart by the ids that the harness gave them."""
 
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any
@@ -121,9 +121,8 @@ class History:
         """The ids of the harness's own records, in the server's order and with any repeats."""
         return [each for page in self.pages(**arguments) for each in ids_on(page) if each.startswith(_OWN)]
 
-    def unsaved(self, entries: Sequence[Entry]) -> list[Entry]:
-        """Those that neither the pages nor a search shows, as the pages alone may be at fault."""
-        listed = set(self.listed())
+    def unsaved(self, entries: Sequence[Entry], listed: Collection[str]) -> list[Entry]:
+        """Those that are not `listed` and that no search shows either, as the pages alone may be at fault."""
         return [each for each in entries if each.id not in listed and each.id not in self.listed(query=each.message)]
 
     def records_of(self, entry: Entry) -> list[Node]:
@@ -188,7 +187,7 @@ def blame_a_lossy_append(session: Session) -> None:
     history = History(session.kept(Scratch).fresh())
     entries = history.entries(DIAGNOSTICS_APPEND_ITEMS)
     history.append(entries, at_once=len(entries))
-    if 0 < (lost := len(history.unsaved(entries))) < len(entries):
+    if 0 < (lost := len(history.unsaved(entries, history.listed()))) < len(entries):
         raise Violation(tool_named(APPEND), "diagnostics.entries", expected="every entry saved", got=f"{lost} lost")
 
 

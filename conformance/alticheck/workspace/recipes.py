@@ -47,9 +47,9 @@ class ValidCall:
         state = self.read_state()
         if state != self.state_before:
             self.doubt()
-        if earlier and state != self.state_before:
-            expected = f"{expected}, from this refusal or from those under {earlier} before it"
-            raise Violation(self.tool, earlier, expected=expected, got="a change")
+            if earlier:
+                expected = f"{expected}, from this refusal or from those under {earlier} before it"
+                raise Violation(self.tool, earlier, expected=expected, got="a change")
         assert state == self.state_before, expected
 
     def share_witness(self, clause: str) -> None:

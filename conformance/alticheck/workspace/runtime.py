@@ -310,7 +310,6 @@ def raise_generation(project: Project) -> None:
     if session.control.has("generation"):
         session.control.raise_generation(project.id)
         return
-    need_generations(session)
     habits = session.kept(Habits)
     while habits.raising_modes:
         ensure_stopped(project, mode=habits.raising_modes[0])

@@ -88,8 +88,9 @@ def test_call_appends_up_to_20_entries(fresh_project: Project) -> None:
     assert history.try_append(allowed).ok
     assert history.try_append(too_many).refused
 
-    assert not history.unsaved(allowed), "all 20 entries to be saved"
-    assert set(history.listed()).isdisjoint(ids(too_many)), "no entry of the refused call"
+    listed = set(history.listed())
+    assert not history.unsaved(allowed, listed), "all 20 entries to be saved"
+    assert listed.isdisjoint(ids(too_many)), "no entry of the refused call"
 
 
 @checks("diagnostics.entries", tool=APPEND)
