@@ -3,7 +3,7 @@
 from alticheck.calls.connection import OMIT, Connection
 from alticheck.calls.reply import Reply
 from alticheck.control import Control
-from alticheck.outcomes import Blocked, Untested, Violation
+from alticheck.outcomes import Blocked, NoFixture, Untested, Violation
 from alticheck.runner.marks import checks, checks_together
 from alticheck.session import Session
 from alticheck.workspace.files import Project
@@ -16,6 +16,7 @@ __all__ = [
     "Blocked",
     "Connection",
     "Control",
+    "NoFixture",
     "People",
     "Project",
     "Reply",

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from alticheck.calls.guard import OutOfBounds
 from alticheck.errors import NoVerdict
-from alticheck.outcomes import Blocked, Untested
+from alticheck.outcomes import Blocked, NoFixture
 from alticheck.targets.base import ConnectFailed
 from alticheck_contract import Tool, tool_named
 
@@ -52,7 +52,7 @@ class Control:
         if missing := [each for each in controls if each not in self.offered]:
             names = ", ".join(f"`{each}`" for each in missing)
             how = "add it to the control API" if self.offered else "give --control-url, for a test build that has it"
-            raise Untested(f"it needs the control {names}", remedy=how)
+            raise NoFixture(f"it needs the control {names}", remedy=how)
 
     def request(self, control: str, method: str, path: str, body: Mapping[str, Any] | None = None) -> dict[str, Any]:
         self.need(control)

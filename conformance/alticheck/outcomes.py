@@ -38,12 +38,20 @@ class Crashed(Blocked):
 
 
 class Untested(Exception):
-    """A tool, permission, fixture or control that the check needs was not given."""
+    """The check could not be run. A tool that is left with no verdict this way leaves the run without one."""
 
     def __init__(self, why: str, *, remedy: str = "", permission: str | None = None) -> None:
         super().__init__(why)
         self.remedy = remedy
         self.permission = permission
+
+
+class NoFixture(Untested):
+    """The user gave no identity, project, repository or control that the check needs. The server is not the cause."""
+
+
+class CutShort(Untested):
+    """A bound of the run, such as its time or its credits, kept the check from running."""
 
 
 class StartOver(Exception):

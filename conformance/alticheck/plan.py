@@ -14,8 +14,9 @@ from alticheck_contract import Tool
 
 Depth = Literal["smoke", "standard", "deep"]
 DEPTHS: tuple[Depth, ...] = ("smoke", "standard", "deep")
-PERMISSIONS = ("write", "execute", "ai", "credentials", "push")
+PERMISSIONS = ("write", "execute", "ai", "credentials", "push", "settings")
 DEFAULT_MAX_BILLABLE = 200
+DEFAULT_MAX_CREDITS = 1000
 
 
 def matches_tool(glob: str, tool: Tool) -> bool:
@@ -53,6 +54,7 @@ class Plan(msgspec.Struct, kw_only=True):
     max_time: float | None = None
     max_projects: int | None = None
     max_billable: int = DEFAULT_MAX_BILLABLE
+    max_credits: float = DEFAULT_MAX_CREDITS
     began: float = msgspec.field(default_factory=time.time)
     process: int = msgspec.field(default_factory=os.getpid)
     rehearsal: Rehearsal | None = None

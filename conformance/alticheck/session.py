@@ -19,7 +19,7 @@ from alticheck.calls.reply import Reply
 from alticheck.control import Control
 from alticheck.dialect import Dialect
 from alticheck.dialect.fields import leaves
-from alticheck.outcomes import Untested
+from alticheck.outcomes import NoFixture, Untested
 from alticheck.plan import PERMISSIONS, Plan
 from alticheck.targets.base import ConnectFailed, TokenSource
 from alticheck.targets.choice import credentials, open_target
@@ -42,6 +42,7 @@ class Session:
         self.latencies: defaultdict[str, list[float]] = defaultdict(list)
         self.quota = Quota(plan, self._sleep)
         self.problems: list[str] = []
+        self.prices: dict[str, float | None] = {}
         self.changes: defaultdict[str, list[str]] = defaultdict(list)
         """By project id, the tools and controls that may have changed it, in order."""
         self.change_count = 0
@@ -116,7 +117,11 @@ class Session:
 
     def need_http(self, what: str) -> None:
         if self.target.transport == "stdio":
-            raise Untested(f"stdio cannot show {what}", remedy="test the server with --url")
+            raise NoFixture(f"stdio cannot show {what}", remedy="test the server with --url")
+
+    def quote(self, offer_id: object, credits: float | None) -> None:
+        """Say what a job with this offer costs, before it is submitted. None: the price cannot be read."""
+        self.prices[str(offer_id)] = credits
 
     def before_call(self, connection: Connection, tool: Tool, sent: Mapping[str, Any]) -> None:
         self.quota.before_call(tool)

@@ -118,6 +118,8 @@ class Summary(Record, kw_only=True):
     calls: int = 0
     seconds: float = 0.0
     billable_calls: int = 0
+    credits: float = 0.0
+    """The price of the offers that the jobs took, as the server quoted it."""
     tools: dict[Verdict, int] = {}
     checks: dict[Verdict, int] = {}
     excused: int = 0

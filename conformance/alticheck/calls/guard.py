@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from alticheck.dialect.fields import leaves
-from alticheck.outcomes import Blocked, Untested
+from alticheck.outcomes import Blocked, NoFixture, Untested
 from alticheck.plan import Plan
 from alticheck_contract import Tool
 
@@ -91,7 +91,7 @@ class Guard:
     def admit_project(self, project_id: object, *, deleting: bool = False) -> None:
         named = str(project_id).lower()
         if named in self._fixtures - self._disposable or (deleting and named in self._fixtures):
-            raise Untested(
+            raise NoFixture(
                 "a fixture project is changed only if it is disposable, and never deleted",
                 remedy="set `disposable = true` on the fixture in alticheck.toml",
             )

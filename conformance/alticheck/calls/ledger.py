@@ -12,7 +12,7 @@ from alticheck.plan import Plan
 
 FORMAT = 1
 
-Event = Literal["creating", "created", "runtime", "job", "removed"]
+Event = Literal["creating", "created", "runtime", "job", "setting", "restored", "removed"]
 
 
 class Entry(msgspec.Struct, omit_defaults=True):
@@ -24,6 +24,8 @@ class Entry(msgspec.Struct, omit_defaults=True):
     caller: str
     project: str = ""
     job: str = ""
+    patch: str = ""
+    """For a `setting`: the JSON of the patch that puts the user's `ide` settings back."""
 
 
 class Ledger:
@@ -33,8 +35,8 @@ class Ledger:
         self._by_project: defaultdict[str, list[Entry]] = defaultdict(list)
         self.path = None if plan.embedded else plan.state_file("jsonl")
 
-    def note(self, event: Event, caller: str, project: str = "", job: str = "") -> None:
-        entry = Entry(FORMAT, event, self._target, self._plan.process, caller, project.lower(), job)
+    def note(self, event: Event, caller: str, project: str = "", job: str = "", patch: str = "") -> None:
+        entry = Entry(FORMAT, event, self._target, self._plan.process, caller, project.lower(), job, patch)
         self._by_project[entry.project].append(entry)
         if self.path is None:
             return

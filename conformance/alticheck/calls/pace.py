@@ -15,6 +15,7 @@ _FIRST_PAUSE = 0.02
 _FIRST_FREE_PAUSE = 0.5
 _LONGEST_PAUSE = 2.0
 _SECOND_CHANCE_SECONDS = 3.0
+_WATCH_SECONDS = 5.0
 
 
 class Pace:
@@ -27,6 +28,8 @@ class Pace:
         self._misses: Counter[str] = Counter()
         self._usual_seconds: dict[str, float] = {}
         self._expects_nothing = False
+        self.slowest_start = 0.0
+        """The longest that a runtime or job of this server took to show, after the call that started it."""
 
     def sleep(self, seconds: float) -> None:
         self._sleep(seconds)
@@ -62,6 +65,15 @@ class Pace:
         if slept:
             self._usual_seconds[what] = min(slept, self._usual_seconds.get(what, slept))
         return found
+
+    def watch(self, probe: Callable[[], T | None]) -> T | None:
+        """Look for a side effect that must not come. Gives the first thing that `probe` finds, or None in the end."""
+        seconds, slept = max(_WATCH_SECONDS, 2 * self.slowest_start), 0.0
+        while not (found := probe()) and slept < seconds:
+            pause = min(max(_FIRST_FREE_PAUSE, slept), seconds - slept)
+            self.sleep(pause)
+            slept += pause
+        return found or None
 
     def wait(self, probe: Callable[[], T | None], what: str, *, needs: Tool) -> T:
         """Like `poll`, but the check is blocked on `needs` at the deadline."""

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from alticheck.outcomes import Untested
+from alticheck.outcomes import CutShort
 from alticheck.plan import Plan
 from alticheck_contract import Tool
 from alticheck_contract.limits import RATE_LIMIT_WAIT_SECONDS
@@ -34,11 +34,11 @@ class Quota:
 
     def need_time(self) -> None:
         if self.seconds_left <= 0:
-            raise Untested("the run's time was up", remedy="raise --max-time")
+            raise CutShort("the run's time was up", remedy="raise --max-time")
 
     def before_call(self, tool: Tool) -> None:
         if tool.billable and self.billable_left <= 0:
-            raise Untested("the cap on billable calls was reached", remedy="raise --max-billable")
+            raise CutShort("the cap on billable calls was reached", remedy="raise --max-billable")
         if self._shared and self._hold_file.exists():
             _sleep_until(self._hold_file.stat().st_mtime + RATE_LIMIT_WAIT_SECONDS)
         if self._interval:

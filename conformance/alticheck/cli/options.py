@@ -10,7 +10,7 @@ import click
 
 from alticheck import settings as settings_file
 from alticheck.errors import NoVerdict
-from alticheck.plan import DEFAULT_MAX_BILLABLE, DEPTHS, PERMISSIONS, Plan, Selection, matches_tool
+from alticheck.plan import DEFAULT_MAX_BILLABLE, DEFAULT_MAX_CREDITS, DEPTHS, PERMISSIONS, Plan, Selection, matches_tool
 from alticheck.targets.base import REVISIONS
 from alticheck_contract import CLAUSES, TOOLS
 
@@ -60,6 +60,13 @@ selection_options = _all_of(
         default=DEFAULT_MAX_BILLABLE,
         show_default=True,
         help="The most runtime starts, jobs and chats.",
+    ),
+    click.option(
+        "--max-credits",
+        type=click.FloatRange(0),
+        default=DEFAULT_MAX_CREDITS,
+        show_default=True,
+        help="The most that jobs may cost, in the unit of the server's offers.",
     ),
 )
 

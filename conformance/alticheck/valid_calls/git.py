@@ -2,7 +2,7 @@
 
 from itertools import islice
 
-from alticheck.outcomes import Untested
+from alticheck.outcomes import NoFixture
 from alticheck.session import Session
 from alticheck.workspace.git import Repository, hashes, token
 from alticheck.workspace.git_pages import entry_path
@@ -74,7 +74,7 @@ def _accepted(git: Repository, action: str, listed: list[tuple[str, object]], **
             return ValidCall(git.project, {"path": path, "offset": 0, **arguments})
     session = git.session
     session.guard.need("write")
-    raise Untested("no existing project has a changed text file", remedy="name one as `fixtures.project`")
+    raise NoFixture("no existing project has a changed text file", remedy="name one as `fixtures.project`")
 
 
 class _Calls(Bench):

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from alticheck.outcomes import Untested
+from alticheck.outcomes import NoFixture
 from alticheck.session import Session
 from alticheck.workspace import members
 from alticheck.workspace.existing import any_project
@@ -61,6 +61,6 @@ def _change_of_nothing(project: Project, action: str) -> ValidCall:
     user = session.guard.unused_id() if action == "remove" else members.sole_owner(project)
     proven = session.has_succeeded(tool_named(f"project.members.{action}"))
     if not proven and members.change(project, action, user, "owner").refused:
-        raise Untested("it needs a second user", remedy="add [identities.editor] to alticheck.toml")
+        raise NoFixture("it needs a second user", remedy="add [identities.editor] to alticheck.toml")
     arguments = {"userId": user} if action == "remove" else {"userId": user, "role": "owner"}
     return ValidCall(project, arguments, state=partial(members.roles, project), invisible=True)

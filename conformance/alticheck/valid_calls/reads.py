@@ -1,6 +1,6 @@
 """Valid calls of the hosted reads."""
 
-from alticheck.outcomes import Untested
+from alticheck.outcomes import NoFixture
 from alticheck.session import Session
 from alticheck.workspace.existing import any_project
 from alticheck.workspace.files import Project
@@ -34,7 +34,7 @@ def read_file(session: Session) -> ValidCall:
         return ValidCall(project, {"path": _PATH, "offset": 0, "encoding": "utf-8"}, content=_CONTENT)
     paths = project.paths_on(next(project.file_pages()))
     if not paths:
-        raise Untested("no existing project has a file", remedy="name one as `fixtures.project` in alticheck.toml")
+        raise NoFixture("no existing project has a file", remedy="name one as `fixtures.project` in alticheck.toml")
     return ValidCall(project, {"path": paths[0], "offset": 0, "encoding": "base64"})
 
 

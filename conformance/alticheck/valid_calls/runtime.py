@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from alticheck.outcomes import Untested
+from alticheck.outcomes import NoFixture
 from alticheck.session import Session
 from alticheck.workspace import runtime
 from alticheck.workspace.existing import any_project
@@ -56,7 +56,7 @@ def provision(session: Session) -> ValidCall:
     project = unprovisioned_project(session)
     runs = runtime.phase(project) == "running"
     if runs and not session.kept(_provisions_what_runs):
-        raise Untested("new projects come provisioned", remedy="let a test account's projects start unprovisioned")
+        raise NoFixture("new projects come provisioned", remedy="let a test account's projects start unprovisioned")
     applied = None if runs else _starts_from_now(project)
     return _lifecycle_call(project, runtime.new_operation(project, PROVISION), applied=applied, invisible=runs)
 

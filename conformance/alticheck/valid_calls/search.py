@@ -1,6 +1,6 @@
 """Valid calls of search, replace and hierarchy."""
 
-from alticheck.outcomes import Untested
+from alticheck.outcomes import NoFixture, Untested
 from alticheck.session import Session
 from alticheck.workspace.designs import Design, parent
 from alticheck.workspace.existing import readable_project
@@ -26,7 +26,7 @@ def _own_project(session: Session) -> Project | None:
 
 
 def _too_complex() -> Untested:
-    return Untested(
+    return NoFixture(
         "the existing project has no sources that the tool takes, or too many",
         remedy="add `write` to --allow, or name a small RTL project as `fixtures.project` in alticheck.toml",
     )

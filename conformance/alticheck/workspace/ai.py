@@ -11,7 +11,7 @@ from alticheck.calls.reply import Reply
 from alticheck.dialect import Field, kinds, stated
 from alticheck.dialect.fields import Path, is_named, leaves, walk
 from alticheck.dialect.shapes import Shape
-from alticheck.outcomes import Untested, Violation
+from alticheck.outcomes import NoFixture, Untested, Violation
 from alticheck.protocol.references import objects
 from alticheck.session import Session
 from alticheck.workspace.clock import unix_seconds
@@ -149,7 +149,7 @@ class Account:
                 return provider, now.generation
             if now.words == first.words and len(first.words) > 1:  # a removal may raise an empty slot's generation
                 return provider, now.generation
-        raise Untested(
+        raise NoFixture(
             "no AI slot was empty when the run began, and a user's key is never touched",
             remedy="use an account with an empty slot, or give the controls `users` and `connections`",
         )
@@ -272,7 +272,7 @@ def _listed_slots(data: Any, key: str | None, declared: list[str]) -> Iterator[t
 
 
 def nothing_to_remove() -> Untested:
-    return Untested(
+    return NoFixture(
         "the server removes nothing from an empty slot, and a user's key is never removed",
         remedy="give the controls `users`, `connections` and `ai` (--control-url)",
     )

@@ -12,7 +12,7 @@ from alticheck.calls.reply import Reply
 from alticheck.dialect import Field, Node, kinds, stated
 from alticheck.dialect.fields import is_named, leaves, walk
 from alticheck.dialect.shapes import Shape
-from alticheck.outcomes import Blocked, Untested
+from alticheck.outcomes import Blocked, NoFixture, Untested
 from alticheck.session import Session
 from alticheck.workspace.ai import CHAT, CONNECTIONS, MODELS, PROVIDER_NAMES, Account, any_account, own_account
 from alticheck_contract import tool_named
@@ -140,7 +140,7 @@ class Chat:
             connected = self.account.connected()
             usable = [each for each in usable if each.provider in connected]
         if not usable:
-            raise Untested(
+            raise NoFixture(
                 "no model is on offer with a key of the user's",
                 remedy="connect a provider in Cloud's settings, or give the controls `users`, `connections` and `ai`",
             )
@@ -183,7 +183,7 @@ class Chat:
 
 
 def _ruled_out() -> Untested:
-    return Untested("the account's AI policy or plan rules this chat out", remedy="use an account that may chat")
+    return NoFixture("the account's AI policy or plan rules this chat out", remedy="use an account that may chat")
 
 
 def own_chat(session: Session) -> Chat:

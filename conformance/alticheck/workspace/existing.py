@@ -6,7 +6,7 @@ from itertools import islice
 
 from alticheck.dialect import Node
 from alticheck.dialect.fields import is_named, leaves, walk
-from alticheck.outcomes import Untested
+from alticheck.outcomes import NoFixture, Untested
 from alticheck.session import Session
 from alticheck.workspace.files import Project
 from alticheck.workspace.projects import id_of, listed_projects
@@ -31,7 +31,7 @@ def readable_project(session: Session) -> Project:
     """A project that the run did not create. It is only read, and someone may edit it meanwhile."""
     found = session.kept(_find_existing_project)
     if found is None:
-        raise Untested("no existing project can be read", remedy="name one as `fixtures.project` in alticheck.toml")
+        raise NoFixture("no existing project can be read", remedy="name one as `fixtures.project` in alticheck.toml")
     return Project(session.owner, found)
 
 
@@ -55,7 +55,7 @@ def protected_project(session: Session) -> Project:
     """An existing project under NDA: the one that the settings name, or one that the server itself says is."""
     found = session.kept(_find_protected_project)
     if found is None:
-        raise Untested(
+        raise NoFixture(
             "it needs a project under NDA",
             remedy="give the control `nda` (--control-url), or name one as `fixtures.nda_project` in alticheck.toml",
         )

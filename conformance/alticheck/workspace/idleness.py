@@ -5,7 +5,7 @@ from typing import Any
 
 from alticheck.dialect import kinds
 from alticheck.dialect.fields import Path, is_named, leaves, walk
-from alticheck.outcomes import Untested
+from alticheck.outcomes import NoFixture, Untested
 from alticheck.session import Session
 from alticheck.workspace.files import Project
 from alticheck.workspace.runtime import ensure_running
@@ -78,4 +78,4 @@ def clock_has_moved(project: Project, via: str) -> bool:
 
 
 def not_shown() -> Untested:
-    return Untested("the runtime's idle time does not show", remedy="give the controls `usage` and `clock`")
+    return NoFixture("the runtime's idle time does not show", remedy="give the controls `usage` and `clock`")

@@ -10,7 +10,7 @@ from alticheck.calls.connection import OMIT
 from alticheck.calls.reply import Reply
 from alticheck.dialect import Field, kinds, stated
 from alticheck.dialect.fields import Path, is_named
-from alticheck.outcomes import Blocked, Untested, Violation
+from alticheck.outcomes import Blocked, NoFixture, Untested, Violation
 from alticheck.session import Session
 from alticheck.workspace.estimates import Terms, arrange, try_submit
 from alticheck.workspace.files import Project
@@ -302,4 +302,4 @@ def jobs_held(project: Project) -> Iterator[bool]:
 
 
 def too_quick() -> Untested:
-    return Untested("jobs end before they can be cancelled", remedy="give the control `hold-jobs` (--control-url)")
+    return NoFixture("jobs end before they can be cancelled", remedy="give the control `hold-jobs` (--control-url)")

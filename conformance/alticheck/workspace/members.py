@@ -11,7 +11,7 @@ from alticheck.calls.connection import OMIT, Connection, Mode
 from alticheck.calls.reply import Reply
 from alticheck.dialect import Field, Node, kinds
 from alticheck.dialect.fields import is_named, leaves, walk
-from alticheck.outcomes import Untested
+from alticheck.outcomes import NoFixture, Untested
 from alticheck.session import Session
 from alticheck.workspace.files import Project
 from alticheck.workspace.paging import pages
@@ -120,7 +120,7 @@ def devices(connection: Connection) -> Listing:
 def own_users(session: Session) -> Listing:
     """The caller's organization, whose IAM an ordinary member is rightly refused."""
     if not session.kept(_may_see_iam):
-        raise Untested("IAM is refused to this account", remedy="use the token of an organization owner or admin")
+        raise NoFixture("IAM is refused to this account", remedy="use the token of an organization owner or admin")
     return users(session.owner)
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from alticheck.calls.connection import Connection
-from alticheck.outcomes import Untested
+from alticheck.outcomes import NoFixture
 from alticheck.session import Session
 from alticheck.settings import IdentityName, secret
 from alticheck.workspace.files import Project
@@ -141,7 +141,7 @@ class People:
         if not self._is_configured(name):
             if self._session.control.has("users", "connections"):
                 self._session.guard.need("write")
-            raise Untested(
+            raise NoFixture(
                 f"it needs the identity `{name}`",
                 remedy=f"add [identities.{name}] to alticheck.toml, or the controls `users` and `connections`",
             )

@@ -9,7 +9,7 @@ from alticheck.calls.connection import OMIT, Connection
 from alticheck.calls.reply import Reply
 from alticheck.dialect import Field, Node, kinds, stated
 from alticheck.dialect.fields import is_named, leaves, walk
-from alticheck.outcomes import Untested
+from alticheck.outcomes import NoFixture
 from alticheck.protocol.references import objects
 from alticheck.session import Session
 from alticheck.workspace.paging import pages
@@ -88,7 +88,7 @@ def own_lists(session: Session, tool: str) -> list[ProviderList]:
     """What the caller can list with this tool. A provider that is not connected may be refused."""
     found = session.kept(_own_installations if tool == INSTALLATIONS else _own_repositories)
     if not found:
-        raise Untested(
+        raise NoFixture(
             "the account has no provider connection to list from", remedy="connect GitHub or GitLab in Cloud's settings"
         )
     return found

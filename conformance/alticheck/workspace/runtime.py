@@ -8,7 +8,7 @@ from typing import Any
 from alticheck.calls.reply import Reply
 from alticheck.dialect import Field, kinds
 from alticheck.dialect.fields import is_named, walk
-from alticheck.outcomes import Blocked, Untested, Violation
+from alticheck.outcomes import Blocked, NoFixture, Untested, Violation
 from alticheck.session import Session
 from alticheck.workspace.files import Project
 from alticheck.workspace.recent import Seen
@@ -301,7 +301,7 @@ def need_generations(session: Session) -> None:
 
 
 def no_generations() -> Untested:
-    return Untested("no tool raises a project's generation", remedy="give the control `generation` (--control-url)")
+    return NoFixture("no tool raises a project's generation", remedy="give the control `generation` (--control-url)")
 
 
 def raise_generation(project: Project) -> None:

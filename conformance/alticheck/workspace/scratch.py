@@ -5,7 +5,7 @@ from typing import Any
 
 from alticheck.calls.connection import Connection, Mode
 from alticheck.calls.reply import Reply
-from alticheck.outcomes import Blocked, Untested
+from alticheck.outcomes import Blocked, CutShort, Untested
 from alticheck.session import Session
 from alticheck.workspace.files import Project
 from alticheck.workspace.projects import PROJECT_ID
@@ -108,7 +108,7 @@ class Scratch:
         idle = [key for key in self._shared if key not in self._leased]
         while len(self._live) >= plan.max_projects // plan.workers:
             if not idle:
-                raise Untested("it needs more projects at once than the run may have", remedy="raise --max-projects")
+                raise CutShort("it needs more projects at once than the run may have", remedy="raise --max-projects")
             project = self._shared.pop(idle.pop(0))
             if remove(project):
                 self._live.pop(project.id, None)

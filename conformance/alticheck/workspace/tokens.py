@@ -2,14 +2,14 @@
 
 from typing import Any
 
-from alticheck.outcomes import Blocked, Untested
+from alticheck.outcomes import Blocked, NoFixture
 from alticheck.session import Session
 
 
 def refreshed(session: Session, grant: dict[str, Any]) -> str | None:
     """The new access token, or None if the server declines the refresh."""
     if not grant.get("refreshToken"):
-        raise Untested("it needs a refresh token", remedy="let the control `connections` give a `refreshToken`")
+        raise NoFixture("it needs a refresh token", remedy="let the control `connections` give a `refreshToken`")
     if not grant.get("tokenUrl"):
         return str(
             session.control.request("refresh", "POST", "/refresh", {"refreshToken": grant["refreshToken"]})["token"]

@@ -5,7 +5,7 @@ from typing import Any
 
 from alticheck.calls.reply import Reply
 from alticheck.control import encode_files
-from alticheck.outcomes import Untested
+from alticheck.outcomes import NoFixture, Untested
 from alticheck.session import Session
 from alticheck.workspace.files import Project
 from alticheck.workspace.git import Repository, token
@@ -39,7 +39,7 @@ def _usual_remote(session: Session) -> Remote:
         return new_remote(session)
     fixture = session.plan.settings.fixtures.repository
     if fixture is None or session.owner.account != "owner":
-        raise Untested(
+        raise NoFixture(
             "it needs a repository that the run may push to",
             remedy="name one as `fixtures.repository` in alticheck.toml, or give the control `providers`",
         )

@@ -3,7 +3,7 @@
 import pytest
 
 from alticheck.calls.audit import json_bytes
-from alticheck.checking import OMIT, Control, Reply, Session, Untested, checks
+from alticheck.checking import OMIT, Control, NoFixture, Reply, Session, checks
 from alticheck.workspace.ai import CHAT, new_account
 from alticheck.workspace.chat import GREETING, Chat, any_chat, longest_text_bytes
 from alticheck_contract.codes import AI_CONTEXT_NOT_ALLOWED, AI_POLICY, AI_SETTINGS_CONFLICT
@@ -122,7 +122,7 @@ def test_chat_needs_the_users_own_key(session: Session, new_chat: Chat) -> None:
 def test_provider_without_a_key_is_refused(chat: Chat) -> None:
     empty = [provider for provider, slot in chat.account.slots().items() if slot.is_empty]
     if not empty:
-        raise Untested("every provider has a key", remedy="use an account with an empty AI slot")
+        raise NoFixture("every provider has a key", remedy="use an account with an empty AI slot")
     listed = [(each.provider, each.id) for each in chat.models if each.provider in empty]
     provider, model = listed[0] if listed else (empty[0], chat.model.id)
 

@@ -5,7 +5,7 @@ from contextlib import suppress
 from itertools import islice
 from typing import TypeVar
 
-from alticheck.checking import OMIT, Blocked, People, Project, Scratch, Session, Untested, checks
+from alticheck.checking import OMIT, Blocked, NoFixture, People, Project, Scratch, Session, Untested, checks
 from alticheck.dialect import Node
 from alticheck.dialect.shapes import Shape
 from alticheck.workspace import members as lists
@@ -183,7 +183,7 @@ def test_existing_members_and_candidates_page_independently(session: Session) ->
 
     listings = [kind(project) for project in projects for kind in (lists.members, lists.candidates)]
     if not any(len(each.ids(each.page())) > 1 for each in listings):
-        raise Untested(
+        raise NoFixture(
             "no project has two members or two candidates", remedy="give the controls `users` and `connections`"
         )
 

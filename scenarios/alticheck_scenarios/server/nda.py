@@ -4,7 +4,18 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
-from alticheck.checking import Blocked, Control, Project, Reply, Scratch, Session, Untested, ValidCall, checks
+from alticheck.checking import (
+    Blocked,
+    Control,
+    NoFixture,
+    Project,
+    Reply,
+    Scratch,
+    Session,
+    Untested,
+    ValidCall,
+    checks,
+)
 from alticheck.dialect.fields import leaves
 from alticheck.outcomes import Violation
 from alticheck.workspace import settings
@@ -65,7 +76,7 @@ def test_protected_project_is_refused(session: Session, tool: Tool) -> None:
         return
     protected = protected_project(session)
     if tool.changes and not session.guard.may_change(protected.id):
-        raise Untested(
+        raise NoFixture(
             "a change is sent to a project under NDA only if that project is disposable",
             remedy="give the control `nda` (--control-url), or a disposable `fixtures.nda_project` in alticheck.toml",
         )
@@ -236,6 +247,6 @@ def _find_nda_key(project: Project) -> str:
         assert all(settings.nda_values(project).get(at) == each for at, each in record.items()), (
             "the NDA record to stay"
         )
-    raise Untested(
+    raise NoFixture(
         "the settings key of the NDA record is not known", remedy="set `fixtures.nda_settings_key` in alticheck.toml"
     )

@@ -5,7 +5,17 @@ from typing import Any
 
 import pytest
 
-from alticheck.checking import Blocked, People, Project, Reply, Session, Untested, ValidCall, Violation, checks
+from alticheck.checking import (
+    Blocked,
+    NoFixture,
+    People,
+    Project,
+    Reply,
+    Session,
+    ValidCall,
+    Violation,
+    checks,
+)
 from alticheck.runner.marks import checks_each
 from alticheck.workspace import runtime
 from alticheck.workspace.inertness import MOMENT_SECONDS, Down, blame_a_starting_read, read_arguments, starts_a_runtime
@@ -300,7 +310,7 @@ def _starts_nothing(session: Session, tool: Tool, was: Down) -> None:
     if starts is None and was == "stopped":
         raise Blocked("a stopped runtime does not stay stopped", needs=tool_named(other))
     if starts is None:
-        raise Untested("new projects come provisioned", remedy="let a test account's projects start unprovisioned")
+        raise NoFixture("new projects come provisioned", remedy="let a test account's projects start unprovisioned")
     assert not starts, "the runtime to stay down"
 
 

@@ -7,6 +7,7 @@ from alticheck_simulator.defects import (
     access,
     ai,
     chat,
+    contents,
     diagnostics,
     files,
     git_changes,
@@ -26,6 +27,7 @@ from alticheck_simulator.defects import (
     status,
     terminals,
     transfer,
+    transport,
 )
 from alticheck_simulator.defects.broad import BROAD
 from alticheck_simulator.defects.declaring import WHOLE_SERVER, Defect
@@ -34,7 +36,9 @@ __all__ = ["BROAD", "DEFECTS", "FORMS", "WHOLE_SERVER", "Defect", "UnknownDefect
 
 _MODULES = (
     protocol,
+    transport,
     access,
+    contents,
     nda,
     reads,
     projects,

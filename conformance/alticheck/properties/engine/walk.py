@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from itertools import count
 
 from alticheck.calls.record import Event
-from alticheck.outcomes import Blocked, Finding, StartOver, Untested, Violation
+from alticheck.outcomes import Blocked, CutShort, Finding, StartOver, Untested, Violation
 from alticheck.properties.engine.budget import Budget
 from alticheck.properties.engine.drawing import run_example
 from alticheck.properties.engine.example import Example
@@ -159,6 +159,6 @@ class Walk:
         if self._is_decided(tool):
             return self._findings.get(tool.name) or self._blocks.get(tool.name)
         if self._session.quota.seconds_left <= 0:
-            return Untested("the run's time was up", remedy="raise --max-time")
+            return CutShort("the run's time was up", remedy="raise --max-time")
         unreached = Untested(f"no step came to judge {tool.short}", remedy="try another --seed, or --depth deep")
         return self._excuses.get(tool.name, unreached)
