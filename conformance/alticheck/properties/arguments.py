@@ -55,6 +55,7 @@ def test_generation_that_is_not_positive_is_refused(spare: ValidCall) -> None:
 def test_unknown_argument_with_an_empty_value_is_refused(spare: ValidCall, tool: Tool) -> None:
     for arguments in unknown_arguments(tool):
         assert spare.send(arguments).refused, "a refusal of an unknown argument, whatever its value"
+    spare.assert_unchanged()
 
 
 @checks("protocol.replies", tool=_WITH_OPEN_POINTS, depth="deep", verifies=False)

@@ -9,7 +9,7 @@ from typing import Any
 
 from alticheck.calls.connection import Connection, Mode
 from alticheck.calls.reply import Reply
-from alticheck.outcomes import Blocked, Violation
+from alticheck.outcomes import Blocked
 from alticheck.session import Session
 from alticheck.workspace.files import Project
 from alticheck.workspace.scratch import Scratch
@@ -38,27 +38,16 @@ class ValidCall:
     state_before: object = field(init=False, default=None)
     witness_changes: int = field(init=False, default=0)
     """How many changing calls `state` has made. They leave this call as valid as it was."""
-
-    _unwitnessed: str | None = field(init=False, default=None)
+    is_spent: bool = field(init=False, default=False)
+    """It was sent, and no look has shown the state unchanged since. No other check may inherit it."""
 
     def assert_unchanged(self, expected: str = "no change") -> None:
-        """The state is as it was before any refusal of this spare call."""
-        earlier, self._unwitnessed = self._unwitnessed, None
+        """The state is as it was before this check sent the call."""
         state = self.read_state()
         if state != self.state_before:
             self.doubt()
-            if earlier:
-                expected = f"{expected}, from this refusal or from those under {earlier} before it"
-                raise Violation(self.tool, earlier, expected=expected, got="a change")
         assert state == self.state_before, expected
-
-    def share_witness(self, clause: str) -> None:
-        """Leave the look at the state to the tool's next refusal, in a run that is sure to have one."""
-        plan = self.session.plan
-        if plan.depth == "deep" or plan.selection.checks or plan.selection.clauses or plan.selection.shard:
-            self.assert_unchanged()
-        else:
-            self._unwitnessed = clause
+        self.is_spent = False
 
     def read_state(self) -> object:
         before = self.session.change_count
@@ -71,6 +60,7 @@ class ValidCall:
     ) -> Reply:
         """Send the call, with some arguments replaced (or left out, by OMIT), or through another connection."""
         arguments = {**self.arguments, **(changes or {})}
+        self.is_spent = self.tool.changes
         if self.project is not None:
             return (self.project.seen_by(by) if by else self.project).call(self.tool, arguments, mode=mode)
         connection = by or self.session.owner
@@ -150,8 +140,9 @@ class Spare:
 
     def _held(self, tool: Tool) -> ValidCall | None:
         call = self._call
-        is_good = call and call.tool is tool and self._is_held(call) and self._made_at == self._moment(call)
-        return call if is_good else None
+        if call is None or call.tool is not tool or call.is_spent:
+            return None
+        return call if self._is_held(call) and self._made_at == self._moment(call) else None
 
     def _is_held(self, call: ValidCall) -> bool:
         project = call.project

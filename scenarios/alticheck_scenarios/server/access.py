@@ -37,14 +37,14 @@ def test_tool_needs_its_scope(session: Session, people: People, tool: Tool) -> N
 @checks("access.four-gates", tool=EVERY_TOOL, verifies=False, needs=["connections"])
 def test_tool_needs_the_connections_consent(spare: ValidCall, people: People, tool: Tool) -> None:
     _is_refused(spare, by=people.granted(tools=[name for name in TOOLS if name != tool.name]))
-    spare.share_witness("access.four-gates")
+    spare.assert_unchanged()
 
 
 @checks("access.four-gates", tool=EVERY_TOOL, verifies=False, needs=["policy", *OWN_ORGANIZATION])
 def test_tool_needs_the_organizations_approval(founder: Person, spare: ValidCall, control: Control) -> None:
     with control.policy(founder.organization_id, deniedTools=[spare.tool.name]):
         _is_refused(spare)
-    spare.share_witness("access.four-gates")
+    spare.assert_unchanged()
 
 
 @checks("access.four-gates", tool=EVERY_TOOL, verifies=False, needs=["catalogue"], alone=True)
@@ -52,7 +52,7 @@ def test_tool_needs_to_be_released_and_enabled(spare: ValidCall, control: Contro
     for gate in ("released", "enabled"):
         with control.catalogue(tool, **{gate: False}):
             _is_refused(spare)
-    spare.share_witness("access.four-gates")
+    spare.assert_unchanged()
 
 
 @checks("access.new-tools-off", tool=EVERY_TOOL, verifies=False, needs=["catalogue"], alone=True)
@@ -65,6 +65,7 @@ def test_new_tool_stays_off_for_an_existing_connection(spare: ValidCall, control
 @checks("access.project", tool=PROJECT_TOOLS, verifies=False)
 def test_project_that_does_not_exist_is_refused(session: Session, spare: ValidCall) -> None:
     assert spare.send({"projectId": session.guard.unused_id()}).refused
+    spare.assert_unchanged()  # a server may fall back on the project that the caller used last
 
 
 @checks("access.project", tool=PROJECT_TOOLS, verifies=False)
@@ -73,10 +74,7 @@ def test_outsider_gets_nothing(session: Session, people: People, tool: Tool) -> 
     spare = session.kept(Spare).of(tool)
 
     _is_refused(spare, by=outsider)
-    if tool.topic == "members":  # the viewer's check, which comes next, changes the members itself
-        spare.assert_unchanged()
-    else:
-        spare.share_witness("access.project")
+    spare.assert_unchanged()
 
 
 @checks("access.project", tool=READING_TOOLS, verifies=False, needs=OWN_ORGANIZATION)
@@ -84,9 +82,8 @@ def test_colleague_without_access_gets_nothing(spare: ValidCall, people: People)
     _is_kept_from_a_colleague(spare, people)
 
 
-@checks("access.project", tool=CHANGING_TOOLS, depth="deep", verifies=False, needs=OWN_ORGANIZATION)
+@checks("access.project", tool=CHANGING_TOOLS, verifies=False, needs=OWN_ORGANIZATION)
 def test_colleague_without_access_changes_nothing(spare: ValidCall, people: People) -> None:
-    """At standard depth, the outsider and the viewer stand on either side of this caller."""
     _is_kept_from_a_colleague(spare, people)
 
 

@@ -17,9 +17,7 @@ _ANY_OF_TYPE = {"string": "1", "integer": 1, "boolean": True, "array": ["x"], "o
 @checks("access.unknown-arguments", tool=TOOLS.values(), verifies=False)
 def test_unknown_argument_is_refused(session: Session, spare: ValidCall, tool: Tool) -> None:
     declared = (session.catalogue.declared(tool) or {}).get("properties") or {}
-    unknown = {"alticheckUnknown": "x"}
-    if not tool.takes_project or session.plan.depth == "deep":  # a project settles the organization by itself
-        unknown["organizationId"] = session.guard.unused_id()
+    unknown = {"alticheckUnknown": "x", "organizationId": session.guard.unused_id()}
 
     for name, value in unknown.items():
         if name not in declared:
@@ -55,8 +53,7 @@ def _flawed_arguments(call: ValidCall) -> Iterator[tuple[str, Any]]:
         # Values that a lax server would coerce back into the valid one.
         mistyped = _disguise(valid)
         own = _own_schema(declared, name)
-        is_due = name != "projectId" or call.session.plan.depth == "deep"  # its other types are among the properties
-        if is_due and (own.flaws({name: mistyped}) if own else kind is not None):
+        if own.flaws({name: mistyped}) if own else kind is not None:
             yield name, mistyped
 
 
@@ -84,7 +81,7 @@ def test_other_generation_is_refused(spare: ValidCall) -> None:
     assert spare.project
     current = spare.project.current_generation()
 
-    for generation in (current + 1, 0):
+    for generation in (current + 1, 0, current + 0.5):
         assert spare.send({"generation": generation}).refused, f"a refusal, as the generation is {current}"
 
     spare.assert_unchanged()

@@ -175,12 +175,12 @@ def test_result_is_withheld_if_the_generation_rises_in_mid_call(take: Callable[[
     _is_withheld(take(), "raise-generation")
 
 
-@checks("nda.final-check", tool=CHANGING, depth="deep", verifies=False, needs=["nda", "fault:unverify-nda"])
+@checks("nda.final-check", tool=CHANGING, verifies=False, needs=["nda", "fault:unverify-nda"])
 def test_result_of_a_change_is_withheld_if_the_final_check_fails(take: Callable[[], ValidCall]) -> None:
     _is_withheld(take(), "unverify-nda")
 
 
-@checks("nda.final-check", tool=CHANGING, depth="deep", verifies=False, needs=["fault:raise-generation"])
+@checks("nda.final-check", tool=CHANGING, verifies=False, needs=["fault:raise-generation"])
 def test_result_of_a_change_is_withheld_if_the_generation_rises(take: Callable[[], ValidCall]) -> None:
     _is_withheld(take(), "raise-generation")
 

@@ -66,9 +66,7 @@ def test_change_that_was_dropped_before_it_ran_left_no_trace(founder: Person, ca
 
     _drop(founder, call, "before")
 
-    with call.session.pace.expecting_nothing():
-        after = call.read_state()
-    _expect(call, after == before, "no change")
+    _expect(call, call.read_state() == before, "no change")
     reply = call.send()
     if not reply.succeeded:
         spares.prove(call.tool)  # the drop is to blame only if such a call succeeds without one
