@@ -1,5 +1,6 @@
 """Projects as the account tools show them: identity, the list, one project and its generation."""
 
+import re
 from collections.abc import Iterator, Mapping
 from copy import copy
 from dataclasses import dataclass
@@ -17,6 +18,12 @@ from alticheck_contract import Tool, tool_named
 
 _LIFECYCLE = "workspace.runtime."
 _OTHER_IDS = ("*org*", "org*.id", "*owner*", "owner.id", "*account*", "*user*", "*operation*", "*request*", "*by")
+
+_DELETION = re.compile(r"delet|remov|purg|destr|eras|trash|tombston|tear.?down", re.I)
+_UNFINISHED = re.compile(r"ing(?![a-z])|queued|progress|requested|scheduled|accepted|marked|fail|error", re.I)
+_FINISHED = re.compile(r"(?:\w*[_ -])?(?:deleted|removed|purged|destroyed|erased|trashed|tombstoned?|gone)", re.I)
+_DONE = re.compile(r"completed?|succe(?:eded|ss)|done|finished", re.I)
+_STILL_DELETING = re.compile(r"deleting|being.deleted|pending.delet|deletion.(?:is.)?(?:pending|in.progress)", re.I)
 
 PROJECTS = Field("projects", kinds.array, ("projects", "workspaces", "items"))
 PROJECT_ID = Field("id", kinds.uuid, ("projectid", "project.id", "id", "uuid", "workspaceid"), never=_OTHER_IDS)
@@ -117,13 +124,7 @@ class ProjectHandle:
     def states(self) -> dict[Path, object] | None:
         """What the details say of the project's and workspace's state; None once they are refused."""
         details = self.details()
-        if details.refused:
-            return None
-        return {
-            path: bool(value) if is_named(path, ("*delet*",)) else value
-            for path, value in walk(details.data)
-            if not isinstance(value, dict) and (is_named(path, ("*delet*",)) or _is_word(path, value))
-        }
+        return None if details.refused else _states_in(details.data)
 
     def note_details(self, details: Reply) -> None:
         """Take the generation from details that were read anyway. A new project's may still rise as it starts."""
@@ -215,6 +216,70 @@ def unshown_update(project: ProjectHandle, value: str) -> Violation:
     is_saved = any(page.holds(value) for page in listing)
     tool, clause = ("workspaces.get", "access.project") if is_saved else ("projects.update", "project.update")
     return Violation(tool_named(tool), clause, expected="each field as it was last saved", got="details without one")
+
+
+def is_gone(project: ProjectHandle, before: Mapping[Path, object] | None = None) -> bool:
+    """Whether a deletion has completed. The project may then be unknown, or stay behind as a record that says so.
+
+    `before` are its `states()` from before the deletion. They help to read words that are not plain.
+    """
+    details = project.details() if project.session.offers("workspaces.get") else None
+    if details is not None and not details.refused:
+        states = _states_in(details.data)
+        if (said := _says_gone(states, before)) is not None:
+            return said
+        has_moved = before is not None and states != before
+        return not _serves_files(project) and (has_moved or _list_entry(project) is None)
+    if details is not None and details.error and _STILL_DELETING.search(details.error.text):
+        return False
+    if (entry := _list_entry(project)) is None:
+        return True
+    said = _says_gone(_states_in(entry.data), None)
+    return details is not None if said is None else said
+
+
+def shows_deletion(project: ProjectHandle) -> bool:
+    """Whether a deletion has plainly begun, or ended."""
+    states = project.states()
+    return states is None or _says_gone(states, None) is not None
+
+
+def _says_gone(states: Mapping[Path, object], before: Mapping[Path, object] | None) -> bool | None:
+    """None if no state plainly tells. One that the deletion has not moved, such as a pending workspace, does not."""
+    moved = {path: each for path, each in states.items() if each and (before is None or before.get(path) != each)}
+    words = [
+        each
+        for path, each in moved.items()
+        if isinstance(each, str) and (before is not None or _DELETION.search(" ".join((*path, each))))
+    ]
+    flags = [path[-1].removesuffix("At").removesuffix("_at") for path, each in moved.items() if path and each is True]
+    if any(map(_UNFINISHED.search, words)):
+        return False
+    of_the_deletion = [str(each) for path, each in moved.items() if _DELETION.search(" ".join((*path, str(each))))]
+    has_ended = any(_DONE.search(each) for each in of_the_deletion)
+    if has_ended or any(_FINISHED.fullmatch(each.removeprefix("is")) for each in (*words, *flags)):
+        return True
+    return False if any(_DELETION.search(each) and _UNFINISHED.search(each) for each in flags) else None
+
+
+def _serves_files(project: ProjectHandle) -> bool:
+    tool = "workspace.files.list"
+    return project.session.offers(tool) and not project.home.call(tool, {"projectId": project.id}).refused
+
+
+def _list_entry(project: ProjectHandle) -> Node | None:
+    listing = project_pages(project.home) if project.session.offers("workspaces.list") else ()
+    entries = (each for page in listing if page.holds(project.id) for each in page.items(PROJECTS))
+    return next((each for each in entries if each.holds(project.id)), None)
+
+
+def _states_in(data: object) -> dict[Path, object]:
+    """Words and flags. A time or id that belongs to a deletion counts as a flag."""
+    return {
+        path: value if _is_word(path, value) else bool(value)
+        for path, value in walk(data)
+        if not isinstance(value, dict) and (is_named(path, ("*delet*",)) or _is_word(path, value))
+    }
 
 
 def _is_word(path: Path, value: object) -> bool:

@@ -10,7 +10,7 @@ import pytest
 from alticheck.checking import People, Project, Reply, Scratch, Session, Untested, checks
 from alticheck.dialect import kinds
 from alticheck.dialect.fields import Path, is_named, walk
-from alticheck.workspace.projects import PROJECT_ID, is_listed, unshown_update
+from alticheck.workspace.projects import PROJECT_ID, is_gone, is_listed, shows_deletion, unshown_update
 from alticheck_contract import Tool, tool_named
 from alticheck_contract.limits import PROJECT_DESCRIPTION_CHARACTERS, PROJECT_NAME_CHARACTERS, PROJECT_SLUG_CHARACTERS
 
@@ -22,7 +22,6 @@ LONGEST = {
 }
 
 _TAKEN = re.compile(r"taken|exist|conflict|duplicate|unique|in.use|reserved", re.IGNORECASE)
-_UNDER_WAY = re.compile(r"deleting|removing|purging|destroying|terminating|pending|queued|progress|requested", re.I)
 
 
 @checks("project.service-id", tool=CREATE, depth="smoke")
@@ -70,6 +69,8 @@ def test_repeat_after_an_uncertain_creation_is_no_replay(session: Session, scrat
     name = session.unique()
     scratch.try_create({"name": name}, mode="abandon")
     made = session.pace.poll(lambda: scratch.find(name), "an abandoned creation", 1) or []
+    if not made:  # it was cancelled, so the repeat has nothing to replay
+        session.record.judged[tool_named(CREATE).name] = set()
 
     repeat = scratch.try_create({"name": name})
 
@@ -91,16 +92,39 @@ def _renamed_often(project: Project) -> None:
 @checks("project.field-limits", tool=[CREATE, UPDATE])
 @pytest.mark.parametrize("field", LONGEST)
 def test_longest_field_is_kept_and_one_longer_is_refused(session: Session, tool: Tool, field: str) -> None:
-    longest, too_long = (session.unique().ljust(LONGEST[field] + extra, "x") for extra in (0, 1))
+    longest = session.unique().ljust(LONGEST[field], "x")
 
-    accepted = _save(session, tool, {field: longest})
-    assert accepted.ok
+    _is_the_limit(session, _save(session, tool, {field: longest}), field)
+
+
+@checks("project.field-limits", tool=[CREATE, UPDATE])
+@pytest.mark.parametrize("field", ["name", "description"])
+def test_limit_counts_characters_and_not_bytes(session: Session, tool: Tool, field: str) -> None:
+    """Each of these characters is one code point and one UTF-16 unit, but three bytes. A slug's alphabet is open."""
+    longest = session.unique().ljust(LONGEST[field], "回")
+
+    reply = _save(session, tool, {field: longest})
+
+    if reply.refused and _save(session, tool, {field: f"{session.unique()}回"}).refused:
+        raise Untested(f"even a short {field} is refused unless it is ASCII", remedy="take any Unicode text")
+    _is_the_limit(session, reply, field)
+
+
+def _is_the_limit(session: Session, accepted: Reply, field: str) -> None:
+    scratch, tool, longest = session.kept(Scratch), accepted.tool, accepted.sent[field]
+    assert accepted.ok, f"a {field} of {len(longest)} characters to be accepted"
+    project = scratch.made_by(accepted) if tool.short == CREATE else scratch.shared(_renamed_often)
     assert accepted.holds(longest) or not accepted.mentions(longest[:30]), f"the whole {field}"
-    if tool.short == CREATE and not accepted.mentions(longest[:30]):
-        _is_kept_if_shown(session.kept(Scratch).made_by(accepted), field, longest[:30])
+    if not accepted.mentions(longest[:30]):
+        details = project.details()
+        assert details.holds(longest) or not details.mentions(longest[:30]), f"the whole {field} to be saved"
+        if tool.short == CREATE:
+            _is_kept_if_shown(project, field, longest[:30])
 
+    too_long = session.unique().ljust(len(longest) + 1, longest[-1])
     assert _save(session, tool, {field: too_long}).refused
-    assert not session.kept(Scratch).find(too_long[:30]), "nothing to be saved"
+    assert not scratch.find(too_long[:30]), "nothing to be saved"
+    assert tool.short == CREATE or not project.details().mentions(too_long[:30]), "nothing to be saved"
 
 
 def _is_kept_if_shown(project: Project, field: str, given: str) -> None:
@@ -178,8 +202,10 @@ def test_deletion_is_accepted_and_completes(session: Session, scratch: Scratch) 
     stamps = {path for path, value in walk(details.data) if kinds.scalar(value) and not again.holds(value)}
     new = [(path, value) for path, value in walk(reply.data) if path not in stamps and not details.holds(value)]
     assert any(_may_be_an_id(*each) for each in new), "an operation id"
-    assert session.pace.poll(lambda: project.states() != before, "a deletion to show", 10), "its state to show progress"
-    session.pace.wait(lambda: _is_gone(project, before or {}), "a deletion to complete", needs=tool_named(DELETE))
+    patience = session.plan.settings.transition_seconds
+    assert session.pace.poll(lambda: project.states() != before, "a deletion to show", patience), "progress to show"
+    is_complete = session.pace.poll(lambda: is_gone(project, before), "a deletion to complete", patience)
+    assert is_complete, f"the deletion to complete within {patience:g} s (`transition_seconds` in alticheck.toml)"
     assert bystander.details().ok, "other projects to stay"
 
 
@@ -190,24 +216,13 @@ def _may_be_an_id(path: Path, value: object) -> bool:
     return is_named(path, ("*id", "*operation")) or bool(re.search(r"\d|[a-z][A-Z].*[A-Z]", str(value)))
 
 
-def _is_being_deleted(project: Project) -> bool:
-    states = project.states()
-    return states is None or any("delet" in str(each).lower() for each in states.values())
-
-
-def _is_gone(project: Project, before: dict[Path, object]) -> bool:
-    """A state that the deletion has not moved, such as a workspace that was always pending, says nothing of it."""
-    moved = [each for path, each in (project.states() or {}).items() if before.get(path) != each]
-    return not any(isinstance(each, str) and _UNDER_WAY.search(each) for each in moved)
-
-
 @checks("project.delete-authority", tool=DELETE)
 def test_editor_cannot_delete(scratch: Scratch, people: People) -> None:
     people.colleague("editor")
     project = scratch.bare()
 
     assert people.member(project, "editor").call(DELETE).refused
-    assert not _is_being_deleted(project), "the project to stay"
+    assert not project.session.pace.watch(lambda: shows_deletion(project)), "the project to stay"
     project.do(DELETE)
 
 

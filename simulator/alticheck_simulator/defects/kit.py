@@ -18,6 +18,7 @@ Mistake = Callable[[Cloud, str], None]
 """Takes the Cloud and the full name of the tool that has the mistake."""
 
 RACE_SECONDS = 0.05
+LATE_SECONDS = 2.0
 
 
 def always(call: Call) -> bool:
@@ -111,6 +112,11 @@ def then(effect: Callable[[Call], object], when: Condition = always) -> Mistake:
         return result
 
     return around(wrapper)
+
+
+def later(effect: Callable[[Call], object], when: Condition = always) -> Mistake:
+    """The call, even if it is then refused, leaves this effect to a background task."""
+    return first(lambda call: call.cloud.clock.after(LATE_SECONDS, lambda: effect(call)), when)
 
 
 def first(effect: Callable[[Call], object], when: Condition = always) -> Mistake:

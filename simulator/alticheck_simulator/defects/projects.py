@@ -11,6 +11,7 @@ from alticheck_simulator.defects.kit import (
     edits,
     maps,
     overlooks,
+    refuses,
     rewrites,
     says,
     sent,
@@ -47,6 +48,10 @@ def returned_id_not_saved(call: Call, run: Run) -> Result:
     return {"project": run(call)["project"] | {"id": call.cloud.world.new_id()}}
 
 
+def _counts_bytes(name: str, most: int) -> Mistake:
+    return refuses(lambda call: len((call.arguments.get(name) or "").encode(errors="replace")) > most)
+
+
 for tool in ("create", "update"):
     plant = topic.on(f"projects.{tool}", "project.field-limits")
     for name, most in (("name", 100), ("slug", 48), ("description", 500)):
@@ -60,6 +65,8 @@ for tool in ("create", "update"):
             f"A {name} at its limit is refused.",
             enforces(name, maxLength=most - 1),
         )
+    for name, most in (("name", 100), ("description", 500)):
+        plant(f"{tool}-counts-a-{name}-in-bytes", f"A {name}'s limit counts UTF-8 bytes.", _counts_bytes(name, most))
     for name in ("name", "slug"):
         plant(f"{tool}-takes-an-empty-{name}", f"An empty {name} is accepted.", enforces(name, minLength=0))
 
@@ -136,6 +143,12 @@ def deletion_never_starts(call: Call, run: Run) -> Result:
         "operationId": call.cloud.world.new_id(),
         "state": "deleting",
     }
+
+
+@plant.wrapper("A deletion shows as under way for ever, and the project stays.")
+def deletion_never_ends(call: Call, run: Run) -> Result:
+    with swapped(call.cloud, transition=lambda seconds, action: None):
+        return run(call)
 
 
 plant = topic.on("project.source.put", "source.values")
