@@ -247,3 +247,12 @@ def test_error_that_breaks_the_output_schema_is_advice(serve):
 
     assert ran.code == 0
     assert "SDK clients may raise on it" in ran.stdout
+
+
+@pytest.mark.parametrize("options", [["--config", "alticheck.toml"], []])
+def test_settings_that_name_no_server_do_not_judge_the_simulator(tmp_path, options):
+    (tmp_path / "alticheck.toml").write_text("format = 1\n")
+
+    ran = alticheck(tmp_path, "check", "--tool", "cloud.identity", *options)
+
+    assert ran.code == 2 and "names no server" in ran.stderr

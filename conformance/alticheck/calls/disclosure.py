@@ -7,39 +7,13 @@ from typing import Any
 
 from alticheck.dialect import kinds
 from alticheck.dialect.fields import leaves
+from alticheck.redaction import Secrets as Secrets
 
-_SHORTEST_SECRET = 4
 _SHOWN_CHARACTERS = 120
 _SHOWN_ITEMS = 6
 _SHOWN_LEVELS = 5
 _WORD = re.compile(r"\w{3,}")
 _PLAIN_VALUE = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}|utf-8|base64|[a-z]{1,12}(?:_[a-z]{1,12})?")
-
-
-class Secrets:
-    def __init__(self) -> None:
-        self._values: set[str] = set()
-
-    def add(self, secret: str) -> str:
-        for part in (secret, *secret.split()[1:]):  # also the credential of "Basic …"
-            if len(part) >= _SHORTEST_SECRET:
-                self._values.update({part, json.dumps(part)[1:-1]})
-        return secret
-
-    def redact(self, text: str) -> str:
-        for secret in sorted((each for each in self._values if each in text), key=len, reverse=True):
-            text = text.replace(secret, "[secret]")
-        return text
-
-    def redact_all(self, data: Any) -> Any:
-        """Redact every string in JSON data."""
-        if self.redact(text := json.dumps(data)) == text:
-            return data
-        if isinstance(data, dict):
-            return {self.redact(key): self.redact_all(each) for key, each in data.items()}
-        if isinstance(data, list):
-            return [self.redact_all(each) for each in data]
-        return self.redact(data) if isinstance(data, str) else data
 
 
 class Disclosure:

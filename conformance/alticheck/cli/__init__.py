@@ -7,6 +7,7 @@ import click
 
 from alticheck import __version__
 from alticheck.errors import NoVerdict
+from alticheck.redaction import SECRETS, in_arguments
 
 COMMANDS = {
     "check": "Judge a server: the simulator, a URL or a stdio command.",
@@ -47,6 +48,7 @@ def main() -> None:
     except click.exceptions.NoArgsIsHelpError as error:
         click.echo(error.format_message(), err=True)
     except click.ClickException as error:
+        SECRETS.add_all(in_arguments(sys.argv[1:]))  # the message may quote a word of a command that was left unquoted
         _complain(error.format_message())
     except NoVerdict as error:
         _complain(str(error))
@@ -56,5 +58,5 @@ def main() -> None:
 
 
 def _complain(message: str) -> None:
-    line = "".join(each if each.isprintable() else " " for each in message)
+    line = "".join(each if each.isprintable() else " " for each in SECRETS.redact(message))
     click.echo(f"alticheck: {line}", err=True)

@@ -1,5 +1,6 @@
 """`alticheck client`."""
 
+import os
 import shlex
 import signal
 import time
@@ -14,6 +15,7 @@ from alticheck.client import report as client_report
 from alticheck.client.scenario import select
 from alticheck.client.verdicts import ELSEWHERE, checks_of
 from alticheck.errors import NoVerdict
+from alticheck.redaction import SECRETS, in_command, in_environment
 from alticheck_reports import model, terminal
 
 DEFAULT_TIMEOUT = 60.0
@@ -62,15 +64,17 @@ def command(
         raise NoVerdict("give the command that starts the client, as --command COMMAND")
     select(globs)  # a misspelt name is refused before the folder is made
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    run = client_report.new_run(client, "http", strict=strict, label=label)
-    return Gate(out, baseline_file, write_baseline).decide(partial(_play, run, globs, out / "journals", options))
+    SECRETS.add_all(in_command(client), in_environment(os.environ))
+    run = client_report.new_run(SECRETS.redact(client), "http", strict=strict, label=label)
+    play = partial(_play, client, run, globs, out / "journals", options)
+    return Gate(out, baseline_file, write_baseline).decide(play)
 
 
-def _play(run: model.Run, globs: tuple[str, ...], folder: Path, options: dict[str, Any]) -> model.Report:
+def _play(client: str, run: model.Run, globs: tuple[str, ...], folder: Path, options: dict[str, Any]) -> model.Report:
     from alticheck.client.runner import Plan, Runner
 
     started = time.monotonic()
-    plan = Plan(run.target, select(globs or ["*"]), folder, **options)
+    plan = Plan(client, select(globs or ["*"]), folder, **options)
     folder.mkdir(exist_ok=True)
     runner = Runner(plan)
     with terminal.Progress(len(plan.scenarios) * plan.repeat) as progress:
@@ -78,7 +82,7 @@ def _play(run: model.Run, globs: tuple[str, ...], folder: Path, options: dict[st
     run.seed, run.problems, run.selection = plan.seed, runner.problems, [f"--scenario={glob}" for glob in globs]
     usual = {"seed": 0, "dialect": None, "repeat": 1, "timeout": DEFAULT_TIMEOUT}
     unusual = [word for name in usual if options[name] != usual[name] for word in (f"--{name}", str(options[name]))]
-    words = ["alticheck", "client", "--command", plan.command, *unusual, "--scenario"]
+    words = ["alticheck", "client", "--command", run.target, *unusual, "--scenario"]
     report = client_report.assemble(run, runs, lambda name: shlex.join([*words, name]))
     report.summary.seconds = round(time.monotonic() - started, 2)
     return report

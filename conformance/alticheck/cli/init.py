@@ -8,9 +8,10 @@ from typing import Any, get_args
 import click
 import msgspec
 
-from alticheck.cli.options import DEFAULT_SETTINGS, plan_from, target_options, without_secrets
+from alticheck.cli.options import DEFAULT_SETTINGS, plan_from, target_options
 from alticheck.errors import NoVerdict
 from alticheck.plan import PERMISSIONS, Plan
+from alticheck.redaction import SECRETS
 from alticheck.runner.rehearsal import offer_of, rehearse
 from alticheck.runner.run import run
 from alticheck.settings import FORMAT, IdentityName
@@ -56,9 +57,7 @@ def _target(plan: Plan, seen: Report, tools: list[str]) -> Iterator[str]:
     settings = plan.settings
     server = _quoted(f"{seen.run.server_name} {seen.run.server_version}".strip())
     yield f"# Settings for alticheck. The token comes from ALTICHECK_TOKEN.\nformat = {FORMAT}"
-    address = (
-        f"url = {_quoted(without_secrets(settings.url))}" if settings.url else f"stdio = {_quoted(settings.stdio)}"
-    )
+    address = _line(("url",), settings.url) if settings.url else _line(("stdio",), settings.stdio)
     yield f"# The server calls itself {server} and speaks MCP {seen.run.revision}.\n{address}"
     yield (
         "# The tools on offer. One that vanishes fails the gate.\ntools = [\n"
@@ -71,7 +70,7 @@ def _kept(plan: Plan) -> Iterator[str]:
     """What the replaced file or the options had set."""
     kept = msgspec.to_builtins(plan.settings)
     lines = [
-        f"{'.'.join(map(_key, path))} = {_quoted(value)}"
+        _line(path, value)
         for path, value in _flatten({key: kept[key] for key in kept if key not in _WRITTEN_ANEW}, ())
         if value is not None and (path, value) not in _DEFAULTS
     ]
@@ -102,6 +101,13 @@ def _flatten(table: dict[str, Any], path: tuple[str, ...]) -> Iterator[tuple[tup
         yield from _flatten(value, (*path, key)) if isinstance(value, dict) else [((*path, key), value)]
 
 
+def _line(path: tuple[str, ...], value: object) -> str:
+    key, option = ".".join(map(_key, path)), _OPTIONS.get(path)
+    if option and SECRETS.redact(str(value)) != value:
+        return f"# `{key}` is left out, as it holds a secret. Give {option} on the command line."
+    return f"{key} = {_quoted(value)}"
+
+
 def _key(name: str) -> str:
     return name if name.isidentifier() and name.isascii() else _quoted(name)
 
@@ -112,5 +118,6 @@ def _quoted(value: object) -> str:
     return json.dumps(printable, ensure_ascii=False)
 
 
+_OPTIONS = {("url",): "--url", ("stdio",): "--stdio", ("control", "url"): "--control-url"}
 _WRITTEN_ANEW = ("format", "url", "stdio", "tools", "dialect")
 _DEFAULTS = list(_flatten(msgspec.to_builtins(Plan().settings), ()))

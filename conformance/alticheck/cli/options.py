@@ -11,7 +11,9 @@ import click
 from alticheck import settings as settings_file
 from alticheck.errors import NoVerdict
 from alticheck.plan import DEFAULT_MAX_BILLABLE, DEFAULT_MAX_CREDITS, DEPTHS, PERMISSIONS, Plan, Selection, matches_tool
+from alticheck.redaction import SECRETS
 from alticheck.targets.base import REVISIONS
+from alticheck.targets.choice import learn_secrets
 from alticheck_contract import CLAUSES, TOOLS
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -95,17 +97,19 @@ def plan_from(
         raise NoVerdict("give either a URL or a stdio command, not both")
     if control_url and settings.url is None:
         raise NoVerdict("--control-url goes with --url")
+    if found and settings.url is None and settings.stdio is None:
+        raise NoVerdict(f"{found} names no server: set `url` or `stdio` in it, or give --url or --stdio")
     given = {
-        "--url": url and without_secrets(url),
+        "--url": url and _without_credentials(url),
         "--stdio": stdio,
-        "--control-url": control_url and without_secrets(control_url),
+        "--control-url": control_url and _without_credentials(control_url),
         "--config": config,
         "--revision": plain.get("revision"),
         "--rate": plain.get("rate"),
         "--allow": allow,
     }
     words = [word for option, value in given.items() if value for word in (option, str(value))]
-    return Plan(
+    plan = Plan(
         settings=settings,
         selection=Selection(tools=_tools(tools), clauses=_clauses(clauses), checks=list(checks), shard=_shard(shard)),
         gateways=list(gateways),
@@ -114,13 +118,16 @@ def plan_from(
         target_options=[*words, *(word for each in extra_checks for word in ("--checks", each))],
         **plain,
     )
+    learn_secrets(plan, SECRETS)
+    plan.target_options = [SECRETS.redact(each) for each in plan.target_options]  # before a shell's quoting hides one
+    return plan
 
 
-def without_secrets(url: str) -> str:
+def _without_credentials(url: str) -> str:
     try:
         parts = urlsplit(url)
     except ValueError as error:
-        raise NoVerdict(f"not a usable URL: {error}") from error
+        raise NoVerdict("not a usable URL: its host is invalid") from error
     return parts._replace(netloc=parts.netloc.rpartition("@")[2], query="…" if parts.query else "").geturl()
 
 

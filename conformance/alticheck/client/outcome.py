@@ -8,6 +8,7 @@ from typing import Any, get_args
 
 from alticheck.client import tasks
 from alticheck.client.brief import Json, Outcome, Status
+from alticheck.redaction import SECRETS
 
 CANDIDATES = 500
 MESSAGE_CHARACTERS = 500
@@ -30,7 +31,7 @@ def outcome_of(report: Json, task: Json | None) -> Outcome:
     status: Any = report["status"]
     if status not in get_args(Status):
         return Outcome(trouble=f"the client's status is {status!a:.50}, not one of {', '.join(get_args(Status))}")
-    message = str(report.get("message") or "")[:MESSAGE_CHARACTERS].encode(errors="replace").decode()
+    message = SECRETS.redact(str(report.get("message") or ""))[:MESSAGE_CHARACTERS].encode(errors="replace").decode()
     try:
         result = tasks.comparable(task["kind"], report.get("result")) if task and status == "done" else None
     except ValueError as error:

@@ -19,6 +19,7 @@ from alticheck.client.outcome import outcome_of, printed_report
 from alticheck.client.process import OUTPUT_BYTES, ClientProcess, adopting_orphans
 from alticheck.client.scenario import Scenario
 from alticheck.client.stage import Stage
+from alticheck.redaction import SECRETS
 from alticheck_reports.text import clip, count, some
 from alticheck_simulator.serving.http import serve_http
 from alticheck_simulator.serving.oauth import SignIn
@@ -121,6 +122,7 @@ class Runner:
             strays = [] if isinstance(ending, str) else client.left_behind()
         finally:
             output, log = client.end()
+        log = SECRETS.redact(log)
         self._ended_by_force.append(isinstance(ending, str))
         if isinstance(ending, str):
             return Outcome(trouble=f"{ending}, and was ended"), log

@@ -1,32 +1,45 @@
 """The target and the credentials that a plan names. Each kind of target is imported only if it is used."""
 
 import os
-import re
 
-from alticheck.calls.disclosure import Secrets
+from alticheck import redaction
 from alticheck.plan import Plan
+from alticheck.redaction import Secrets
 from alticheck.settings import secret
 from alticheck.targets.base import Target, TokenSource
 
 TOKEN_VARIABLE = "ALTICHECK_TOKEN"
 
 
+def learn_secrets(plan: Plan, secrets: Secrets) -> None:
+    """From every place in which a user can put one, whether or not the run comes to use it."""
+    settings = plan.settings
+    named = [TOKEN_VARIABLE, settings.control.token_env, *settings.headers.values()]
+    named += [each.token_env for each in settings.identities.values()]
+    secrets.add_all(
+        (os.environ.get(variable, "").strip() for variable in named),
+        redaction.in_environment(os.environ),
+        redaction.in_url(f"{settings.url} {settings.control.url}"),
+        redaction.in_command(settings.stdio or ""),
+        redaction.in_arguments([part.removeprefix("env:") for each in plan.gateways for part in each.split("//")]),
+    )
+
+
 def open_target(plan: Plan, secrets: Secrets) -> Target:
     settings = plan.settings
+    learn_secrets(plan, secrets)
     if settings.url is not None:
         from alticheck.targets.http import HttpTarget
 
-        for value in re.findall(r"(?<=[?&])[^=&]*=([^&#]{8,})", settings.url):
-            secrets.add(value)
         return HttpTarget(
             settings.url,
             timeout=plan.timeout,
             run_id=plan.run_id,
             revision=plan.revision,
-            headers={name: secrets.add(secret(variable)) for name, variable in settings.headers.items()},
+            headers={name: secret(variable) for name, variable in settings.headers.items()},
             ca_file=settings.ca_file,
             control_url=settings.control.url,
-            control_token=secrets.add(os.environ.get(settings.control.token_env, "").strip()) or None,
+            control_token=os.environ.get(settings.control.token_env, "").strip() or None,
         )
     if settings.stdio is not None:
         from alticheck.targets.stdio import StdioTarget
