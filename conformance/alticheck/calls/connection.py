@@ -2,14 +2,18 @@
 
 import time
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
 from alticheck.calls.discovery import Catalogue, discover
 from alticheck.calls.reply import Reply
+from alticheck.dialect.errors import retry_after
 from alticheck.outcomes import Blocked, StartOver
 from alticheck.targets.base import Channel, ConnectFailed, TokenSource
 from alticheck_contract import Tool, tool_named
+from alticheck_contract.codes import RATE_LIMITED
+from alticheck_contract.limits import RATE_LIMIT_WAIT_SECONDS
 
 if TYPE_CHECKING:
     from alticheck.session import Session
@@ -21,7 +25,9 @@ Mode = Literal["normal", "large", "unauthorized", "raw", "abandon"]
 OMIT: Any = object()
 """As an argument's value: leave the argument out."""
 
-_ATTEMPTS = 5
+_ATTEMPTS = 8
+_PAUSES = (0.5, 2.5)
+"""Seconds after each interruption of one call. One more, while other requests get through, is the tool's fault."""
 
 
 class Connection:
@@ -64,26 +70,67 @@ class Connection:
         sent = {name: value for name, value in (arguments or {}).items() if value is not OMIT}
         self.session.need_tool(tool)
         self.session.guard.admit(tool, sent, self.account)
+        record = self.session.record
+        # No chat is sent twice, so a tool that breaks on chats shows only across them.
+        call = tool.name if _is_chat(tool) else (record.check_id, tool.name, record.count(tool))
         for _ in range(_ATTEMPTS):
             reply = self._send(tool, sent, mode, generation_is_current, meta)
             broken = reply.exchange.broken
             if broken and broken.kind == "session":
                 continue  # it did not run, and the channel has a new session now
-            if _is_handed_over(reply, mode) or not self._must_repeat(reply):
+            is_handed_over = _is_handed_over(reply, mode)
+            if reply.interrupted and not is_handed_over and self._recover(reply, call):
+                continue
+            if reply.succeeded or not _is_chat(tool):
+                del self.session.health.interruptions[call]
+            self.session.audit.judge(reply, self.channel.revision, may_break=mode not in ("normal", "unauthorized"))
+            if is_handed_over or not self._must_repeat(reply):
                 return reply
         raise Blocked(f"{_ATTEMPTS} calls in a row got {reply.describe()}", remedy="lower the pace with --rate")
 
+    def _recover(self, reply: Reply, call: object) -> bool:
+        """After an interruption, give True to send the call again, or False once the tool must be its cause."""
+        session, tool, broken = self.session, reply.tool, reply.exchange.broken
+        health, was_sent = session.health, not (broken and broken.kind == "unreachable")
+        if was_sent and session.target.transport == "stdio":
+            return False  # nothing stands between the harness and a process
+        if health.wait_out_outage(self.channel, session.plan.timeout, session.target.sleep):
+            del health.interruptions[call]
+        elif was_sent:
+            health.interruptions[call] += 1
+        hits = health.interruptions[call]
+        if hits > len(_PAUSES) or (hits and tool.name in health.breaking_tools):
+            health.breaking_tools.add(tool.name)
+            if 400 <= (reply.status or 0) < 500:
+                raise Blocked(
+                    f"a call of {tool.short} does not reach the tool: it keeps getting {reply.describe()}",
+                    remedy="let the gateway or firewall pass the requests that have the header X-Alticheck-Run",
+                )
+            reply.error = reply.error and replace(reply.error, kind="crash")
+            return False
+        if was_sent and _is_chat(tool):
+            raise _not_sent_again(reply)
+        session.target.sleep(_PAUSES[hits - 1] if hits else 0)
+        if was_sent and tool.changes:
+            raise StartOver(f"{tool.short} kept being interrupted, last by {reply.describe()}")
+        session.advise("A call was interrupted on its way, by a gateway or a cut connection, and was sent again.")
+        return True
+
     def _must_repeat(self, reply: Reply) -> bool:
-        if reply.exchange.broken and reply.exchange.broken.kind == "unreachable":
-            raise Blocked(f"the server is unreachable: {reply.exchange.broken.cause}")
+        kind = reply.error.kind if reply.error else None
+        if kind == "uncertain":
+            raise _not_sent_again(reply)
         if reply.uncertain:
             reply.require()
-        kind = reply.error.kind if reply.error else None
         if kind == "authentication":
             raise Blocked(f"the token of `{self.name}` was rejected: {reply.describe()}", needs=reply.tool)
         if kind != "rate-limit":
             return False
-        self.session.quota.sit_out_rate_limit()
+        told = None if reply.has_code(RATE_LIMITED) else retry_after(reply.exchange)
+        if told is not None and told < RATE_LIMIT_WAIT_SECONDS:
+            self.session.target.sleep(max(told, 1))
+        else:
+            self.session.quota.sit_out_rate_limit()
         # Only a guarded tool has a final check, in which the limit can be met after the change.
         if reply.tool.changes and reply.tool.guarded and not self._files_are_as_before(reply):
             raise StartOver(f"{reply.tool.short} kept meeting the request limit")
@@ -114,7 +161,6 @@ class Connection:
         reply = Reply(tool, sent, exchange, session.dialect)
         reply.generation_is_current = generation_is_current
         session.after_call(self, reply, mode, time.perf_counter() - started)
-        session.audit.judge(reply, self.channel.revision, may_break=mode not in ("normal", "unauthorized"))
         return reply
 
     def close(self) -> None:
@@ -123,7 +169,19 @@ class Connection:
             self._channel = None
 
 
+def _is_chat(tool: Tool) -> bool:
+    """The other billable calls carry an id, so a check that starts over sends a new call and no repeat."""
+    return tool.scope == "ai.infer"
+
+
+def _not_sent_again(reply: Reply) -> Blocked:
+    return Blocked(
+        f"{reply.tool.short} got {reply.describe()}; it may have been billed, so it is not sent again",
+        remedy="rerun the check",
+    )
+
+
 def _is_handed_over(reply: Reply, mode: Mode) -> bool:
     if mode == "unauthorized":
         return reply.error is not None and reply.error.kind == "authentication"
-    return reply.uncertain if mode == "large" else mode != "normal"
+    return reply.exchange.broken is not None if mode == "large" else mode != "normal"

@@ -1,6 +1,7 @@
 """What happened during one check."""
 
 import time
+from collections import Counter
 from dataclasses import dataclass, field
 
 from alticheck.calls.reply import Reply
@@ -32,6 +33,12 @@ class Record:
     transcripts: dict[str, list[Event]] = field(default_factory=dict)
     """For a state machine: the example in which it went wrong for a tool, by full name."""
     dropped_replies: int = 0
+    _counts: Counter[str] = field(default_factory=Counter)
+
+    def count(self, tool: Tool) -> int:
+        """Number a call among the check's calls of its tool."""
+        self._counts[tool.name] += 1
+        return self._counts[tool.name]
 
     def condense(self) -> None:
         """Keep one successful call of each tool, so that a long run's memory stays flat."""

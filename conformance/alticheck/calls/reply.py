@@ -1,22 +1,33 @@
 """A tool's answer, as checks see it."""
 
+import re
 from collections.abc import Mapping
 from functools import cached_property
 from typing import Any, Self
 
+from alticheck.calls.masking import without_names
 from alticheck.dialect import Dialect, Node
-from alticheck.dialect.errors import error_in, parse_text, text_blocks
+from alticheck.dialect.errors import error_in, is_page, parse_text, text_blocks
 from alticheck.outcomes import Blocked, Crashed, Untested
 from alticheck.targets.base import Exchange
 from alticheck_contract import Tool
 from alticheck_contract.codes import STORAGE_LIMIT
+
+_NOUNS = {
+    "refusal": "a refusal",
+    "crash": "an internal error",
+    "rate-limit": "an unrelated rate-limit error",
+    "authentication": "an unrelated authentication error",
+    "uncertain": "an error that leaves the outcome uncertain",
+    "gateway": "a gateway's answer",
+}
 
 
 class Reply(Node):
     def __init__(self, tool: Tool, sent: Mapping[str, Any], exchange: Exchange, dialect: Dialect) -> None:
         super().__init__(None, tool, dialect, sent)
         self.exchange = exchange
-        self.error = None if exchange.broken else error_in(exchange)
+        self.error = None if exchange.broken else error_in(exchange, billable=tool.billable)
         self.succeeded = exchange.broken is None and self.error is None
         """Like `ok`, but it never ends the check."""
         self.proven = True
@@ -45,16 +56,24 @@ class Reply(Node):
 
     @property
     def uncertain(self) -> bool:
-        """No reply came, so the call may or may not have applied."""
-        return self.exchange.broken is not None
+        """The tool gave no answer, so the call may or may not have applied."""
+        return self.error.kind in ("gateway", "uncertain") if self.error else self.exchange.broken is not None
+
+    @property
+    def interrupted(self) -> bool:
+        """A gateway answered, or the connection was cut or refused. Once is no evidence about the tool."""
+        if broken := self.exchange.broken:
+            return broken.kind in ("dropped", "unreachable") or is_page(self.exchange)
+        return self.error is not None and self.error.kind == "gateway"
 
     @property
     def status(self) -> int | None:
         return self.exchange.status
 
-    def has_code(self, *named: str) -> bool:
-        """Whether the error carries one of these codes, which the contract must name."""
-        return self.error is not None and not self.error.named_codes.isdisjoint(named)
+    def has_code(self, *codes: str) -> bool:
+        """Whether the error carries one of these codes, as a whole word."""
+        text = self.error.text if self.error else ""
+        return any(code in text and re.search(rf"(?<!\w){re.escape(code)}(?!\w)", text) for code in codes)
 
     def reveals(self, text: str) -> bool:
         """Whether the text is anywhere in the message, be it a result or an error."""
@@ -91,14 +110,14 @@ class Reply(Node):
             return f"no usable reply ({broken.cause})"
         if self.error is None:
             return "a successful result"
-        noun = {"refusal": "a refusal", "crash": "an internal error"}.get(
-            self.error.kind, f"an unrelated {self.error.kind} error"
-        )
+        noun = _NOUNS[self.error.kind]
         status = f"HTTP {self.status}" if (self.status or 0) >= 400 else ""
-        said = (
-            " ".join(self.error.named_codes) if self.private else " ".join(dict.fromkeys(self.error.text.split("\n")))
-        )
-        detail = " ".join(filter(None, [status, said[:2000]]))
+        if self.private or is_page(self.exchange):
+            said = " ".join(self.error.named_codes)
+        else:
+            lines = dict.fromkeys(self.error.text[:2000].split("\n"))
+            said = " ".join(without_names(line, self.sent) for line in lines)
+        detail = " ".join(filter(None, [status, said]))
         return f"{noun}: {detail}" if detail else noun
 
     def __repr__(self) -> str:
