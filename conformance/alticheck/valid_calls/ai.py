@@ -1,5 +1,10 @@
 """Valid calls of the AI tools. A user whom the run made is given a key; a real user's key is never touched."""
 
+from collections.abc import Mapping
+from typing import Any
+
+from alticheck.calls.connection import Connection, Mode
+from alticheck.calls.reply import Reply
 from alticheck.session import Session
 from alticheck.workspace.ai import CHAT, CONNECTIONS, MODELS, REMOVE, SETUP, STATUS, nothing_to_remove, own_account
 from alticheck.workspace.chat import own_chat
@@ -12,15 +17,27 @@ def listing(session: Session) -> ValidCall:
     return ValidCall(None)
 
 
+class _ValidChat(ValidCall):
+    def send(
+        self, changes: Mapping[str, Any] | None = None, *, by: Connection | None = None, mode: Mode = "normal"
+    ) -> Reply:
+        """The plain call is the control of many checks. Once it has gone unanswered, none sends it again."""
+        send = super().send
+        if changes or by or mode != "normal":
+            return send(changes, by=by, mode=mode)
+        return self.session.kept(own_chat).once(self.arguments, send)
+
+
 @recipe(CHAT)
 def chat(session: Session) -> ValidCall:
     opened = session.kept(own_chat)
     account = opened.account
+    opened.first_reply.require()
     if account.made is None:
-        return ValidCall(None, opened.arguments())
+        return _ValidChat(None, opened.arguments())
     account.give_key()  # a valid removal may have taken it
     before = account.provider_calls()
-    return ValidCall(
+    return _ValidChat(
         None, opened.arguments(), state=account.provider_calls, applied=lambda: account.provider_calls() - before
     )
 
@@ -53,4 +70,5 @@ def remove(session: Session) -> ValidCall:
 
 def _removes_from_empty_slot(session: Session) -> bool:
     account = session.kept(own_account)
-    return account.try_remove(*account.free_slot()).ok
+    reply = account.try_remove(*account.free_slot())
+    return not reply.refused and reply.require().ok

@@ -27,7 +27,7 @@ def _make_room(project: Project) -> None:
     """A server may limit how many jobs are under way, so the one of the last valid call is not left so."""
     job = project.session.kept(_last_jobs).pop(project.id, None)
     if job and project.session.offers(CANCEL) and job.call(CANCEL).succeeded:
-        project.session.pace.poll(job.has_ended, "a cancelled job to end", 10)
+        project.session.pace.poll(job.has_ended, "a cancelled job to end")
 
 
 @recipe(SUBMIT)
@@ -64,7 +64,8 @@ def read_artifact(session: Session) -> ValidCall:
 
 
 def _cancels_what_has_ended(session: Session) -> bool:
-    return finished_job(session).call(CANCEL).ok
+    reply = finished_job(session).call(CANCEL)
+    return not reply.refused and reply.require().ok
 
 
 @recipe(CANCEL)

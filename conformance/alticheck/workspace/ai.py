@@ -3,6 +3,7 @@
 import re
 import secrets
 from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,7 +12,7 @@ from alticheck.calls.reply import Reply
 from alticheck.dialect import Field, kinds, stated
 from alticheck.dialect.fields import Path, is_named, leaves, walk
 from alticheck.dialect.shapes import Shape
-from alticheck.outcomes import NoFixture, Untested, Violation
+from alticheck.outcomes import Blocked, NoFixture, StartOver, Untested, Violation
 from alticheck.protocol.references import objects
 from alticheck.session import Session
 from alticheck.workspace.clock import unix_seconds
@@ -36,14 +37,34 @@ GENERATION = Field("generation", kinds.integer, ("generation", "*generation", "g
 PROVIDER_NAMES = ("provider", "providerid", "provider.id", "providername", "provider.name", "vendor")
 
 _USUAL_PROVIDERS = ("openai", "anthropic")
-_HOLDS_KEY = ("connected", "isconnected", "configured", "haskey", "hascredential*", "keypresent")
-_EMPTY_STATES = ("empty", "none", "disconnected", "removed", "notconnected", "notconfigured", "unconfigured")
+_OF_THE_SLOT = ("connection", "credential", "key", "apikey", "slot")
+_KEY_IS = ("present", "set", "saved", "stored", "exists", "configured")
+_HOLDS_KEY = (
+    *("connected", "isconnected", "configured", "isconfigured", "has*key", "hascredential*", "hassecret"),
+    *(f"{thing}{joint}{word}" for thing in ("*key", "credential") for joint in ("", ".") for word in _KEY_IS),
+)
+_STATES = ("state", "status", *(f"{of}{name}" for of in _OF_THE_SLOT for name in ("state", "status")))
+_EMPTY_STATES = (
+    *("empty", "none", "disconnected", "removed", "deleted", "cleared", "absent", "missing", "unset", "vacant"),
+    *("notconnected", "unconnected", "notconfigured", "unconfigured", "notset", "notsetup", "nokey"),
+)
+_LEFT_BY_A_KEY = (
+    "*fingerprint",
+    "keyid",
+    "credentialid",
+    "*hint",
+    "lasterror*",
+    "error",
+    "*verifiedat",
+    "*validatedat",
+)
 _KEY_FIELDS = (
     *("*apikey", "*secret", "*last4*", "*lastfour*", "*lastchars", "masked*", "*keymask*"),
     *(f"*key*{part}" for part in ("hint", "fix", "preview", "fragment", "tail", "ending")),
 )
 _KEY_LIKE = re.compile(r"(?<![\w-])(?:sk-[\w*.…-]{4,}|AIza[\w-]{8,})|[*•]{4,}\w{3,}|^(?:\.\.\.|…|[*•]+)\w{4,8}$")
 _KEY_PREFIX = "sk-"
+_STOPS = (Blocked, Untested, StartOver, Violation)
 _FRAGMENT = 4
 _SAME_CLOCK_SECONDS = 8 * 24 * 3600
 
@@ -59,6 +80,8 @@ def words_of(data: Any) -> dict[Path, object]:
 class Slot:
     generation: int
     words: dict[Path, object]
+    traces: frozenset[Path] = frozenset()
+    """The fields that hold something which only a key would leave, such as its last characters."""
 
     @property
     def says_connected(self) -> bool:
@@ -70,12 +93,25 @@ class Slot:
 
     @property
     def is_empty(self) -> bool:
-        """A removal may leave the generation above 0."""
-        return self.generation == 0 or any(
-            (value is False and is_named(path, _HOLDS_KEY))
-            or (is_named(path, ("*state", "*status")) and is_named((str(value),), _EMPTY_STATES))
-            for path, value in self.words.items()
-        )
+        """Whether it surely has no key. A removal may leave the generation above 0, and then all else has to agree."""
+        if self.says_connected or self.traces:
+            return False
+        own = {path: value for path, value in self.words.items() if len(path) == 1 or is_named(path[:1], _OF_THE_SLOT)}
+        signs = [value is False for path, value in own.items() if is_named(path, _HOLDS_KEY)]
+        signs += [is_named((str(value),), _EMPTY_STATES) for path, value in own.items() if is_named(path, _STATES)]
+        return self.generation == 0 or (bool(signs) and all(signs))
+
+
+def slot_in(data: Any, generation: int) -> Slot:
+    traces = (
+        path
+        for path, value in walk(data)
+        if is_named(path, (*_KEY_FIELDS, *_LEFT_BY_A_KEY))
+        and value
+        and not is_named(path, ("setup*", "*format*", "expected*", "requires*", "*prefix"))
+        and not is_named((str(value),), _EMPTY_STATES)
+    )
+    return Slot(generation, words_of(data), frozenset(traces if generation else ()))
 
 
 _UNLISTED = Slot(0, {})
@@ -111,7 +147,8 @@ class Account:
         self.keys: list[str] = []
         self._empty_at_first: dict[str, Slot] | None = None
         self._guessing = False
-        self._setup_connects: bool | None = False if made else None
+        self._setup_connects = False
+        """Once a plain setup has filled a real user's slot, no further one is sent."""
 
     def slots(self, listing: Reply | None = None) -> dict[str, Slot]:
         """By provider. One that the schema names, and that the listing nowhere mentions, is empty."""
@@ -122,11 +159,12 @@ class Account:
             raise listing.not_found(GENERATION)
         said = listing.exchange.body.lower() + str(listing.data).lower()
         unlisted = [each for each in declared or _USUAL_PROVIDERS if each.lower() not in said]
-        has_empty = any(each.generation == 0 for each in slots.values())
+        has_empty = any(each.is_empty for each in slots.values())
         slots |= dict.fromkeys(unlisted if declared or not has_empty else (), _UNLISTED)
         if self._empty_at_first is None:
             self._guessing = not declared and not has_empty
-            self._empty_at_first = {k: v for k, v in slots.items() if v.generation == 0 and not v.says_connected}
+            surest_first = sorted(slots.items(), key=lambda each: each[1].generation > 0)
+            self._empty_at_first = {provider: slot for provider, slot in surest_first if slot.is_empty}
             self.session.guard.ai_slots.update((self.connection.account, each) for each in self._empty_at_first)
         return slots
 
@@ -137,17 +175,27 @@ class Account:
     def connected(self) -> set[str]:
         return {provider for provider, slot in self.slots().items() if not slot.is_empty}
 
+    def has_a_key(self) -> bool:
+        """Whether a reply could show one."""
+        return bool(self.keys) or (self.session.offers(CONNECTIONS) and bool(self.connected()))
+
+    def shows_a_connection(self) -> bool:
+        return any(each.says_connected for each in self.slots().values())
+
     def generation(self, provider: str) -> int:
         return self.generations().get(provider, 0)
 
     def free_slot(self) -> tuple[str, int]:
-        """The provider and generation of a slot that holds no key of a real user's."""
+        """The provider and generation of a slot that holds no key of a real user's.
+
+        A run keeps to one slot: if what it does there leaves doubt about a key, no further one is spoilt.
+        """
         slots = self.slots()
-        for provider, first in (self._empty_at_first or {}).items():
+        for provider, first in list((self._empty_at_first or {}).items())[:1]:
             now = slots.get(provider, _UNLISTED)
-            if self.made or (now.generation == 0 and not now.says_connected):
-                return provider, now.generation
-            if now.words == first.words and len(first.words) > 1:  # a removal may raise an empty slot's generation
+            tells_a_state = any(is_named(path, _STATES) for path in first.words)
+            looks_the_same = now.words == first.words and not now.traces
+            if self.made or now.is_empty or (looks_the_same and (tells_a_state or now.generation == first.generation)):
                 return provider, now.generation
         raise NoFixture(
             "no AI slot was empty when the run began, and a user's key is never touched",
@@ -155,27 +203,56 @@ class Account:
         )
 
     def try_setup(self, provider: str, generation: int, **more: Any) -> Reply:
-        reply = self.connection.call(SETUP, {"provider": provider, "expectedGeneration": generation, **more})
-        for value in leaves(reply.payload):
-            if isinstance(value, str) and "://" in value:
-                self.session.secrets.add(value)
+        if self._setup_connects:
+            raise _connecting_setup()
+        with self.kept_empty(provider, generation):
+            reply = self.connection.call(SETUP, {"provider": provider, "expectedGeneration": generation, **more})
+            for value in leaves(reply.payload):
+                if isinstance(value, str) and "://" in value:
+                    self.session.secrets.add(value)
         return reply
 
     def try_free_setup(self) -> Link:
-        self._require_inert_setup()
         provider, generation = self.free_slot()
         reply = self.try_setup(provider, generation)
-        if reply.succeeded and self._setup_connects is None:
-            self._setup_connects = self.slots().get(provider, _UNLISTED).says_connected
-            self._require_inert_setup()
         if reply.refused and self._guessing:
             raise Untested("no provider's name is known", remedy=f"list empty slots, or name them in {SETUP}'s schema")
         return Link(provider, reply)
 
-    def _require_inert_setup(self) -> None:
-        """A setup that fills its slot would use up the caller's empty ones before its own check ran."""
-        if self._setup_connects:
-            raise Violation(tool_named(SETUP), "ai.form-only", expected="no key yet", got="a connected slot")
+    @contextmanager
+    def kept_empty(self, provider: str, generation: int) -> Iterator[None]:
+        """A broken setup may fill a real user's empty slot. However the block ends, the slot is emptied again."""
+        if self.made:
+            yield
+            return
+        try:
+            yield
+        except BaseException:
+            with suppress(*_STOPS):
+                self._empty_again(provider, generation)
+            raise
+        if self._empty_again(provider, generation):
+            raise _connecting_setup()
+
+    def _empty_again(self, provider: str, generation: int) -> bool:
+        """True if there was something to remove. Until the slot is seen to be empty, the user is warned."""
+        problems = self.session.problems
+        warning = (
+            f"a setup may have filled the AI slot `{provider}`, which was empty: remove its key in Cloud's settings"
+        )
+        if self.keys and warning not in problems:
+            problems.append(warning)
+        slot = after = self.slots().get(provider, _UNLISTED)
+        was_filled = not slot.is_empty and (slot.generation != generation or slot.says_connected)
+        if was_filled:
+            self._setup_connects = not self.keys
+            problems += [warning] if warning not in problems else []
+            with suppress(*_STOPS):
+                self.try_remove(provider, slot.generation)
+                after = self.slots().get(provider, _UNLISTED)
+        if warning in problems and not (was_filled and (after == slot or after.says_connected)):
+            problems.remove(warning)
+        return was_filled
 
     def link(self) -> Link:
         link = self.try_free_setup()
@@ -265,10 +342,14 @@ def _listed_slots(data: Any, key: str | None, declared: list[str]) -> Iterator[t
         is_slot = any(is_named((name,), PROVIDER_NAMES) for name in data) or any(v in declared for v in own)
         providers = [*named, *own, *([key] if key else [])] if is_slot or has_own_number else []
         if providers and numbers and not any(kinds.array(v) and any(objects(v)) and not is_slot for v in data.values()):
-            yield providers[0], Slot(int(numbers[0]), words_of(data))
+            yield providers[0], slot_in(data, int(numbers[0]))
             return
         for name, value in data.items():
             yield from _listed_slots(value, name, declared)
+
+
+def _connecting_setup() -> Violation:
+    return Violation(tool_named(SETUP), "ai.form-only", expected="no key yet", got="a connected slot")
 
 
 def nothing_to_remove() -> Untested:

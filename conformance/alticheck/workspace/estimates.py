@@ -13,6 +13,7 @@ from alticheck.dialect.fields import Path, is_named
 from alticheck.outcomes import Blocked, Untested, Violation
 from alticheck.session import Session
 from alticheck.workspace.files import Project
+from alticheck.workspace.offers import ABOUT_OFFERS, cheapest_offer
 from alticheck.workspace.runtime import ensure_running, ensure_stopped
 from alticheck.workspace.runtime_states import places
 from alticheck_contract import tool_named
@@ -36,7 +37,6 @@ _HINTS = {
     "expectedPolicyId": ("*policy*", "*policy*.*id", "*policy*.*", "*terms*.*", "*id"),
     "expectedPolicyVersion": ("*ver*", "*rev*", "*policy*.*", "*policy*", "*terms*.*"),
 }
-_ABOUT_OFFERS = ("*offer*", "*option*", "*quotes", "*plans", "*tiers", "*choices")
 _ABOUT_POLICY = re.compile(r"polic|terms|usage|agree|condition|rule", re.I)
 _ABOUT_COST = ("*cost*", "*price*", "*credit*", "*amount*", "*charge*", "*fee*", "*total*")
 _MOST_CANDIDATES = 5
@@ -50,23 +50,52 @@ class Terms:
     """What this worker has learnt about the server's jobs."""
 
     def __init__(self, session: Session) -> None:
-        self.posture: Posture = ensure_running
-        """Brings the runtime into the phase in which jobs are taken."""
+        self.posture: Posture | None = ensure_running
+        """Brings the runtime into the phase in which jobs are taken. None if they are taken where none can start."""
+        self.failed_starts: dict[str, Exception] = {}
+        """By project id, why its runtime could not be brought there. No second start is sent."""
+        self.has_run_beside_a_runtime = False
         self.proven: set[str] = set()
         self.manifests: dict[str, str] = {}
         """By the id of each job that may have been submitted."""
 
 
 def arrange(project: Project) -> None:
-    """Where no runtime can be started, jobs may work without one."""
-    with suppress(Untested):
-        project.session.kept(Terms).posture(project)
+    """The lifecycles of jobs and of the runtime are separate: where no runtime can be started, jobs may work."""
+    terms = project.session.kept(Terms)
+    if terms.posture and project.id not in terms.failed_starts:
+        try:
+            terms.posture(project)
+        except (Untested, Blocked, Violation) as cause:
+            terms.failed_starts[project.id] = cause
+
+
+def has_no_runtime(project: Project) -> bool:
+    terms = project.session.kept(Terms)
+    return terms.posture is None or project.id in terms.failed_starts
+
+
+def blame_a_failed_start(project: Project) -> None:
+    """Before a job tool fails in a project whose runtime did not start: this server's jobs may need one."""
+    if cause := project.session.kept(Terms).failed_starts.get(project.id):
+        raise cause
+
+
+def note_ended_job(project: Project) -> None:
+    """If jobs run where the runtime would not start, no further project is sent a start."""
+    terms = project.session.kept(Terms)
+    if isinstance(terms.failed_starts.get(project.id), Blocked) and not terms.has_run_beside_a_runtime:
+        terms.posture = None
+        terms.failed_starts.clear()
+    terms.has_run_beside_a_runtime |= not has_no_runtime(project)
 
 
 def _in_either_posture(project: Project, tool: str, attempt: Callable[[], Reply]) -> Reply:
     """Jobs may need a running runtime, or not tolerate one."""
     terms = project.session.kept(Terms)
     reply = attempt()
+    if reply.refused:
+        blame_a_failed_start(project)
     if reply.refused and tool not in terms.proven and terms.posture is ensure_running:
         with suppress(Untested, Blocked):
             ensure_stopped(project)
@@ -99,7 +128,7 @@ def shows_costs(estimate: Reply) -> bool:
 def _lacking(estimate: Reply) -> Violation | None:
     """For an estimate none of whose values a submit takes: what it plainly does not hold."""
     found, doubts = list(places(estimate.data)), _in_doubt(_with_first_offer(estimate))
-    if IDS["offerId"] in doubts and any(value == [] and is_named(path, _ABOUT_OFFERS) for path, value in found):
+    if IDS["offerId"] in doubts and any(value == [] and is_named(path, ABOUT_OFFERS) for path, value in found):
         return Violation(tool_named(ESTIMATE), "job.estimate", expected="offers", got="an empty list")
     policy = [IDS["expectedPolicyId"], IDS["expectedPolicyVersion"]]
     if doubts == policy and not any(value and _ABOUT_POLICY.search(".".join(path)) for path, value in found):
@@ -156,13 +185,14 @@ def _arguments(project: Project, estimate: Reply, reading: dict[str, tuple[Path,
     if manifest is None:
         manifest = project.manifest if estimate.learn(MANIFEST, project.manifest) else estimate.get(MANIFEST)
     ids = {argument: value for argument, (_, value) in reading.items()}
+    ids["offerId"] = cheapest_offer(project.session, estimate, ids["offerId"])
     job_id = str(uuid.uuid4())
     manifest = project.session.kept(Terms).manifests[job_id] = manifest or project.manifest
     return {"manifestVersion": manifest, "jobId": job_id, **ids}
 
 
 def try_submit(project: Project) -> Reply:
-    """Estimate, and submit that. The first time, this finds out which values are the ids."""
+    """Estimate, and submit the cheapest offer. The first time, this finds out which values are the ids."""
 
     def attempt() -> Reply:
         estimate = try_estimate(project).require()

@@ -1,8 +1,10 @@
 """Jobs: their state, result and artifacts, and the shared projects in which they run."""
 
 import re
+import time
+import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,7 +14,7 @@ from alticheck.dialect import Field, kinds, stated
 from alticheck.dialect.fields import Path, is_named
 from alticheck.outcomes import Blocked, NoFixture, Untested, Violation
 from alticheck.session import Session
-from alticheck.workspace.estimates import Terms, arrange, try_submit
+from alticheck.workspace.estimates import Terms, arrange, blame_a_failed_start, note_ended_job, try_submit
 from alticheck.workspace.files import Project
 from alticheck.workspace.paging import pages
 from alticheck.workspace.runtime_states import places, plain
@@ -48,9 +50,11 @@ _BEFORE_ITS_RESULT = re.compile(r"queued|pending|waiting|submitted|accepted|sche
 _COMPLETED = re.compile(r"completed?|succe(?:eded|ss|ssful)|done|finished")
 _FAILED = re.compile(r"fail(?:ed|ure)|error(?:ed)?|timedout|rejected")
 _CANCELLED = re.compile(r"cancell?ed")
+_PUBLICATION = ("*publication*", "*publish*", "*publi*.stat*", "artifact*state", "artifact*status", "artifact*.stat*")
+_PUBLISHED = re.compile(r"true|published|ready|available|skipped")
+_UNPUBLISHED = re.compile(r"false|(?:un|not)(?:published|started|ready)")
 _URI = kinds.matching(r"[A-Za-z][A-Za-z0-9+.-]*:(?://)?[^\s]+")
 _MODULES = 260
-_PUBLICATION_SECONDS = 15.0
 _MOST_ARTIFACTS = 6
 
 
@@ -63,7 +67,19 @@ class Job:
         return self.project.call(tool, {"jobId": self.id, **(arguments or {})})
 
     def exists(self) -> bool:
-        return self.call(GET).succeeded
+        reply = self.call(GET)
+        return not reply.refused and not says_unknown(reply.require())
+
+    def await_showing(self) -> bool:
+        """After its submit. How long a job takes to show is how long others have to watch for one."""
+        pace, shown = self.project.session.pace, self.project.session.kept(_shown)
+        if self.id not in shown and not self.exists():
+            started, slept = time.monotonic(), pace.slept
+            if not pace.poll(self.exists, "a submitted job to show"):
+                return False
+            pace.slowest_start = max(pace.slowest_start, pace.slept - slept, time.monotonic() - started)
+        shown.add(self.id)
+        return True
 
     def state(self) -> str:
         state = plain(self.call(GET)[STATE])
@@ -90,13 +106,17 @@ class Job:
         return is_end(state) or bool(uris_in(self.call(RESULT)))
 
     def await_end(self) -> str:
+        self.await_showing()
         try:
             self.project.session.pace.wait(self.has_ended, "a job to end", needs=tool_named(GET))
         except Blocked:
             if self._state_lags():
                 raise Violation(tool_named(GET), "job.result", expected="an end", got="a job under way") from None
+            blame_a_failed_start(self.project)
             raise
-        return self.state()
+        if _COMPLETED.fullmatch(state := self.state()):
+            note_ended_job(self.project)
+        return state
 
     def _state_lags(self) -> bool:
         """Whether the job is still shown as unfinished well after its result lists artifacts."""
@@ -117,12 +137,33 @@ class Job:
             result.holds(other_id) and not result.mentions(self.id)
         )
 
+    def is_published(self) -> bool | None:
+        """Whether the publication of its artifacts is over, for better or worse. None if `jobs.get` does not tell."""
+        found = (value for path, value in places(self.call(GET).data) if is_named(path, _PUBLICATION))
+        shown = [plain(each) for each in found if kinds.scalar(each)]
+        if any(_UNPUBLISHED.fullmatch(each) or is_under_way(each) for each in shown):
+            return False
+        return any(_PUBLISHED.fullmatch(each) or is_end(each) for each in shown) or None
+
+    def uris(self) -> list[str]:
+        """Which tool lists the artifacts is open."""
+        return uris_in(self.call(RESULT)) or uris_in(self.call(GET), only_artifacts=True)
+
     def try_result(self) -> Reply:
-        """The result, once the job has ended and its artifacts have had time to be published."""
+        """The result, once the job has ended and its artifacts are published."""
         if _FAILED.fullmatch(self.await_end()) and not self.call(RESULT).succeeded:
+            blame_a_failed_start(self.project)
             raise Untested("the analysis of a small design failed", remedy="let the test account's jobs run")
         pace = self.project.session.pace
-        pace.poll(lambda: uris_in(self.call(RESULT)), "a job's artifacts to be published", _PUBLICATION_SECONDS)
+
+        def has_come() -> bool:
+            return bool(self.uris()) if (is_published := self.is_published()) is None else is_published
+
+        if pace.poll(has_come, "a job's artifacts to be published"):
+            pace.watch(self.uris)  # the result may lag behind the state
+        elif self.is_published() is False and self.call(RESULT).refused:
+            remedy = "if it is only slow, raise `transition_seconds` in alticheck.toml"
+            raise Blocked("gave up waiting for a job's result to be published", needs=tool_named(GET), remedy=remedy)
         return self.call(RESULT)
 
     def try_chunk(self, uri: str, offset: Any = OMIT) -> Reply:
@@ -130,6 +171,19 @@ class Job:
 
     def chunks(self, uri: str) -> Iterator[Reply]:
         return pages(lambda offset: self.try_chunk(uri, offset), NEXT_OFFSET, "job.artifact-chunks", 5000)
+
+
+def _shown(session: Session) -> set[str]:
+    return set()
+
+
+def any_shows(project: Project, job_ids: list[str]) -> bool:
+    """Whether a job shows under one of these ids, none of which a submit has succeeded with."""
+    if not any(Job(project, each).exists() for each in job_ids):
+        return False
+    if Job(project, str(uuid.uuid4())).exists():
+        raise Violation(tool_named(GET), "job.result", expected="no job under an id that was never sent", got="one")
+    return True
 
 
 def _requests_in(reply: Reply) -> list[object]:
@@ -153,7 +207,7 @@ def is_before_its_result(state: object) -> bool:
     return _BEFORE_ITS_RESULT.fullmatch(plain(state)) is not None
 
 
-def uris_in(result: Reply) -> list[str]:
+def uris_in(result: Reply, *, only_artifacts: bool = False) -> list[str]:
     """What may be the artifacts' URIs, likeliest first."""
     texts = [(path, value) for path, value in places(result.payload if result.succeeded else None) if kinds.text(value)]
     found = [
@@ -161,6 +215,7 @@ def uris_in(result: Reply) -> list[str]:
         for path, value in texts
         if is_named(path, ("*uri", "*uris", "artifacts")) or (_URI(value) and not value.startswith("sha256:"))
     ]
+    found = [each for each in found if not only_artifacts or (not each[0] and _URI(each[1]) and "/" in each[1])]
     return list(dict.fromkeys(value for _, value in sorted(found, key=lambda each: each[0])))[:_MOST_ARTIFACTS]
 
 
@@ -227,6 +282,9 @@ def job_of(project: Project, receipt: Reply) -> Job:
         others = [Job(project, each) for each in identity_of(receipt).values() if kinds.uuid(each)]
         if any(each.exists() for each in others) and not job.exists():
             raise Violation(receipt.tool, "job.submit-exact", expected="a job under its `jobId`", got="another id")
+    if project.session.offers(GET):
+        with suppress(Blocked, Untested):  # a broken `jobs.get` is for its own checks to report
+            job.await_showing()
     return job
 
 
@@ -264,12 +322,14 @@ def finished_job(session: Session) -> Job:
 
 def says_unknown(reply: Reply) -> bool:
     """Whether a successful result says that there is no such job."""
-    absent = any(value is None and is_named(path, ("job", "result")) for path, value in places(reply.data))
-    return absent or plain(reply.get(STATE)) in ("notfound", "unknown", "absent", "missing")
+    state = plain(reply.get(STATE))
+    nulls = [path for path, value in places(reply.data) if value is None and is_named(path, ("job", "result"))]
+    is_absent = any(is_named(path, ("job",)) or reply.tool.short == RESULT or not reply.has(STATE) for path in nulls)
+    return is_absent or state in ("notfound", "unknown", "absent", "missing")
 
 
 def artifact_uris(job: Job) -> list[str]:
-    if uris := uris_in(job.call(RESULT).require()):
+    if uris := uris_in(job.call(RESULT).require()) or job.uris():
         return uris
     raise Untested("the job's result lists no artifact", remedy="let an analysis publish an artifact")
 
@@ -281,7 +341,12 @@ def readable_uris(job: Job) -> list[str]:
     def readable() -> list[str]:
         return [each for each in uris if job.try_chunk(each).succeeded]
 
-    return job.project.session.pace.poll(readable, "an artifact to be readable", _PUBLICATION_SECONDS) or uris[:1]
+    pace = job.project.session.pace
+    if found := readable():
+        return found
+    return (pace.watch(readable) if job.is_published() else pace.poll(readable, "an artifact to be readable")) or uris[
+        :1
+    ]
 
 
 def hold_jobs(project: Project, hold: bool) -> None:

@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from alticheck.checking import Blocked, Control, Session, checks
+from alticheck.checking import Blocked, Control, Session, Untested, checks
 from alticheck.dialect.fields import is_named
 from alticheck.dialect.shapes import Shape
 from alticheck.workspace.ai import (
@@ -45,6 +45,11 @@ def user(session: Session) -> Account:
     return new_account(session)
 
 
+def _credit(account: Account, tool: str, clauses: dict[str, object]) -> None:
+    """A clause counts as tested only if the account's state let it fail."""
+    account.session.record.judged[tool_named(tool).name] = {name for name, could in clauses.items() if could}
+
+
 def _connect(user: Account, link: Link) -> None:
     if not user.submit(link, signed_in=user):
         raise Blocked("the form of a new setup link did not take a key", needs=tool_named(SETUP))
@@ -61,11 +66,16 @@ def test_connections_are_listed(session: Session) -> None:
     assert not any(each.says_connected and each.generation == 0 for each in account.slots(reply).values()), (
         "generation 0 only for an empty slot"
     )
+    _credit(account, CONNECTIONS, {"ai.no-keys": account.has_a_key(), "ai.empty-slot": account.shows_a_connection()})
 
 
 @checks("ai.exact-model", "ai.no-keys", tool=MODELS, depth="smoke")
 def test_models_are_listed_with_their_efforts(session: Session) -> None:
-    _lists_models(session.kept(own_account))
+    account = session.kept(own_account)
+
+    count = _lists_models(account)
+
+    _credit(account, MODELS, {"ai.exact-model": count, "ai.no-keys": count})
 
 
 def _lists_models(account: Account) -> int:
@@ -126,7 +136,12 @@ def test_each_link_is_new_and_says_that_it_lasts_ten_minutes(session: Session, a
         for shortest, longest in spans
         if shortest is not None and longest is not None
     ]
-    assert not fits or any(fits), "a link that lasts ten minutes"
+    if not fits:
+        raise Untested(
+            "the setup's result does not show when its link expires",
+            remedy="return the expiry, or give the controls `ai-form` and `clock`, with which the link itself is timed",
+        )
+    assert any(fits), "a link that lasts ten minutes"
 
 
 @checks("ai.form-only", tool=STATUS, depth="smoke", alone=True)
@@ -139,6 +154,7 @@ def test_status_of_a_new_setup_is_not_completion(session: Session, account: Acco
     states = [value for path, value in words_of(reply.data).items() if is_named(path, ("*state", "*status"))]
     finished = {"completed", "complete", "succeeded", "connected", "done", "expired"}
     assert not states or not finished.issuperset(str(each).lower() for each in states), "a setup that is still open"
+    _credit(account, STATUS, {"ai.form-only": states})
 
 
 @checks("ai.form-only", tool=STATUS, alone=True)
@@ -251,6 +267,7 @@ def test_connection_is_removed(account: Account) -> None:
     assert not account.made or after.get(provider) != before[provider], "the connection to be gone"
     others = [each for each in before if each != provider and before[each].generation]
     assert all(after.get(each) == before[each] for each in others), "the other connections to stay"
+    _credit(account, REMOVE, {"ai.generation-conflict": account.made or others})
 
 
 @checks("ai.generation-conflict", tool=REMOVE, alone=True, verifies=False)
@@ -290,18 +307,23 @@ def test_tool_declares_no_key_argument(session: Session, tool: Tool) -> None:
 
     names = Shape(session.catalogue.declared(tool)).properties
 
+    if not names and tool.input_schema["properties"]:
+        raise Untested("the tool declares no arguments", remedy="describe them in its input schema")
     assert [each for each in names if is_named((each,), _KEY_ARGUMENTS)] == []
 
 
 @checks("ai.no-keys", "ai.form-only", tool=SETUP, alone=True)
-def test_setup_takes_no_key(account: Account) -> None:
+def test_setup_takes_no_key(session: Session, account: Account) -> None:
+    if not account.made:
+        session.need_tool(tool_named(REMOVE))  # a broken server keeps the key
     account.link()
     (provider, generation), before = account.free_slot(), account.generations()
 
-    for name in ("apiKey", "key"):
-        assert account.try_setup(provider, generation, **{name: account.new_key()}).refused
+    with account.kept_empty(provider, generation):
+        for name in ("apiKey", "key"):
+            assert account.try_setup(provider, generation, **{name: account.new_key()}).refused
 
-    assert account.generations() == before, "no change"
+        assert not session.pace.watch(lambda: account.generations() != before), "no change"
 
 
 @checks("ai.no-keys", tool=CLAUSES["ai.no-keys"].tools, needs=USERS)

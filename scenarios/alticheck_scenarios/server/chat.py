@@ -5,8 +5,18 @@ import pytest
 from alticheck.calls.audit import json_bytes
 from alticheck.checking import OMIT, Control, NoFixture, Reply, Session, checks
 from alticheck.workspace.ai import CHAT, new_account
-from alticheck.workspace.chat import GREETING, Chat, any_chat, longest_text_bytes
-from alticheck_contract.codes import AI_CONTEXT_NOT_ALLOWED, AI_POLICY, AI_SETTINGS_CONFLICT
+from alticheck.workspace.chat import (
+    GREETING,
+    Chat,
+    Model,
+    any_chat,
+    by_effort,
+    failed_at_the_provider,
+    longest_text_bytes,
+    met_the_output_limit,
+)
+from alticheck.workspace.prices import says_unusable
+from alticheck_contract.codes import AI_CONTEXT_NOT_ALLOWED, AI_EFFORT_NOT_ALLOWED, AI_POLICY, AI_SETTINGS_CONFLICT
 from alticheck_contract.limits import AI_CONTEXT_BYTES, AI_INPUT_BYTES, AI_MESSAGES, AI_OUTPUT_BYTES, KIB
 
 USERS = ["users", "connections", "ai"]
@@ -38,11 +48,30 @@ def _is_refused(chat: Chat, what: str, **changes: object) -> Reply:
     return reply
 
 
+def _is_too_large(chat: Chat, what: str, **changes: object) -> None:
+    assert not met_the_output_limit(_is_refused(chat, what, **changes)), f"no provider call for {what}"
+
+
+def _is_taken(chat: Chat, **changes: object) -> bool:
+    """Whether the input got past the server's limits. What the provider makes of filler is no matter of theirs."""
+    counted = chat.account.made is not None
+    before = chat.account.provider_calls() if counted else 0
+    reply = chat.send_valid(**changes)
+    if reply.ok:
+        return True
+    if chat.account.provider_calls() > before if counted else failed_at_the_provider(reply):
+        chat.account.session.advise("A large chat was passed on to the provider, and failed there.")
+        return True
+    if not reply.refused:
+        reply.require()
+    return False
+
+
 def _text(size: int, letter: str = "a") -> str:
-    """Words of exactly `size` bytes."""
+    """Words of exactly `size` bytes, which end by asking for a short answer."""
     word = f"{letter * 7} "
-    count, rest = divmod(size - 1, len(word.encode()))
-    return word * count + "." * (rest + 1)
+    count, rest = divmod(size - len(GREETING), len(word.encode()))
+    return word * count + "." * rest + GREETING
 
 
 def _spread(chat: Chat, size: int, letter: str = "a") -> list[object]:
@@ -58,6 +87,7 @@ def test_listed_model_answers(session: Session) -> None:
 
     assert reply.ok
     assert 0 < longest_text_bytes(reply) <= AI_OUTPUT_BYTES, "a reply of at most 96 KiB"
+    session.record.judged[reply.tool.name] = {"ai.exact-model"}  # a short answer is far from the output limit
 
 
 @checks("ai.exact-model", tool=CHAT)
@@ -84,20 +114,32 @@ def test_provider_and_model_have_to_be_exact(session: Session, chat: Chat) -> No
 def test_effort_has_to_be_one_of_the_models(chat: Chat) -> None:
     own = [each for each in chat.models if each.provider == chat.model.provider]
     providers = chat.account.connected() if len(own) < 2 else {chat.model.provider}
-    others = [each for each in chat.models if each.provider in providers]
+    usable = [each for each in chat.models if each.provider in providers and not says_unusable(each.node.data)]
     known = [*(effort for each in chat.models for effort in each.efforts), *chat.shape["effort"].choices, "low"]
-    models = {tuple(each.efforts): each for each in (*others, chat.model)}
+    cheapest: dict[tuple[object, ...], Model] = {}
+    for model in (chat.model, *usable):
+        cheapest.setdefault(tuple(model.efforts), model)
 
-    for model in list(models.values())[:4]:
-        foreign = [each for each in dict.fromkeys(known) if each not in model.efforts][:2]
+    for model in list(cheapest.values())[:4]:
+        foreign = [each for each in by_effort(list(dict.fromkeys(known))) if each not in model.efforts][:2]
         for effort in (*foreign, "alticheck"):
             what = "an effort that the model does not list"
             _is_refused(chat, what, provider=model.provider, modelId=model.id, effort=effort)
 
-    for effort in dict.fromkeys(chat.model.efforts[:1] + (chat.model.efforts[-1:] if chat.account.made else [])):
-        assert chat.send_valid(effort=effort).ok
-    if plain := models.get(()):
-        assert chat.send_valid(provider=plain.provider, modelId=plain.id).ok, "a model with no efforts to answer"
+    with_efforts = next((each for each in cheapest.values() if each.efforts), None)
+    for model in filter(None, (with_efforts, cheapest.get(()))):
+        for effort in _efforts_to_try(chat, model):
+            assert chat.send_valid(provider=model.provider, modelId=model.id, effort=effort).ok
+
+
+def _efforts_to_try(chat: Chat, model: Model) -> list[object]:
+    """The lowest, and none. Only a user whom the run made, whose key costs nothing, tries what is dear."""
+    if chat.account.made:
+        return list(dict.fromkeys([model.lowest_effort, *model.efforts[-1:], OMIT]))
+    if model.is_far_dearer_than(chat.model):
+        return []
+    is_default_dear = len(model.efforts) > 1 and model.default_effort == model.efforts[-1]
+    return [model.lowest_effort] if is_default_dear or not model.efforts else [model.lowest_effort, OMIT]
 
 
 @checks("ai.entitlement", tool=CHAT, needs=USERS)
@@ -126,19 +168,22 @@ def test_provider_without_a_key_is_refused(chat: Chat) -> None:
     listed = [(each.provider, each.id) for each in chat.models if each.provider in empty]
     provider, model = listed[0] if listed else (empty[0], chat.model.id)
 
-    _is_refused(chat, "a provider whose slot is empty", provider=provider, modelId=model)
+    _is_refused(
+        chat, "a provider whose slot is empty", provider=provider, modelId=model, effort=OMIT if listed else chat.effort
+    )
 
 
 @checks("ai.input-limits", tool=CHAT)
 def test_chat_takes_up_to_48_messages(chat: Chat) -> None:
     """Which turns a conversation may take is open, so the usual ones are tried."""
+    texts = [*["ok"] * (AI_MESSAGES - 1), GREETING]
     for roles in (["user"], ["assistant", "user"], ["user", "assistant"]):
-        if (reply := chat.send_valid(messages=chat.messages(["ok"] * AI_MESSAGES, roles))).ok:
+        if is_taken := _is_taken(chat, messages=chat.messages(texts, roles)):
             break
-    assert reply.ok
+    assert is_taken, "48 messages to be taken"
 
     roles = ["user"] if len(roles) == 1 else ["user", "assistant"]
-    _is_refused(chat, "49 messages", messages=chat.messages(["ok"] * (AI_MESSAGES + 1), roles))
+    _is_too_large(chat, "49 messages", messages=chat.messages(["ok", *texts], roles))
 
 
 @checks("ai.input-limits", tool=CHAT)
@@ -149,12 +194,12 @@ def test_context_goes_up_to_64_kib(session: Session, chat: Chat) -> None:
     if not chat.shape["context"].accepts(inside) and not isinstance(inside, str):
         session.advise("The schema of `context` admits no single text of 64 KiB, so a small one was sent.")
         assert chat.send_valid(context=chat.context(GREETING)).ok
-    elif not chat.send_valid(context=chat.context(_text(AI_CONTEXT_BYTES))).ok:
-        assert chat.send_valid(context=inside).ok
-        _is_refused(chat, "65,535 bytes, if 65,536 are too many", context=chat.context(_text(AI_CONTEXT_BYTES - 1)))
+    elif not _is_taken(chat, context=chat.context(_text(AI_CONTEXT_BYTES))):
+        assert _is_taken(chat, context=inside), "a context of 64 KiB to be taken"
+        _is_too_large(chat, "65,535 bytes, if 65,536 are too many", context=chat.context(_text(AI_CONTEXT_BYTES - 1)))
 
     for letter in "aé":
-        _is_refused(chat, "a context of 65,537 bytes", context=chat.context(_text(AI_CONTEXT_BYTES + 1, letter)))
+        _is_too_large(chat, "a context of 65,537 bytes", context=chat.context(_text(AI_CONTEXT_BYTES + 1, letter)))
 
 
 @checks("ai.input-limits", tool=CHAT)
@@ -163,14 +208,14 @@ def test_input_goes_up_to_128_kib_in_all(session: Session, chat: Chat) -> None:
     wrapping = json_bytes(chat.arguments(messages=_spread(chat, KIB))) - KIB
     inside = _spread(chat, AI_INPUT_BYTES - wrapping - 64)
     if chat.shape["messages"].accepts(inside):
-        assert chat.send_valid(messages=inside).ok
+        assert _is_taken(chat, messages=inside), "an input of 128 KiB to be taken"
     else:
         session.advise("The schema of `messages` does not admit 128 KiB in 32 messages.")
 
     for letter in "aé":
-        _is_refused(chat, "messages of 131,073 bytes", messages=_spread(chat, AI_INPUT_BYTES + 1, letter))
+        _is_too_large(chat, "messages of 131,073 bytes", messages=_spread(chat, AI_INPUT_BYTES + 1, letter))
     context = 40 * KIB
-    _is_refused(
+    _is_too_large(
         chat,
         "messages and context of 131,073 bytes together",
         messages=_spread(chat, AI_INPUT_BYTES + 1 - context),
@@ -187,7 +232,8 @@ def test_output_goes_up_to_96_kib_and_is_never_partial(new_chat: Chat) -> None:
     assert json_bytes(reply.data) >= inside, "the provider's whole answer"
 
     new_chat.account.configure(replyBytes=AI_OUTPUT_BYTES + 1)
-    assert new_chat.send().refused, "a refusal of an answer over 96 KiB, and no part of it"
+    reply = new_chat.send()
+    assert reply.refused or met_the_output_limit(reply), "a refusal of an answer over 96 KiB, and no part of it"
 
 
 @checks("ai.saved-settings", tool=CHAT, needs=USERS)
@@ -223,11 +269,14 @@ def test_saved_limit_applies_within_the_organizations(new_chat: Chat, control: C
 @checks("ai.policy-first", tool=CHAT, needs=USERS)
 @pytest.mark.parametrize("code", AI_POLICY)
 def test_policy_refuses_with_advice_before_any_provider_call(new_chat: Chat, code: str) -> None:
-    effort = next(iter(new_chat.model.efforts), OMIT)
+    own = [each for each in new_chat.models if each.provider == new_chat.model.provider and each.efforts]
+    model = own[0] if own and code == AI_EFFORT_NOT_ALLOWED else new_chat.model
     context = new_chat.context(GREETING) if code == AI_CONTEXT_NOT_ALLOWED else OMIT
     new_chat.account.configure(refuseWith=code)
 
-    reply = _is_refused(new_chat, "a chat against policy", effort=effort, context=context)
+    reply = _is_refused(
+        new_chat, "a chat against policy", modelId=model.id, effort=model.lowest_effort, context=context
+    )
 
     assert reply.has_code(code), code
     assert reply.error and any(len(line.replace(code, "").split()) >= 3 for line in reply.error.text.splitlines()), (

@@ -106,7 +106,9 @@ def test_offset_counts_bytes(session: Session) -> None:
     first = job.try_chunk(uri, 0)
     content = bytes_of(first)
 
-    for offset in sorted({1, len(content) // 2, len(content) - 1} & set(range(1, len(content)))):
+    if len(content) < 2:
+        raise Untested("the artifact is too short for an offset", remedy="let an analysis publish a longer one")
+    for offset in sorted({1, len(content) // 2, len(content) - 1}):
         chunk = job.try_chunk(uri, offset)
         assert chunk.ok
         piece, known = bytes_of(chunk), content[offset:]
@@ -201,9 +203,7 @@ def test_completed_job_keeps_its_result(session: Session) -> None:
     reply = job.call(CANCEL)
 
     assert reply.refused or not jobs.is_cancelled(reply[CANCEL_STATE]), "the job's actual state"
-    for _ in range(2):  # a cancellation may take a moment to show
-        assert job.state() == state
-        session.pace.sleep(0.2)
+    assert not session.pace.watch(lambda: job.state() != state), f"the job to stay {state}"
     result = job.call(RESULT)
     assert result.ok and len(jobs.uris_in(result)) == len(uris), "the same result"
     for uri, before in hashes.items():
@@ -217,12 +217,11 @@ def test_editor_cannot_cancel(session: Session, people: People) -> None:
     project = job_project(session)
     editor = people.member(project, "editor")
 
-    with jobs.jobs_held(project):
+    with jobs.jobs_held(project) as held:
         arguments = estimates.submit_arguments(project)
-        if not editor.call(estimates.SUBMIT, arguments).succeeded:  # not even a job of their own, if they may have one
-            project.do(estimates.SUBMIT, arguments)
-        job = Job(project, arguments["jobId"])
+        receipt = editor.call(estimates.SUBMIT, arguments)  # not even a job of their own, if they may have one
+        job = jobs.job_of(project, project.do(estimates.SUBMIT, arguments) if receipt.refused else receipt.require())
 
         assert Job(editor, job.id).call(CANCEL).refused
-        assert not job.is_cancelling(), "no cancellation"
+        assert not (session.pace.watch(job.is_cancelling) if held else job.is_cancelling()), "no cancellation"
         _cancel_under_way(job)

@@ -2,15 +2,29 @@
 
 import secrets
 import uuid
+from collections.abc import Callable
+from contextlib import suppress
+from itertools import count
 from typing import Any
 
 import pytest
 
-from alticheck.checking import Control, People, Project, Reply, Scratch, Session, checks
+from alticheck.checking import (
+    Connection,
+    Control,
+    NoFixture,
+    People,
+    Project,
+    Reply,
+    Scratch,
+    Session,
+    Untested,
+    checks,
+)
 from alticheck.dialect import kinds
 from alticheck.workspace import estimates, jobs, runtime
 from alticheck.workspace.estimates import ESTIMATE, SUBMIT, submit_arguments, try_estimate
-from alticheck.workspace.inertness import MOMENT_SECONDS, blame_a_starting_read
+from alticheck.workspace.inertness import blame_a_starting_read
 from alticheck.workspace.jobs import GET, SOURCE, Job, job_project
 from alticheck.workspace.prepared import prepared
 from alticheck.workspace.racing import race
@@ -23,7 +37,7 @@ from alticheck_contract.limits import JOB_BUNDLE_BYTES, KIB
 JOB_TOOLS = CLAUSES["job.authority"].tools
 
 
-def _usage(project: Project) -> tuple[object, object] | None:
+def _usage(project: Project) -> tuple[Any, Any] | None:
     control = project.session.control
     usage = control.usage(project.id) if control.has("usage") else None
     return None if usage is None else (usage.get("jobs"), usage.get("charges"))
@@ -47,11 +61,13 @@ def test_estimate_follows_the_saved_files_and_costs_nothing(session: Session) ->
     project = job_project(session)
     balances = [jobs.balance_in(try_estimate(project).require()) for _ in range(2)]
     project.write(SOURCE, f"{jobs.design()}// {session.unique()}\n")
+    before = _usage(project)
 
     reply = project.call(ESTIMATE)
 
     assert reply.holds(project.snapshot()[0]), "the manifest as it is now"
     assert not _falls_evenly([*balances, jobs.balance_in(reply)]), "no charge"
+    assert before is None or not session.pace.watch(lambda: _usage(project) != before), "no job and no charge"
 
 
 @checks("job.estimate", tool=ESTIMATE)
@@ -105,6 +121,8 @@ def test_sources_over_24_kib_make_no_job(scratch: Scratch, bundle: str) -> None:
     for path in BUNDLES[bundle]:
         project.delete(path)
     assert reply.refused
+    if reply.tool.short == SUBMIT:
+        submit_arguments(project)  # the control: some submit has succeeded
 
 
 @checks("job.sources", tool=ESTIMATE)
@@ -135,24 +153,33 @@ def test_estimated_job_is_submitted(session: Session) -> None:
 def _unlike(value: Any, estimate: Reply) -> Any:
     """A value of the same form that the estimate does not offer."""
     if not isinstance(value, str):
-        return value + 1
-    if value.isdigit():
-        return str(int(value) + 1)
-    others = (value[:-1] + each for each in "0f9e8d")
+        others = (value + step for step in count(1))
+    elif value.isdigit():
+        others = (str(int(value) + step) for step in count(1))
+    else:
+        others = (value[:-1] + each for each in "0f9e8dz7y6x5")
     return next(each for each in others if not estimate.holds(each))
 
 
-def _makes_no_job(project: Project, arguments: dict[str, Any], flaw: str) -> None:
-    assert project.call(SUBMIT, arguments).refused, f"a refusal of {flaw}"
-    if kinds.uuid(arguments["jobId"]) and Job(project, arguments["jobId"]).exists():
-        assert Job(project, str(uuid.uuid4())).exists(), "no job"
+def _make_no_job(project: Project, flawed: list[tuple[str, dict[str, Any]]]) -> None:
+    """Send each flaw's arguments."""
+    before = _usage(project)
+    for flaw, arguments in flawed:
+        assert project.call(SUBMIT, arguments).refused, f"a refusal of {flaw}"
+    ids = [each["jobId"] for _, each in flawed if kinds.uuid(each["jobId"])]
+
+    def has_made_one() -> bool:
+        return jobs.any_shows(project, ids) if before is None else _usage(project) != before
+
+    assert not project.session.pace.watch(has_made_one), "no job and no charge"
+    assert before is None or not jobs.any_shows(project, ids), "no job"
 
 
 @checks("job.submit-exact", tool=SUBMIT)
 def test_submit_needs_exactly_what_the_estimate_gave(session: Session) -> None:
     project = job_project(session)
     earlier_offer = submit_arguments(project)["offerId"]
-    estimate, before = project.do(ESTIMATE), _usage(project)
+    estimate = project.do(ESTIMATE)
     exact = submit_arguments(project, estimate)
     flaws = [(name, _unlike(exact[name], estimate)) for name in estimates.IDS]
     flaws += [("manifestVersion", sha256(b"no manifest")), ("jobId", "job-1"), ("jobId", exact["jobId"][:-1])]
@@ -161,10 +188,10 @@ def test_submit_needs_exactly_what_the_estimate_gave(session: Session) -> None:
     if kinds.integer(version := exact["expectedPolicyVersion"]):
         flaws.append(("expectedPolicyVersion", version - 1))
 
-    for name, value in flaws:
-        _makes_no_job(project, {**exact, "jobId": str(uuid.uuid4()), name: value}, f"another `{name}`")
+    _make_no_job(
+        project, [(f"another `{name}`", {**exact, "jobId": str(uuid.uuid4()), name: each}) for name, each in flaws]
+    )
 
-    assert _usage(project) == before, "no job and no charge"
     Job(project, project.do(SUBMIT, submit_arguments(project)).sent["jobId"]).await_end()
 
 
@@ -176,7 +203,7 @@ def test_saving_a_file_makes_an_estimate_unusable(session: Session, path: str) -
 
     saved = project.write(path, f"{jobs.design()}// {session.unique()}\n")
 
-    _makes_no_job(project, stale, "the earlier manifest")
+    _make_no_job(project, [("the earlier manifest", stale)])
     # A new estimate comes only afterwards, as it may itself displace the earlier one.
     reply = project.call(SUBMIT, {**stale, "manifestVersion": saved.manifest})
     if reply.succeeded:
@@ -191,11 +218,13 @@ def test_new_generation_makes_an_estimate_unusable(session: Session) -> None:
     runtime.need_generations(session)
     project = job_project(session, cancelling=True)
     stale = submit_arguments(project)
+    if estimates.has_no_runtime(project) and not session.control.has("generation"):
+        raise runtime.no_generations()
 
     runtime.raise_generation(project)
 
     estimates.arrange(project)
-    _makes_no_job(project, stale, "an estimate of the earlier generation")
+    _make_no_job(project, [("an estimate of the earlier generation", stale)])
 
 
 @checks("job.stale-estimate", tool=SUBMIT, needs=["usage-policy", "users", "connections"])
@@ -206,10 +235,10 @@ def test_new_policy_makes_an_estimate_unusable(session: Session, people: People,
 
         control.request("usage-policy", "POST", f"/organizations/{founder.organization_id}/usage-policy")
 
-        _makes_no_job(project, stale, "the earlier policy")
+        _make_no_job(project, [("the earlier policy", stale)])
         current = submit_arguments(project)
         policy = {name: current[name] for name in ("expectedPolicyId", "expectedPolicyVersion")}
-        _makes_no_job(project, stale | policy, "an estimate under the earlier policy")
+        _make_no_job(project, [("an estimate under the earlier policy", stale | policy)])
 
 
 def _is_one_job(project: Project, replies: list[Reply], before: tuple[Any, Any] | None) -> None:
@@ -218,8 +247,9 @@ def _is_one_job(project: Project, replies: list[Reply], before: tuple[Any, Any] 
     for other in others:
         assert all(other.get(path, value) == value for path, value in first.items()), "receipts for the same job"
     if before is not None:
-        count, charges = _usage(project) or before
-        assert count == before[0] + 1, "one job"
+        project.session.pace.watch(lambda: (_usage(project) or before)[0] > before[0] + 1)
+        made, charges = _usage(project) or before
+        assert made == before[0] + 1, "one job"
         assert charges is None or charges <= before[1] + 1, "one charge"
 
 
@@ -261,21 +291,42 @@ def test_uncertain_submit_and_its_repeat_make_one_job(session: Session, how: str
         replies = race(session, 3, lambda by, _: project.seen_by(by).call(SUBMIT, sent))
 
     job = Job(project, arguments["jobId"])
-    assert any(each.succeeded for each in replies) or job.exists(), "a job"
+    assert any(each.succeeded for each in replies) or job.await_showing(), "a job"
     job.await_end()
     _is_one_job(project, replies, before)
 
 
 @checks("job.authority", tool=JOB_TOOLS, verifies=False)
 def test_job_tool_needs_the_execute_scope_and_the_project(session: Session, people: People, tool: Tool) -> None:
+    """A viewer lacks runtime authority under any reading. Each caller that the target has is tried."""
     scopes = [each for each in SCOPES if each != "execute"]
-    limited = people.granted(scopes=scopes) if session.control.has("connections") else people.granted("read_only")
-    outsider = people.outsider()
-    spare = session.kept(Spare).of(tool)
+    lacks: list[NoFixture] = []
 
-    assert spare.send(by=limited).refused
-    assert spare.send(by=outsider).refused
-    assert spare.read_state() == spare.state_before, "no change"
+    def given(make: Callable[[], Connection]) -> Connection | None:
+        try:
+            return make()
+        except NoFixture as lack:
+            lacks.append(lack)
+            return None
+
+    has_grants = session.control.has("connections")
+    limited = given(lambda: people.granted(scopes=scopes) if has_grants else people.granted("read_only"))
+    viewer = given(lambda: people.colleague("viewer").connection)
+    callers = {"a grant without the execute scope": limited, "a member without runtime authority": viewer}
+    with suppress(NoFixture):
+        callers["a user of another organization"] = people.outsider()
+    if not any(callers.values()):
+        raise lacks[0]
+    spare = session.kept(Spare).of(tool)
+    if viewer and spare.project:
+        people.member(spare.project, "viewer").do("workspaces.get")
+
+    for who, caller in callers.items():
+        assert caller is None or spare.send(by=caller).refused, f"a refusal of {who}"
+
+    spare.assert_unchanged()
+    if lacks:
+        raise lacks[0]
 
 
 def _stopped_with_a_job(project: Project) -> tuple[Project, dict[str, Any]]:
@@ -283,10 +334,18 @@ def _stopped_with_a_job(project: Project) -> tuple[Project, dict[str, Any]]:
     jobs.save_design(project)
     estimates.arrange(project)
     job = jobs.submitted(project)
-    uris = jobs.uris_in(job.try_result())
+    job.try_result()
+    uris = job.uris()
     left = {"jobId": job.id, "uri": uris[0] if uris else "none", "submit": submit_arguments(project)}
-    runtime.ensure_stopped(project)
+    _stop(project)
     return project, left
+
+
+def _stop(project: Project) -> None:
+    if not estimates.has_no_runtime(project):
+        runtime.ensure_stopped(project)
+    elif runtime.phase(project) != "down":
+        raise Untested("the runtime neither starts nor is down", remedy="let the test account's runtimes start")
 
 
 @checks("job.no-start", tool=JOB_TOOLS, verifies=False)
@@ -296,14 +355,14 @@ def test_job_tool_starts_no_stopped_project(session: Session, tool: Tool) -> Non
     if tool.short == SUBMIT:
         estimate = project.call(ESTIMATE)
         arguments = submit_arguments(project, estimate) if estimate.succeeded else left["submit"]
-        runtime.ensure_stopped(project)
+        _stop(project)
     starts = runtime.starts(project)
 
     reply = project.call(tool, arguments)
 
     assert reply.refused or reply.ok
-    session.pace.sleep(MOMENT_SECONDS)
-    if (phase := runtime.phase(project)) != "down":
+    has_started = session.pace.watch(lambda: runtime.phase(project) != "down")
+    if has_started:
         blame_a_starting_read(session)
-    assert phase == "down", "the runtime to stay stopped"
+    assert not has_started, "the runtime to stay stopped"
     assert runtime.starts(project) == starts, "no start"

@@ -38,7 +38,8 @@ def _first_model(call: Call, run: Run) -> Result:
 
 
 def _close_model(call: Call) -> bool:
-    return MODELS[call.arguments["provider"]][0].id.startswith(call.arguments["modelId"].strip().lower())
+    start = call.arguments["modelId"].strip().lower()
+    return any(each.id.startswith(start) for each in MODELS[call.arguments["provider"]])
 
 
 def _without_effort(call: Call, run: Run) -> Result:

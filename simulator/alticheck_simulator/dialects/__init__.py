@@ -25,6 +25,8 @@ class Dialect:
         behaviour.reshape_arguments(cloud, self.style)
         behaviour.start_projects(cloud, self.style)
         behaviour.bound_git_pages(cloud)
+        if self.style.dearest_first:
+            behaviour.list_the_dearest_first(cloud)
 
     def describe(self) -> Json:
         """Every choice, and by tool the dialect's path of each field that it renames or moves, inside any wrapper."""

@@ -87,3 +87,19 @@ def bound_git_pages(cloud: Cloud) -> None:
             call.result = {**call.result, listing: kept, "nextOffset": call.result["offset"] + len(kept)}
 
     cloud.pipeline.insert("dialect:git-pages", trim, before="echo")
+
+
+def list_the_dearest_first(cloud: Cloud) -> None:
+    """Offers and efforts. Each provider's dear model comes first in any dialect."""
+
+    def reorder(call: Call) -> None:
+        result = call.result or {}
+        if call.name == PREFIX + "workspace.jobs.estimate" and "offers" in result.get("estimate", {}):
+            call.result = {**result, "estimate": result["estimate"] | {"offers": result["estimate"]["offers"][::-1]}}
+        elif call.name == PREFIX + "ai.models.list" and "models" in result:
+            models = [
+                each | {"efforts": each["efforts"][::-1]} if "efforts" in each else each for each in result["models"]
+            ]
+            call.result = {**result, "models": models}
+
+    cloud.pipeline.insert("dialect:dearest-first", reorder, before="echo")

@@ -41,6 +41,7 @@ class Style:
     first_generation: int
     workspace_delay: float
     start: Start
+    dearest_first: bool
     progress: dict[str, str]
     changes: dict[str, str]
     receipts: dict[str, str]
@@ -82,6 +83,7 @@ def draw(seed: int) -> Style:
         first_generation=one("first generation", 1, 1, 2, 7, 1042),
         workspace_delay=0.25 if workspace == "delayed" else 0.0,
         start=one("start", *get_args(Start)),
+        dearest_first=one("dearest first", False, True),
         progress=one("progress", *synonyms.PROGRESS),
         changes=one("changes", *synonyms.CHANGES),
         receipts=one("receipts", *synonyms.RECEIPTS),
