@@ -4,6 +4,7 @@ import difflib
 import os
 import re
 import tomllib
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_args
 
@@ -61,7 +62,7 @@ class Settings(Section, kw_only=True):
     transition_seconds: Annotated[float, msgspec.Meta(gt=0, le=86_400)] = 120.0
     """How long a deletion, a runtime or a job may take to reach its next state."""
     tools: list[str] = []
-    """The tools that must be on offer."""
+    """The tools that must be on offer. The run answers for these and for any other that is. The file may give globs."""
     headers: dict[str, str] = {}
     """The variable that holds each extra header's value."""
     control: ControlSettings = msgspec.field(default_factory=ControlSettings)
@@ -106,9 +107,7 @@ def _settings_from(document: dict[str, Any], folder: Path) -> Settings:
         raise _explain(str(error)) from None
     for name in settings.identities:
         _require_known(name, get_args(IdentityName), "identity", [name])
-    settings.tools = [PREFIX + name.removeprefix(PREFIX) for name in settings.tools]
-    for name in settings.tools:
-        _require_known(name, TOOLS, "tool", ["tools", name.removeprefix(PREFIX)])
+    settings.tools = list(dict.fromkeys(name for glob in settings.tools for name in _tools_matching(glob)))
     for name in ("project", "nda_project"):
         if (fixture := getattr(settings.fixtures, name)) and not kinds.uuid(fixture.id):
             raise _Mistake([name, "id"], f"`fixtures.{name}.id` takes the project's UUID")
@@ -124,6 +123,14 @@ def _settings_from(document: dict[str, Any], folder: Path) -> Settings:
             raise _Mistake(keys, f"`{keys[-1]}` takes the upper-case name of an environment variable, not its value")
     settings.ca_file = settings.ca_file and str(folder / settings.ca_file)
     return settings
+
+
+def _tools_matching(glob: str) -> list[str]:
+    full = PREFIX + glob.removeprefix(PREFIX)
+    names = [name for name in TOOLS if fnmatchcase(name, full) or fnmatchcase(name, glob)]
+    if not names:
+        _require_known(full, TOOLS, "tool", ["tools", glob.removeprefix(PREFIX)])
+    return names
 
 
 def _require_known(name: str, known: Any, what: str, keys: list[str]) -> None:

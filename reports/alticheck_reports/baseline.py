@@ -4,18 +4,20 @@ import re
 import tomllib
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
-from alticheck_reports import disk
+from alticheck_reports import causes, disk
 from alticheck_reports.errors import BadFile
-from alticheck_reports.model import EVERY_REPLY, Entry, Report
+from alticheck_reports.model import EVERY_REPLY, Check, Entry, Report
 from alticheck_reports.text import clip, printable
 
 FORMAT = 1
 LIMIT_MIB = 8
+_KEYS = "reason, verdict, link, expires = YYYY-MM-DD, clauses, crashes, blocks and breaks"
 _EMPTY = f"""\
 # Known results that do not fail the gate. Each entry takes a reason, and optionally a link and
 # `expires = YYYY-MM-DD`. An entry whose check passes again fails the gate until it is removed.
@@ -72,16 +74,61 @@ def record(report: Report, path: Path | str) -> None:
     entries = document.setdefault("checks", tomlkit.table(is_super_table=True))
     for check_id, _ in old.obsolete(report):
         del entries[check_id]
-    wanted = ("fail", "untested") if report.run.strict else ("fail",)
-    for check in sorted(report.checks, key=lambda each: each.id):
-        if check.verdict not in wanted:
-            continue
-        if check.id not in old.entries:
+    roots, unrun = causes.roots(report.checks), _unrun(report)
+    blocked: dict[str, list[Check]] = {}
+    for check in report.checks:
+        if check.id in roots:
+            blocked.setdefault(roots[check.id].id, []).append(check)
+    for check in sorted(filter(partial(_is_recorded, report, old), report.checks), key=lambda each: each.id):
+        name, entry = printable(check.id), old.entries.get(check.id)
+        if entry is None:
             reason = clip(printable(check.message or check.got), 200).strip() or "No reason given yet."
-            entries[printable(check.id)] = {"verdict": check.verdict, "reason": reason}
-        elif not old.entries[check.id].covers(check):
-            entries[check.id]["verdict"] = check.verdict
+            entries[name] = {"verdict": check.verdict, "reason": reason}
+            entry = Entry(reason=reason)
+        if check.verdict == "fail":
+            for key, value in _facts(check, blocked.get(check.id, []), entry, unrun).items():
+                if value != getattr(entry, key):
+                    entries[name][key] = _toml(value)
     disk.write_text(path, tomlkit.dumps(document))
+
+
+def _is_recorded(report: Report, old: Baseline, check: Check) -> bool:
+    if check.verdict == "untested":
+        return report.run.strict and check.lacks not in ("bound", "depth")
+    # Without an entry of its own, an excused failure is the consequence of one that this run did not meet.
+    return check.verdict == "fail" and (check.id in old.entries or check.excuse is None)
+
+
+def _unrun(report: Report) -> set[str]:
+    return {*report.run.known_checks, *(check.id for check in report.checks if check.verdict == "untested")}
+
+
+def _facts(failure: Check, blocked: list[Check], old: Entry, unrun: set[str]) -> dict[str, object]:
+    """What tells this failure from a later one. What is known of checks that did not run stays."""
+    breaks = {each.id: each.broken for each in blocked if causes.is_consequence(each)}
+    blocks = {each.id for each in blocked} - breaks.keys()
+    return {
+        "verdict": "fail",
+        "clauses": failure.broken,
+        "crashes": failure.symptom == "crash",
+        "blocks": sorted(blocks | unrun.intersection(old.blocks or ())),
+        "breaks": {name: clauses for name, clauses in old.breaks.items() if name in unrun} | breaks,
+    }
+
+
+def _toml(value: object) -> object:
+    """A long list takes a line for each id. A table is inline, as its entry may be."""
+    import tomlkit
+
+    if isinstance(value, dict):
+        table = tomlkit.inline_table()
+        table.update({printable(key): _toml(each) for key, each in value.items()})
+        return table
+    if isinstance(value, list):
+        array = tomlkit.array()
+        array.extend(map(printable, value))
+        return array.multiline(len(value) > 1)
+    return value
 
 
 def _parse(path: Path, text: str) -> Baseline:
@@ -108,7 +155,7 @@ def _entry(path: Path, text: str, check_id: str, fields: Any) -> Entry:
     try:
         entry = msgspec.convert(fields, Entry)
     except msgspec.ValidationError as error:
-        cause = f"{error} (an entry takes reason, verdict, link and expires = YYYY-MM-DD)".replace("`$.", "`")
+        cause = f"{error} (an entry takes {_KEYS})".replace("`$.", "`")
     else:
         if entry.reason.strip():
             return entry

@@ -6,7 +6,7 @@ from enum import Enum
 
 from msgspec.structs import replace
 
-from alticheck_reports import digest, schema_changes
+from alticheck_reports import causes, digest, schema_changes
 from alticheck_reports.model import Check, Report, Tool
 from alticheck_reports.text import short
 
@@ -18,7 +18,7 @@ class Kind(Enum):
     """The kinds of change, in the order shown; each with its title and the verdict whose look it takes."""
 
     REGRESSED = "Regressed: passed before, fails now", "fail"
-    NEW_FAILURE = "New failures in checks that had not run before", "fail"
+    NEW_FAILURE = "New failures in checks that had not run, or had failed otherwise", "fail"
     LOST = "Lost coverage", "fail"
     TOOL_GONE = "Tools no longer offered", "fail"
     BREAKING = "Breaking schema and dialect changes", "fail"
@@ -74,7 +74,8 @@ class Diff:
     def findings(self, kind: Kind) -> list[digest.Finding]:
         """The new failures of that kind, folded as in a report."""
         ids = {change.what for change in self.changes[kind]} if kind in (Kind.REGRESSED, Kind.NEW_FAILURE) else set()
-        checks = [check for check in self.new.checks if check.id in ids or check.verdict == "blocked"]
+        checks = [replace(check) for check in self.new.checks if check.id in ids or check.verdict == "blocked"]
+        causes.restore([check for check in checks if check.id in ids])
         return digest.findings(replace(self.new, checks=checks))
 
 
@@ -93,7 +94,7 @@ def compare(old: Report, new: Report) -> Diff:
 def _cautions(old: Report, new: Report) -> Iterator[str]:
     before, after = digest.conditions(old), digest.conditions(new)
     for name in before:
-        if before[name] != after[name] and name != "Seed":
+        if before[name] != after[name] and name != "Seed" and (name != "Scope" or old.run.scope):
             yield f"{name} was {before[name] or 'none'}, now {after[name] or 'none'}"
     for side, report in (("old", old), ("new", new)):
         for problem in report.run.problems:
@@ -103,12 +104,16 @@ def _cautions(old: Report, new: Report) -> Iterator[str]:
 def _checks(old: Report, new: Report) -> Iterator[tuple[Kind, Change]]:
     before, after = ({check.id: check for check in report.checks} for report in (old, new))
     skipped_before, skipped_now = set(old.run.known_checks), set(new.run.known_checks)
+    roots = causes.roots(new.checks)
     for check_id, check in (before | after).items():
         was, now = before.get(check_id), after.get(check_id)
-        kind = _kind(was, now)
+        # A failure that both runs have cannot be why they differ.
+        root = roots.get(check_id)
+        old_cause = root is not None and _has_failed(before.get(root.id))
+        kind = _kind(was, now, old_cause)
         if kind is None:
             continue
-        if kind.look == "fail" and now and now.excuse is not None:
+        if kind.look == "fail" and now and now.excuse is not None and (not old_cause or _is_listed(new, check_id)):
             kind = Kind.EXCUSED
         origin = was.verdict if was else "not run" if check_id in skipped_before else "new check"
         outcome = now.verdict if now else "not run" if check_id in skipped_now else "gone"
@@ -116,15 +121,29 @@ def _checks(old: Report, new: Report) -> Iterator[tuple[Kind, Change]]:
         yield kind, Change(short(check.tool), check_id, detail)
 
 
-def _kind(was: Check | None, now: Check | None) -> Kind | None:
-    before = was.verdict if was else ""
-    match now.verdict if now else "":
-        case "fail":
-            return {"pass": Kind.REGRESSED, "fail": Kind.STILL_FAILING}.get(before, Kind.NEW_FAILURE)
-        case "pass":
-            return {"pass": None, "fail": Kind.FIXED}.get(before, Kind.GAINED)
-        case _:
-            return {"pass": Kind.LOST, "fail": Kind.UNCONFIRMED}.get(before)
+def _has_failed(check: Check | None) -> bool:
+    return check is not None and (check.verdict == "fail" or causes.is_consequence(check))
+
+
+def _is_listed(report: Report, check_id: str) -> bool:
+    entries = report.baseline.entries if report.baseline else {}
+    return check_id in entries or any(check_id in entry.blocked_ids for entry in entries.values())
+
+
+def _kind(was: Check | None, now: Check | None, old_cause: bool) -> Kind | None:
+    before = "fail" if _has_failed(was) else was.verdict if was else ""
+    if now and now.verdict == "pass":
+        return {"pass": None, "fail": Kind.FIXED}.get(before, Kind.GAINED)
+    if not now or not (now.verdict == "fail" or (old_cause and causes.is_consequence(now))):
+        return {"pass": Kind.LOST, "fail": Kind.UNCONFIRMED}.get(before)
+    if was and before == "fail" and _fails_alike(was, now):
+        return Kind.STILL_FAILING
+    return Kind.REGRESSED if before == "pass" else Kind.NEW_FAILURE
+
+
+def _fails_alike(was: Check, now: Check) -> bool:
+    began_to_crash = now.symptom == "crash" and was.symptom not in ("crash", "")
+    return set(now.broken) <= set(was.broken) and not began_to_crash
 
 
 def _tools(old: Report, new: Report) -> Iterator[tuple[Kind, Change]]:

@@ -3,12 +3,14 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from alticheck_reports import causes, verdicts
+from alticheck_reports import causes, scope, verdicts
 from alticheck_reports.model import EVERY_REPLY, Check, Report, Tool, Verdict
 from alticheck_reports.text import count, short, some
 
 FOLD_FROM = 4
 """From this many failures of one kind on, one stands for the rest."""
+
+_SCOPES = {"plugin": "only the plugin's five tools", "settings": "only the tools in the settings or on offer"}
 
 
 @dataclass
@@ -127,7 +129,8 @@ def in_view(report: Report) -> dict[str, Tool]:
     return {
         name: tool
         for name, tool in report.tools.items()
-        if (tool.selected and (name in asked or not report.run.selection)) or tool.verdict in ("fail", "blocked")
+        if (tool.selected and (name in asked or report.run.scope or not report.run.selection))
+        or tool.verdict in ("fail", "blocked")
     }
 
 
@@ -165,6 +168,12 @@ def caveats(report: Report) -> list[str]:
     notes = _left_untested(report) if summary.exit_code == 0 else []  # beside "Failed" it would read as the cause
     if summary.excused:
         notes.append(f"{count(summary.excused, 'check')} excused by the baseline")
+    if tools := scope.excused_tools(report):
+        notes.append(f"no verdict on {count(len(tools), 'tool')}, which the baseline excuses")
+    if own := sum(check.lacks == "depth" for check in report.checks):
+        notes.append(f"{own:,} of your own checks not run at this depth")
+    if run.scope in _SCOPES:
+        notes.append(_SCOPES[run.scope])
     if run.shard:
         notes.append(f"shard {run.shard[0]} of {run.shard[1]}")
     if run.selection:
@@ -203,6 +212,7 @@ def conditions(report: Report) -> dict[str, str]:
         "Seed": str(run.seed),
         "Permissions": "not given" if run.permissions is None else ", ".join(sorted(run.permissions)) or "none",
         "Controls": ", ".join(sorted(run.controls)),
+        "Scope": run.scope or "",
         "Selection": " ".join(sorted(run.selection)),
         "Shard": f"{run.shard[0]}/{run.shard[1]}" if run.shard else "",
         "Harness version": run.harness_version,

@@ -3,17 +3,19 @@
 import os
 import re
 from collections import Counter
+from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 
-from alticheck_reports import disk, junit, summary
+from alticheck_reports import causes, disk, junit, summary
 from alticheck_reports.errors import BadFile
-from alticheck_reports.model import FORMAT, Report
+from alticheck_reports.model import FORMAT, Report, Run, Summary
 from alticheck_reports.pages import run as page
 from alticheck_reports.text import printable
 
+NAMES = ("report.json", "junit.xml", "report.html", "summary.md")
 LIMIT_MIB = 256
 _DEEPEST = 100
 # What JSON leaves unescaped and a terminal or CI runner would act on: C1 controls, bidi marks, `##[`.
@@ -26,14 +28,14 @@ class _Versioned(msgspec.Struct):
 
 def write(report: Report, out_dir: Path | str) -> None:
     """Write report.json, junit.xml, report.html and summary.md. Raises BadFile if the folder cannot take them."""
-    renderers = {
-        "report.json": _json,
-        "junit.xml": junit.render,
-        "report.html": page.render,
-        "summary.md": summary.render,
-    }
-    for name, render in renderers.items():
+    for name, render in zip(NAMES, (_json, junit.render, page.render, summary.render), strict=True):
         disk.write_text(Path(out_dir, name), render(report))
+
+
+def write_no_verdict(out_dir: Path | str, subject: Literal["server", "client"], cause: str) -> None:
+    """Write the files of a run that has no result, so that those of an earlier run are not taken for its."""
+    run = Run(subject=subject, started=datetime.now(UTC).isoformat(timespec="seconds"), problems=[cause])
+    write(Report(run=run, summary=Summary(exit_code=2, reasons=[cause]), tools={}, checks=[]), out_dir)
 
 
 def locate(path: Path | str) -> Path:
@@ -57,6 +59,7 @@ def read(path: Path | str) -> Report:
     for check_id, times in Counter(check.id for check in report.checks).most_common(1):
         if times > 1:
             raise BadFile(printable(f'{path}: holds the check "{check_id}" {times} times'))
+    causes.upgrade(report.checks)
     return report
 
 

@@ -2,21 +2,18 @@
 
 from collections.abc import Iterator
 from datetime import UTC, date, datetime
-from fnmatch import fnmatchcase
+from pathlib import Path
 
-from alticheck_reports import causes, verdicts
+from alticheck_reports import baseline as baselines
+from alticheck_reports import causes, excuses, scope, verdicts
 from alticheck_reports.baseline import Baseline
-from alticheck_reports.model import EVERY_REPLY, AppliedBaseline, Check, Report, Run, Tool, Verdict
+from alticheck_reports.model import Check, Report, Tool, Verdict
 from alticheck_reports.text import count, short, some
 
 
 def conclude(report: Report, baseline: Baseline | None, today: date | None = None) -> None:
     """Fill in all that follows from the checks. Concluding again, with any baseline, starts afresh."""
-    causes.link(report.checks)
-    for check in report.checks:
-        check.excuse, check.excuse_link = None, ""
-    report.baseline = None
-    complaints = _apply(baseline, report, today or datetime.now(UTC).date()) if baseline else []
+    complaints = excuses.apply(baseline, report, today or datetime.now(UTC).date())
     for name, checks in verdicts.by_tool(report).items():
         if name:
             verdicts.judge_tool(report.tools.setdefault(name, Tool()), checks)
@@ -24,32 +21,23 @@ def conclude(report: Report, baseline: Baseline | None, today: date | None = Non
     failures = failed + complaints
     doubts = [*_doubts(report), *(() if failed else _lack_of_a_pass(report))]
     summary = report.summary
-    summary.tools = verdicts.tally(tool.verdict for tool in report.tools.values())
+    summary.tools = verdicts.tally(tool.verdict for tool in verdicts.in_scope(report).values())
     summary.checks = verdicts.tally(check.verdict for check in report.checks)
     summary.excused = sum(check.excuse is not None for check in report.checks)
     summary.reasons = failures + doubts
     summary.exit_code = 1 if failures else 2 if doubts else 0
 
 
-def _apply(baseline: Baseline, report: Report, today: date) -> list[str]:
-    """Excuse what the baseline covers, and return what is wrong with it."""
-    report.baseline = AppliedBaseline(path=str(baseline.path), applied=today, entries=baseline.entries)
-    complaints = [
-        f'{baseline.path}: the entry "{check_id}" {cause}: remove it' for check_id, cause in baseline.obsolete(report)
-    ]
-    for check in report.checks:
-        entry = baseline.entries.get(check.id)
-        if entry is None or not entry.covers(check):
-            continue
-        if not entry.expired(today):
-            check.excuse, check.excuse_link = entry.reason, entry.link
-        elif check.verdict == entry.verdict:
-            complaints.append(f'{baseline.path}: the entry "{check.id}" expired on {entry.expires}: remove or renew it')
-    roots = causes.roots(report.checks)
-    for check in report.checks:
-        if check.id in roots:
-            check.excuse = roots[check.id].excuse
-    return complaints
+def record(report: Report, path: Path) -> None:
+    """Write the run into a baseline, and conclude it with that. Recording gives an untested tool no green run."""
+    conclude(report, baselines.load_draft(path)[1])
+    accepted = scope.excused_tools(report)
+    baselines.record(report, path)
+    conclude(report, baselines.load(path))
+    if added := [short(name) for name in scope.excused_tools(report) if name not in accepted]:
+        tools = f"{count(len(added), 'tool')} with no verdict"
+        report.summary.reasons.append(f"from now on {path} excuses {tools}, so review it: {some(added)}")
+        report.summary.exit_code = report.summary.exit_code or 2
 
 
 def _unexcused(report: Report, verdict: Verdict) -> list[Check]:
@@ -72,19 +60,31 @@ def _doubts(report: Report) -> Iterator[str]:
     yield from run.problems
     if blocked := _unexcused(report, "blocked"):
         yield f"{count(len(blocked), 'check')} blocked: {_subjects(report, blocked)}"
-    untested = [check for check in _unexcused(report, "untested") if report.tools.get(check.tool, Tool()).selected]
+        yield from _newly_blocked(report, blocked)
+    yield from scope.doubts(report)
+    untested = [
+        check
+        for check in _unexcused(report, "untested")
+        if report.tools.get(check.tool, Tool()).selected and check.lacks != "depth"
+    ]
     if run.permissions is None:
         yield from _forgotten_permissions(report, untested)
     if run.strict and untested:
         yield f"{count(len(untested), 'check')} untested under --strict: {_subjects(report, untested)}"
-    if run.strict and not _judged_by_check(run) and (tools := _silently_untested(report)):
+    if run.strict and not scope.is_judged_by_check(run) and (tools := _silently_untested(report)):
         yield f"{count(len(tools), 'tool')} untested under --strict: {some(tools)}"
+
+
+def _newly_blocked(report: Report, blocked: list[Check]) -> Iterator[str]:
+    roots = causes.roots(report.checks)
+    if new := [check for check in blocked if check.id in roots and roots[check.id].excuse is not None]:
+        yield f"the baseline knows a failure of the tool that {len(new):,} of them needed, but not that it blocks them"
 
 
 def _lack_of_a_pass(report: Report) -> Iterator[str]:
     run = report.run
-    if _judged_by_check(run):
-        if not any(check.verdict == "pass" and _asked_for(check, run) for check in report.checks):
+    if scope.is_judged_by_check(run):
+        if not any(check.verdict == "pass" and scope.is_asked_for(check, run) for check in report.checks):
             yield "no check passed"
     elif not _a_tool_passed(report):
         yield "no tool passed"
@@ -111,23 +111,6 @@ def _silently_untested(report: Report) -> list[str]:
         for name, tool in report.tools.items()
         if tool.selected and tool.verdict == "untested" and name not in explained
     ]
-
-
-def _selected(run: Run, option: str) -> list[str]:
-    return [each[len(option) + 1 :] for each in run.selection if each.startswith((f"{option}=", f"{option} "))]
-
-
-def _judged_by_check(run: Run) -> bool:
-    """Whether the run may rightly hold no tool's successful call."""
-    return bool(run.subject == "client" or run.shard or _selected(run, "--check") or _selected(run, "--clause"))
-
-
-def _asked_for(check: Check, run: Run) -> bool:
-    """Well-formed replies to set-up calls say nothing about a selection that does not name them."""
-    if not check.id.startswith(EVERY_REPLY):
-        return True
-    named = any(check.id.startswith(each) or fnmatchcase(check.id, each) for each in _selected(run, "--check"))
-    return named or any(fnmatchcase(clause, each) for clause in check.clauses for each in _selected(run, "--clause"))
 
 
 def _a_tool_passed(report: Report) -> bool:

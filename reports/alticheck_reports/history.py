@@ -59,7 +59,7 @@ def trace(reports: list[Report]) -> History:
 def _verdicts(report: Report) -> dict[str, Verdict]:
     if report.run.subject == "client":
         return {clause: verdicts.worst(checks) for clause, checks in verdicts.client_clauses(report).items()}
-    return {name: tool.verdict for name, tool in report.tools.items()}
+    return {name: tool.verdict for name, tool in verdicts.in_scope(report).items()}
 
 
 def _series(runs: list[dict[str, Verdict]]) -> dict[str, Series]:

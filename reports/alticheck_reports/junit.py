@@ -12,7 +12,8 @@ _NEWLINE = Markup("\n")
 
 def render(report: Report) -> str:
     suites = {name or report.run.subject: checks for name, checks in verdicts.by_tool(report).items()}
-    for name, tool in report.tools.items():
+    suites = {name: checks for name, checks in suites.items() if checks or report.tools[name].selected}
+    for name, tool in verdicts.in_scope(report).items():
         if tool.verdict == "untested" and all(check.verdict == "pass" for check in suites[name]):
             suites[name].append(Check(id="tool", tool=name, clauses=[], verdict="untested", message=tool.message))
     if gate := _gate(report):

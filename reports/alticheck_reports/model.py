@@ -13,6 +13,9 @@ WORST_FIRST: tuple[Verdict, ...] = ("fail", "blocked", "pass", "untested")
 EVERY_REPLY = "replies/"
 """Starts the ids of checks that judge every reply of a run, and so occur in every shard."""
 
+MACHINES = "machines/"
+"""Starts the ids of state machines, which judge many clauses and fail on one."""
+
 
 class Record(Struct, rename="camel", kw_only=True):
     """Base of the stored types: camel-case keys, and unknown keys are ignored."""
@@ -46,6 +49,15 @@ class Check(Record, kw_only=True):
     """The id of the failed check that is this one's root cause."""
     needs: str = ""
     """The tool whose set-up call failed, for a blocked check."""
+    relies_on: list[str] = []
+    """The other tools that a check had called when it failed. If it is blocked, one of their failures explains it."""
+    rank: int | None = None
+    """For a failure in a tool's plainest use, its place among the checks. Only these can explain other failures."""
+    symptom: str = ""
+    """What the tool, or the one that was needed, did last: `crash`, `refusal`, `result`, `acceptance` of a call that
+    it should have refused, or the id of the clause that it broke during set-up."""
+    lacks: Literal["fixture", "bound", "depth"] | None = None
+    """Why a check is untested, if it is not the server's doing: no fixture, a bound of the run, or its depth."""
     verified: bool = False
     """The check passed, and judged a successful call of its tool."""
     withheld_permission: str | None = None
@@ -61,6 +73,12 @@ class Check(Record, kw_only=True):
     """The reason that the baseline gives for this result."""
     excuse_link: str = ""
 
+    @property
+    def broken(self) -> list[str]:
+        """The clauses that tell this failure from another of the same check. A tool's check puts its own first."""
+        of_client = any(clause.startswith("client.") for clause in self.clauses)
+        return self.clauses if of_client or not self.tool else self.clauses[:1]
+
 
 class Latency(Record, kw_only=True):
     calls: int
@@ -74,6 +92,7 @@ class Tool(Record, kw_only=True):
     topic: str = ""
     offered: bool = True
     selected: bool = True
+    """The tool is in the run's scope."""
     clauses: list[str] = []
     """The clauses that bind the tool."""
     clauses_tested: list[str] = []
@@ -104,12 +123,14 @@ class Run(Record, kw_only=True):
     permissions: list[str] | None = None
     """What `--allow` gave; null when the option was left out on an outside endpoint."""
     controls: list[str] = []
+    scope: Literal["contract", "plugin", "settings"] | None = None
+    """Which tools the run answers for, before any selection. Null for a client, and in earlier reports."""
     selection: list[str] = []
     """The options that narrowed the run, such as `--tool=…`."""
     shard: tuple[int, int] | None = None
     strict: bool = False
     known_checks: list[str] = []
-    """The ids of checks that exist but that this selection, depth or shard did not run."""
+    """The ids of checks that exist but that this scope, selection, depth or shard did not run."""
     problems: list[str] = []
     """What kept the run from a full verdict: a lost server, an interrupt, projects left behind."""
 
@@ -137,10 +158,25 @@ class Entry(Struct, forbid_unknown_fields=True, kw_only=True):
     link: str = ""
     expires: date | None = None
     """The last day on which the entry holds."""
+    clauses: list[str] = []
+    """The clauses that the check is known to break. Without any, it may break any."""
+    crashes: bool = False
+    """The known failure is a crash. It is looked at only beside `clauses`."""
+    blocks: list[str] | None = None
+    """The checks whose set-up the failure is known to stop; null if that was not recorded."""
+    breaks: dict[str, list[str]] = {}
+    """The checks of other tools that are known to fail through it, each with the clauses on which it does."""
+
+    @property
+    def blocked_ids(self) -> list[str]:
+        return [*(self.blocks or ()), *self.breaks]
 
     def covers(self, check: Check) -> bool:
-        """An entry for an untested check must not hide a failure of it."""
-        return check.verdict in (self.verdict, "untested")
+        """An entry hides no other failure of its check, and no run that was cut short."""
+        if check.verdict == "untested":
+            return check.lacks != "bound"
+        same = set(check.broken) <= set(self.clauses) and (self.crashes or check.symptom != "crash")
+        return check.verdict == self.verdict and (same or not self.clauses)
 
     def expired(self, today: date) -> bool:
         return self.expires is not None and self.expires < today

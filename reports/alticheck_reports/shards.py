@@ -27,6 +27,7 @@ _SHARED: dict[str, Callable[[Report], object]] = {
     "--depth": lambda report: report.run.depth,
     "--allow": lambda report: report.run.permissions and sorted(report.run.permissions),
     "--strict": lambda report: report.run.strict,
+    "scope": lambda report: report.run.scope,
     "selection": lambda report: sorted(report.run.selection),
 }
 
@@ -48,6 +49,7 @@ def merge(named: Named) -> Report:
     summary = Summary(
         calls=sum(report.summary.calls for report in reports),
         billable_calls=sum(report.summary.billable_calls for report in reports),
+        credits=sum(report.summary.credits for report in reports),
         seconds=max(report.summary.seconds for report in reports),
     )
     names = dict.fromkeys(name for report in reports for name in report.tools)
@@ -107,11 +109,16 @@ def _checks(named: Named) -> list[Check]:
             if earlier and not check.id.startswith(EVERY_REPLY):
                 raise BadFile(printable(f'{path}: ran the check "{check.id}", and so did {earlier[0][0]}'))
             earlier.append((path, check))
-    return [_worst([check for _, check in copies[check_id]]) for check_id in sorted(copies)]
+    checks = [_worst([check for _, check in copies[check_id]]) for check_id in sorted(copies)]
+    for check in checks:
+        if check.needs and not check.relies_on:
+            check.blocked_by = None  # a likelier root cause may be in another shard
+    return checks
 
 
 def _worst(copies: list[Check]) -> Check:
     verdict = verdicts.worst(copies)
+    copies = sorted(copies, key=lambda check: check.lacks is not None)  # the server's doing, before any other cause
     return replace(
         next(check for check in copies if check.verdict == verdict),
         verified=verdict == "pass" and verdicts.is_verified(copies),

@@ -25,6 +25,11 @@ def by_tool(report: Report) -> dict[str, list[Check]]:
     return groups
 
 
+def in_scope(report: Report) -> dict[str, Tool]:
+    """The tools that the run answers for, and any in which a set-up call showed a fault."""
+    return {name: tool for name, tool in report.tools.items() if tool.selected or tool.verdict in ("fail", "blocked")}
+
+
 def by_clause(checks: Iterable[Check], clauses: Iterable[str] = ()) -> dict[str, list[Check]]:
     groups: dict[str, list[Check]] = {clause: [] for clause in clauses}
     for check in checks:

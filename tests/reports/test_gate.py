@@ -28,7 +28,7 @@ def test_a_server_that_only_refuses_passes_nothing():
 
 @pytest.mark.parametrize("run", [{"selection": ["--check=a"]}, {"selection": ["--clause=x"]}, {"shard": (1, 3)}])
 def test_a_narrow_run_needs_one_passed_check_of_its_own(run):
-    assert run_of(check("a", verified=False), strict=True, **run).summary.exit_code == 0
+    assert run_of(check("a", verified=False, clauses=["x"]), strict=True, **run).summary.exit_code == 0
     assert run_of(check("a", "untested"), check("replies/form"), **run).summary.reasons == ["no check passed"]
 
 

@@ -3,15 +3,16 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import click
 
+from alticheck.cli.stale import DEFAULT_OUT, SUBJECTS
 from alticheck.errors import NoVerdict
-from alticheck_reports import baseline, files, terminal
+from alticheck_reports import baseline, files, gate, terminal
 from alticheck_reports.errors import BadFile
-from alticheck_reports.gate import conclude
 from alticheck_reports.model import Report
+from alticheck_reports.text import printable
 
 _FILE = click.Path(path_type=Path)
 
@@ -22,9 +23,7 @@ def gate_options(function: Callable[..., Any]) -> Callable[..., Any]:
         click.option("--strict", is_flag=True, help="An untested check gives exit 2."),
         click.option("--write-baseline", type=_FILE, help="Record this run's failures as a baseline."),
         click.option("--baseline", "baseline_file", type=_FILE, help="Known failures to excuse."),
-        click.option(
-            "--out", type=click.Path(file_okay=False, path_type=Path), default="alticheck-out", show_default=True
-        ),
+        click.option("--out", type=click.Path(file_okay=False, path_type=Path), default=DEFAULT_OUT, show_default=True),
     ):
         function = option(function)
     return function
@@ -42,17 +41,39 @@ class Gate:
             known_failures = baseline.load(self.baseline_file) if self.baseline_file else None
             if self.write_baseline:
                 baseline.load_draft(self.write_baseline)
-            self.out.mkdir(parents=True, exist_ok=True)
+            # Whatever ends the run, even a kill, the files of an earlier one are gone.
+            files.write_no_verdict(self.out, _subject(), "the run did not finish")
             report = make_report()
-            conclude(report, known_failures)
-            files.write(report, self.out)
-            if self.write_baseline:
-                baseline.record(report, self.write_baseline)
-                conclude(report, baseline.load(self.write_baseline))
-                files.write(report, self.out)
         except BadFile as error:
             raise NoVerdict(str(error)) from error
         except OSError as error:
             raise NoVerdict(f"{error.filename}: {error.strerror}") from error
-        terminal.show(report, self.out)
-        return report.summary.exit_code
+        gate.conclude(report, known_failures)
+        return publish(report, self.out, self.write_baseline)
+
+
+def publish(report: Report, out: Path, write_baseline: Path | None) -> int:
+    """Write and show a concluded report. A file that cannot be written costs the green exit code, not the verdict."""
+    errors = []
+    try:
+        if write_baseline:
+            gate.record(report, write_baseline)
+    except BadFile as error:
+        errors.append(error)
+        report.summary.exit_code = report.summary.exit_code or 2
+        report.summary.reasons.append("the baseline was not recorded")
+    written: Path | None = out
+    try:
+        files.write(report, out)
+    except BadFile as error:
+        errors.append(error)
+        written = None
+    terminal.show(report, written)
+    for each in errors:
+        click.echo(f"alticheck: {printable(str(each))}", err=True)
+    return report.summary.exit_code or (2 if errors else 0)
+
+
+def _subject() -> Literal["server", "client"]:
+    context = click.get_current_context(silent=True)
+    return SUBJECTS.get(str(context.info_name) if context else "", "server")

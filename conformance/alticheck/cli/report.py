@@ -4,8 +4,10 @@ from pathlib import Path
 
 import click
 
+from alticheck.cli.gating import publish
+from alticheck.cli.stale import DEFAULT_OUT
 from alticheck.errors import NoVerdict
-from alticheck_reports import baseline, disk, files, gate, history, schema, shards, terminal
+from alticheck_reports import baseline, disk, files, gate, history, schema, shards
 from alticheck_reports.errors import BadFile
 from alticheck_reports.model import Report
 from alticheck_reports.pages import history as history_page
@@ -15,7 +17,7 @@ PATH = click.Path(path_type=Path)
 
 @click.command("report")
 @click.argument("paths", metavar="REPORT...", nargs=-1, type=PATH)
-@click.option("--out", type=PATH, metavar="DIR", default="alticheck-out", show_default=True, help="Where to write.")
+@click.option("--out", type=PATH, metavar="DIR", default=DEFAULT_OUT, show_default=True, help="Where to write.")
 @click.option("--baseline", "baseline_path", type=PATH, metavar="FILE", help="Judge with this baseline instead.")
 @click.option("--write-baseline", type=PATH, metavar="FILE", help="Record the failures as known, and judge with that.")
 @click.option("--strict", is_flag=True, help="Count untested checks as no verdict.")
@@ -51,13 +53,11 @@ def command(
             return _history([report for _, report in named], out)
         report.run.strict |= strict
         if write_baseline:
-            baseline.record(report, write_baseline)
-        _judge(report, write_baseline or baseline_path)
-        files.write(report, out)
+            baseline.load_draft(write_baseline)
+        _judge(report, None if write_baseline else baseline_path)
     except BadFile as error:
         raise NoVerdict(str(error)) from None
-    terminal.show(report, out)
-    return report.summary.exit_code
+    return publish(report, out, write_baseline)
 
 
 def _merge(named: shards.Named, out: Path) -> Report:

@@ -2,6 +2,8 @@
 
 import statistics
 from collections import defaultdict
+from collections.abc import Iterator
+from itertools import product
 
 from alticheck import __version__
 from alticheck.calls.audit import RULES
@@ -10,9 +12,10 @@ from alticheck.calls.discovery import Catalogue
 from alticheck.plan import Plan
 from alticheck.runner.cases import id_selected, tool_selected
 from alticheck.runner.results import audit_id
+from alticheck.runner.scoping import set_scope
 from alticheck.runner.worker import Tally
 from alticheck_contract import CLAUSES, CONTRACT_VERSION, TOOLS, Tool
-from alticheck_reports import model
+from alticheck_reports import model, scope
 
 
 def outline(plan: Plan, started: str, target: str, transport: str, catalogue: Catalogue | None) -> model.Report:
@@ -60,6 +63,8 @@ def add_results(
     report: model.Report, plan: Plan, checks: list[model.Check], tallies: list[Tally], known: list[str]
 ) -> None:
     report.checks = sorted([*report.checks, *checks, *_merged_audits(plan, tallies)], key=lambda check: check.id)
+    report.checks += list(_missing_audits(report, plan, [check for tally in tallies for check in tally.unshown]))
+    set_scope(report, plan)
     ran = {check.id for check in report.checks}
     audit_ids = [audit_id(clause, tool.name) for clause in RULES for tool in CLAUSES[clause].tools]
     report.run.known_checks = sorted({*known, *audit_ids} - ran)
@@ -74,8 +79,8 @@ def add_results(
         report.tools[tool].latency = _latency(sorted(samples))
         report.summary.calls += len(samples)
     for check in report.checks:
-        if check.verdict == "untested" and not report.tools[check.tool].offered:
-            check.message = "not offered"
+        if check.verdict == "untested" and check.tool and not report.tools[check.tool].offered:
+            check.message, check.lacks, check.withheld_permission = "not offered", None, None
 
 
 def redact(report: model.Report, secrets: Secrets) -> None:
@@ -94,6 +99,21 @@ def _merged_audits(plan: Plan, tallies: list[Tally]) -> list[model.Check]:
             merged[check.id] = check
         merged[check.id].advice = sorted({*earlier.advice, *check.advice})
     return list(merged.values())
+
+
+def _missing_audits(report: model.Report, plan: Plan, unshown: list[model.Check]) -> Iterator[model.Check]:
+    """Where a selection asks about a tool's replies and too few came, say what kept them from coming."""
+    cut = [each for each in unshown if each.lacks == "bound"]
+    if cut and plan.depth != "deep":
+        report.run.problems.append(f"the run was cut short: {cut[0].message} ({cut[0].remedy})")
+    judged = {check.id for check in report.checks}
+    causes = {each.tool: each for each in sorted(unshown, key=lambda each: not scope.is_users_choice(each))}
+    for clause, (name, cause) in product(RULES, causes.items()):
+        check = model.Check(id=audit_id(clause, name), tool=name, clauses=[clause], verdict="untested")
+        if check.id not in judged and clause in report.tools[name].clauses and _audit_selected(plan, check):
+            check.message, check.remedy = f"no reply to judge: {cause.message}", cause.remedy
+            check.lacks, check.withheld_permission = cause.lacks, cause.withheld_permission
+            yield check
 
 
 def _audit_selected(plan: Plan, check: model.Check) -> bool:

@@ -6,12 +6,17 @@ from pathlib import Path
 
 import pytest
 
+from alticheck.outcomes import Untested
 from alticheck.plan import DEPTHS, Plan, matches_tool
 from alticheck.runner.marks import ATTRIBUTE, Spec
 from alticheck_contract import TOOLS, Tool
 
 AUDIT_PREFIX = "replies/"
 _ACROSS_TOOLS = ("access", "arguments", "nda", "uncertain")
+
+
+class TooShallow(Untested):
+    """The run's depth leaves out one of the user's own checks, which they would otherwise take to have passed."""
 
 
 @dataclass(frozen=True)
@@ -27,6 +32,10 @@ class Case:
     spec: Spec
     subjects: tuple[Subject, ...]
     title: str
+    own: bool = False
+    """It comes from the user's `--checks`."""
+    rank: int = 0
+    """Its place in the order in which all cases run."""
 
     @property
     def cuts_across(self) -> bool:
@@ -81,10 +90,15 @@ def case_selected(plan: Plan, case: Case, audited: frozenset[str]) -> bool:
     selection = plan.selection
     if selection.shard and zlib.crc32(case.id.encode()) % selection.shard[1] != selection.shard[0] - 1:
         return False
-    deep_enough = DEPTHS.index(case.spec.depth) <= DEPTHS.index(plan.depth)
     if any(subject_selected(plan, each) for each in case.subjects):
-        return deep_enough or any(each.id in selection.checks for each in case.subjects)
-    return deep_enough and any(_brings_replies(plan, each.tool, audited) for each in case.subjects)
+        return case.own or is_deep_enough(plan, case)
+    return is_deep_enough(plan, case) and any(_brings_replies(plan, each.tool, audited) for each in case.subjects)
+
+
+def is_deep_enough(plan: Plan, case: Case) -> bool:
+    """A check that is named by its id runs at any depth."""
+    named = any(each.id in plan.selection.checks for each in case.subjects)
+    return named or DEPTHS.index(case.spec.depth) <= DEPTHS.index(plan.depth)
 
 
 def _brings_replies(plan: Plan, tool: Tool, audited: frozenset[str]) -> bool:

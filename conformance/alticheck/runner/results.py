@@ -5,31 +5,36 @@ import shlex
 import time
 import traceback
 from pathlib import Path
+from typing import Literal
 
 import msgspec
 
 from alticheck.calls.audit import RULES
 from alticheck.calls.disclosure import Disclosure
+from alticheck.calls.guard import permission_for
 from alticheck.calls.record import Event, Record
 from alticheck.calls.reply import Reply
-from alticheck.outcomes import Blocked, Crashed, Finding, StartOver, Untested, Violation
-from alticheck.runner.cases import AUDIT_PREFIX, Case, Subject
+from alticheck.outcomes import Blocked, Crashed, CutShort, Finding, NoFixture, StartOver, Untested, Violation
+from alticheck.runner.cases import AUDIT_PREFIX, Case, Subject, TooShallow
 from alticheck.session import Session
-from alticheck_contract import CLAUSES, TOOLS
+from alticheck_contract import CLAUSES, TOOLS, Tool
 from alticheck_reports.model import Check, Step
 
 _TRANSCRIPT_STEPS = 12
 _EXAMPLE_STEPS = 40
 _OPERATORS = {"==": "", "is": "", "!=": "not ", "is not": "not ", "<=": "at most ", ">=": "at least ", "in": "one of "}
 _PROPERTIES = {".refused": "a refusal", ".ok": "a successful result"}
+_LACKS: dict[type[Untested], Literal["fixture", "bound", "depth"]] = {
+    NoFixture: "fixture",
+    CutShort: "bound",
+    TooShallow: "depth",
+}
 
 
 class Result(msgspec.Struct):
-    """A check's result, with what is needed to trace root causes across workers."""
+    """A check's result, as it travels from a worker."""
 
     check: Check
-    leaned_on: list[str] = []
-    plainest: bool = False
 
 
 def result_of(session: Session, case: Case, subject: Subject, error: BaseException | None) -> Result:
@@ -37,7 +42,7 @@ def result_of(session: Session, case: Case, subject: Subject, error: BaseExcepti
     own = [reply for reply in record.replies if reply.tool is tool]
     error = record.outcomes.get(tool.name, error)
     if error is None and len(case.subjects) > 1 and not own and tool.name not in record.judged:
-        error = Untested(f"this run made no call of {tool.short}", remedy="offer the tool, and give its permission")
+        error = _why_not_called(session, tool)
     check = Check(id=subject.id, tool=tool.name, clauses=list(subject.clauses), verdict="pass")
     if subject is case.subjects[0]:
         check.calls = len(record.replies) + record.dropped_replies
@@ -50,11 +55,36 @@ def result_of(session: Session, case: Case, subject: Subject, error: BaseExcepti
     if isinstance(error, Untested):
         check.verdict, check.message, check.remedy = "untested", session.secrets.redact(str(error)), error.remedy
         check.withheld_permission = error.permission
+        check.lacks = next((lack for kind, lack in _LACKS.items() if isinstance(error, kind)), None)
         return Result(check)
     _explain(session, check, case, subject, error)
     events = record.transcripts.get(tool.name, record.events if len(case.subjects) == 1 else [])
-    leaned_on = {event.reply.tool.name for event in events if event.reply} - {tool.name}
-    return Result(check, sorted(leaned_on), case.spec.plainest)
+    replies = [event.reply for event in events if event.reply]
+    check.symptom = _symptom(check, error, replies or record.replies)
+    if check.verdict == "fail":
+        check.relies_on = sorted({reply.tool.name for reply in replies} - {tool.name})
+        check.rank = case.rank if case.spec.plainest else None
+    return Result(check)
+
+
+def _why_not_called(session: Session, tool: Tool) -> Untested:
+    try:
+        session.need_tool(tool)
+        session.guard.need(permission_for(tool))
+    except Untested as obstacle:
+        return obstacle
+    return Untested(f"this run made no call of {tool.short}")
+
+
+def _symptom(check: Check, error: BaseException, replies: list[Reply]) -> str:
+    if isinstance(error, Violation) and check.verdict == "blocked":
+        return error.clause
+    last = next((reply for reply in reversed(replies) if reply.tool.name == (check.needs or check.tool)), None)
+    if isinstance(error, Crashed) or (last and last.error and last.error.kind == "crash"):
+        return "crash"
+    if last is None or not last.succeeded:
+        return "refusal" if last and last.refused else ""
+    return "acceptance" if f"{last!r}.refused" in str(error) else "result"
 
 
 def _explain(session: Session, check: Check, case: Case, subject: Subject, error: BaseException) -> None:

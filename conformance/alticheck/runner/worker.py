@@ -1,6 +1,7 @@
 """The part of the plugin that runs checks: one per process."""
 
 from collections.abc import Generator
+from dataclasses import replace
 from importlib.util import find_spec
 
 import msgspec
@@ -11,16 +12,17 @@ from alticheck.calls.audit import RULES
 from alticheck.calls.guard import permission_for
 from alticheck.calls.record import Record
 from alticheck.errors import NoVerdict
-from alticheck.outcomes import Blocked, StartOver, Untested
+from alticheck.outcomes import Blocked, CutShort, StartOver, Untested
 from alticheck.plan import Plan
-from alticheck.runner.cases import Case, case_of, case_selected, id_stem, subject_selected
+from alticheck.runner import own_checks
+from alticheck.runner.cases import Case, TooShallow, case_of, case_selected, id_stem, is_deep_enough, subject_selected
 from alticheck.runner.marks import ATTRIBUTE
 from alticheck.runner.results import Result, audit_checks, result_of
 from alticheck.session import Session
 from alticheck.targets.base import ConnectFailed
 from alticheck.workspace.scratch import Scratch
 from alticheck_contract import TOOLS
-from alticheck_reports.model import Check
+from alticheck_reports.model import MACHINES, Check
 
 SUITES = ("alticheck_scenarios.server", "alticheck.properties")
 RESULTS = "alticheck.results"
@@ -35,13 +37,24 @@ class Tally(msgspec.Struct):
     billable_calls: int
     dialect: dict[str, str]
     problems: list[str]
+    unshown: list[Check]
+    """The checks that ran only to bring replies, and did not pass."""
 
 
 def tally_of(session: Session) -> Tally:
     problems = [*session.problems, *([str(session.health.lost)] if session.health.lost else [])]
     return Tally(
-        audit_checks(session), session.latencies, session.quota.billable_calls, session.dialect.describe(), problems
+        audits=audit_checks(session),
+        latencies=session.latencies,
+        billable_calls=session.quota.billable_calls,
+        dialect=session.dialect.describe(),
+        problems=problems,
+        unshown=session.kept(_unshown),
     )
+
+
+def _unshown(session: Session) -> list[Check]:
+    return []
 
 
 class Worker:
@@ -53,6 +66,7 @@ class Worker:
         self.cases: dict[str, Case] = {}
         self._error: BaseException | None = None
         self.known_ids: list[str] = []
+        self._all_loaded = True
 
     @property
     def session(self) -> Session:
@@ -73,12 +87,20 @@ class Worker:
     ) -> list[pytest.Item] | None:
         """A smoke run needs only the ids of the rules across tools, which are most of the items."""
         plan, spec = self._plan, getattr(obj, ATTRIBUTE, None)
+        if isinstance(collector, pytest.Module) and own_checks.is_own(plan, collector.path):
+            if mistake := own_checks.mistake_in(name, obj, collector.obj.__name__):
+                raise collector.CollectError(mistake)
+            return None
         if not spec or plan.depth != "smoke" or plan.selection.checks or plan.extra_checks:
             return None
         if spec.depth == "smoke" or not spec.each or hasattr(obj, "pytestmark"):
             return None
         self.known_ids += (f"{id_stem(collector.path, name)}[{TOOLS[each].short}]" for each in spec.subjects)
         return []
+
+    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        """The run will have no verdict, so it need make no call."""
+        self._all_loaded &= not report.failed
 
     def pytest_generate_tests(self, metafunc: pytest.Metafunc) -> None:
         spec = getattr(metafunc.function, ATTRIBUTE, None)
@@ -88,7 +110,14 @@ class Worker:
             metafunc.parametrize("tool", [TOOLS[name] for name in spec.subjects], ids=lambda tool: tool.short)
 
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
-        self.cases = {item.nodeid: case for item in items if (case := case_of(item))}
+        found = [(item, case) for item in items if (case := case_of(item))]
+        own = {item.path for item, _ in found if self._plan.extra_checks and own_checks.is_own(self._plan, item.path)}
+        turns = sorted(found, key=lambda each: _turn(each[1], each[0]))
+        ranks = {item.nodeid: rank for rank, (item, _) in enumerate(turns)}
+        self.cases = {item.nodeid: replace(case, own=item.path in own, rank=ranks[item.nodeid]) for item, case in found}
+        if self._plan.extra_checks:
+            for place, mistake in own_checks.mistakes_among(self._plan, own, (case for _, case in found)):
+                items[0].ihook.pytest_collectreport(report=pytest.CollectReport(place, "failed", mistake, None))
         self.known_ids += [subject.id for case in self.cases.values() for subject in case.subjects]
         audited = frozenset(RULES)
         chosen = {
@@ -96,10 +125,7 @@ class Worker:
             for nodeid, case in self.cases.items()
             if case_selected(self._plan, case, audited) and self._alone in (None, case.spec.alone)
         }
-        items[:] = sorted(
-            (item for item in items if item.nodeid in chosen),
-            key=lambda item: _turn(chosen[item.nodeid], item),
-        )
+        items[:] = [item for item, _ in turns if item.nodeid in chosen and self._all_loaded]
 
     def pytest_assertrepr_compare(self, op: str, left: object, right: object) -> list[str]:
         self.session.record.comparison = (op, left, right)
@@ -115,6 +141,7 @@ class Worker:
             self._error = self._obstacle(case)
             if self._error is None:
                 runtestprotocol(item, log=False, nextitem=nextitem)
+                self._error = self._error or self._early_end(case)
             else:
                 item.session._setupstate.teardown_exact(nextitem)
             results = [result_of(session, case, each, self._error) for each in case.subjects]
@@ -123,6 +150,8 @@ class Worker:
             if not isinstance(self._error, StartOver):
                 break
         selected = {each.id for each in case.subjects if subject_selected(self._plan, each)}
+        if not selected:
+            session.kept(_unshown).extend(each.check for each in results if each.check.verdict != "pass")
         self._report(item, [each for each in results if each.check.id in selected])
         return True
 
@@ -146,6 +175,8 @@ class Worker:
     def _obstacle(self, case: Case) -> Exception | None:
         """What rules the check out before anything is set up for it."""
         session = self.session
+        if not is_deep_enough(self._plan, case):
+            return TooShallow(f"not run at --depth {self._plan.depth}", remedy=f"give --depth {case.spec.depth}")
         try:
             if len(case.subjects) == 1 and case.spec.calls_its_tool:
                 session.need_tool(case.subjects[0].tool)
@@ -155,6 +186,15 @@ class Worker:
             session.quota.need_time()
         except (Untested, Blocked) as obstacle:
             return obstacle
+        return None
+
+    def _early_end(self, case: Case) -> CutShort | None:
+        """A state machine stops when the time is up, having taken only some of its steps."""
+        if case.id.startswith(MACHINES) and self._plan.depth != "deep":
+            try:
+                self.session.quota.need_time()
+            except CutShort as error:
+                return error
         return None
 
     def _report(self, item: pytest.Item, results: list[Result]) -> None:
@@ -176,7 +216,7 @@ def _turn(case: Case, item: pytest.Item) -> tuple[bool, bool, int, int]:
     because in a deep run they take the time that is left.
     """
     spec, fixtures = case.spec, getattr(item, "fixturenames", ())
-    if case.id.startswith("machines/"):
+    if case.id.startswith(MACHINES):
         return spec.alone, True, len(_POSITIONS), 0
     if spec.verifies or not spec.each:
         return spec.alone, not spec.plainest, -1, 0

@@ -20,7 +20,7 @@ _UNBOUND = tag("td", "")
 
 
 def render(report: Report, checks: dict[str, list[Check]], anchors: dict[str, str]) -> Content:
-    topics = digest.by_topic(report.tools)
+    topics = digest.by_topic(verdicts.in_scope(report))
     tables = [_table(report, topic, tools, checks, anchors) for topic, tools in topics.items()]
     return legend(MEANINGS), tag("p", "An empty cell: the clause does not bind that tool.", class_="muted"), tables
 

@@ -56,7 +56,7 @@ def _meter(unit: str, counts: dict[Verdict, int]) -> Markup:
 
 
 def _coverage(report: Report) -> Markup:
-    tools = report.tools.values()
+    tools = verdicts.in_scope(report).values()
     bound, tested = sum(len(tool.clauses) for tool in tools), sum(len(tool.clauses_tested) for tool in tools)
     partial = sum(len(tool.clauses_partial) for tool in tools)
     figure = (tag("b", f"{tested:,}"), f" of {bound:,} clauses tested")
@@ -127,7 +127,7 @@ def _tools(report: Report, checks: dict[str, list[Check]], anchors: dict[str, st
         topic: [
             _tool(name, tool, checks[name], anchors[name]) for name, tool in tools.items() if checks[name] or is_server
         ]
-        for topic, tools in digest.by_topic(report.tools).items()
+        for topic, tools in digest.by_topic(verdicts.in_scope(report)).items()
     }
     if general := checks.get(""):
         summary = (tag("b", short("")), tag("small", digest.clause_coverage(general)))
