@@ -72,3 +72,17 @@ def test_stopped(guard, tool, arguments):
 def test_fixture_is_changed_only_if_disposable_and_never_deleted(guard, tool, project):
     with pytest.raises(Untested):
         guard.admit(tool_named(tool), {"projectId": project}, "owner")
+
+
+@pytest.mark.parametrize("scope", [{"scope": "ide"}, {"scope": "PROJECT"}, {"scope": ["project"]}, {}])
+def test_scope_that_may_reach_a_real_users_ide_settings_needs_its_permission(scope):
+    guard, update = Guard(Plan(allow=["write"])), tool_named("workspace.settings.update")
+    guard.projects.add("own")
+    guard.made_accounts.add("made")
+
+    guard.admit(update, {"projectId": "own", "scope": "project"}, "owner")
+    guard.admit(update, {"projectId": "own", **scope}, "made")
+    with pytest.raises(Untested) as withheld:
+        guard.admit(update, {"projectId": "own", **scope}, "owner")
+
+    assert withheld.value.permission == "settings"

@@ -40,6 +40,10 @@ class Guard:
         """The users whose membership of those projects may change."""
         self.made: set[str] = set()
         """The users, organizations and repositories that this run made through the control API."""
+        self.made_accounts: set[str] = set()
+        """Those users, by `Connection.account`."""
+        self.under_nda: set[str] = set()
+        """Existing projects that turned out to be protected, by lower-case id."""
         self.repositories: set[str] = {fixtures.repository.id} if fixtures.repository else set()
         self.ai_slots: set[tuple[str, str]] = set()
         """(`Connection.account`, provider) of the slots that were empty when the run began."""
@@ -55,7 +59,8 @@ class Guard:
 
     def need(self, permission: str | None) -> None:
         if permission and not self.allows(permission):
-            if permission in self.moot_permissions:
+            # No tool takes `settings` as a whole: it is needed only on the way to one that is offered.
+            if permission in self.moot_permissions and permission != "settings":
                 raise Untested(
                     f"no tool that takes the permission `{permission}` is offered", remedy="offer those tools"
                 )
@@ -73,6 +78,11 @@ class Guard:
 
     def admit(self, tool: Tool, arguments: Mapping[str, Any], caller: str) -> None:
         self.need(permission_for(tool))
+        if tool.guarded and str(arguments.get("projectId")).lower() in self.under_nda:
+            raise NoFixture(
+                "the project that was to be read is under NDA",
+                remedy="name another as `fixtures.project` in alticheck.toml",
+            )
         if not tool.changes:
             return
         if tool.takes_project:
@@ -82,6 +92,10 @@ class Guard:
             self._admit_creation(arguments)
         elif tool.short == "workspace.git.transfer":
             self._admit_transfer(arguments)
+        elif tool.short == "workspace.settings.update":
+            # The `ide` settings may be the user's in every project, and a lax server may take any other scope for it.
+            if arguments.get("scope") != "project" and caller not in self.made_accounts:
+                self.need("settings")
         elif tool.topic == "members":
             _within(arguments.get("userId"), self.users | self._unused, "the membership of a user who is no fixture")
         elif tool.scope == "ai.credentials.write":

@@ -1,12 +1,11 @@
 """Boundary and negative cases from the contract's schemas, each laid over a live valid call."""
 
 from collections.abc import Callable, Iterator
-from itertools import islice
 
 from alticheck.calls.guard import OutOfBounds
-from alticheck.checking import Reply, Scratch, Session, Untested, ValidCall, checks
+from alticheck.checking import Scratch, Session, Untested, ValidCall, checks
 from alticheck.properties import arguments_rules as rules
-from alticheck.properties.arguments_cases import SCOPING, WRONG_TYPE, Case, Cases, unknown_arguments
+from alticheck.properties.arguments_cases import WRONG_TYPE, Case, Cases, unknown_arguments
 from alticheck.runner.marks import checks_each
 from alticheck.workspace.recipes import Spare, valid_call
 from alticheck_contract import CLAUSES, TOOLS, Tool
@@ -20,15 +19,12 @@ _WITH_OPEN_POINTS = [
     tool for tool in _VARIABLE if not tool.billable and (not tool.changes or rules.unstated(tool) - _GUARDED)
 ]
 
-# Standard depth sends every telling case of a stated rule, and at most this many of the others for each tool.
 _WRONG_TYPES = 3
 
 
 @checks(rules.TYPES, tool=_VARIABLE, verifies=False)
-def test_null_fraction_or_other_type_is_refused(spare: ValidCall, tool: Tool) -> None:
-    places = len(tool.input_schema["properties"].keys() - SCOPING)
-
-    _are_refused(spare, lambda case: case.rule is WRONG_TYPE, min(places + 1, _WRONG_TYPES))
+def test_null_fraction_or_other_type_is_refused(spare: ValidCall) -> None:
+    _are_refused(spare, lambda case: case.rule is WRONG_TYPE, _WRONG_TYPES)
 
 
 @checks_each(rules.clauses_by_tool(rules.VALUES))
@@ -58,7 +54,7 @@ def test_unknown_argument_with_an_empty_value_is_refused(spare: ValidCall, tool:
     spare.assert_unchanged()
 
 
-@checks("protocol.replies", tool=_WITH_OPEN_POINTS, depth="deep", verifies=False)
+@checks("protocol.replies", tool=_WITH_OPEN_POINTS, verifies=False)
 def test_value_that_no_clause_settles_gets_a_result_or_a_refusal(
     session: Session, spare: ValidCall, tool: Tool
 ) -> None:
@@ -67,7 +63,13 @@ def test_value_that_no_clause_settles_gets_a_result_or_a_refusal(
     def unsettled(case: Case) -> bool:
         return case.rule is None and (not tool.changes or case.breaks not in (None, "type"))
 
-    for case, reply in _sent(spare, unsettled):
+    sent = 0
+    for case in _due(spare, unsettled, 1):
+        try:
+            reply = spare.send(case.changes)
+        except OutOfBounds:
+            continue  # a lax server might aim such a call at something else
+        sent += 1
         assert reply.refused or reply.ok, f"a result or a refusal for {case}"
         if reply.succeeded and case.breaks not in (None, "type", *rules.UPPER):
             session.advise(f"A call with {case} succeeds. No clause forbids that, but it can hide a client's mistake.")
@@ -75,36 +77,36 @@ def test_value_that_no_clause_settles_gets_a_result_or_a_refusal(
             session.kept(Scratch).retire(spare.project)
             return
 
+    if not sent:
+        session.record.judged[tool.name] = set()
+
 
 @checks_each(rules.clauses_by_tool(rules.LIMITS))
 def test_value_at_a_stated_limit_is_accepted(session: Session, tool: Tool) -> None:
-    control = session.kept(Spare).of(tool)
+    control, sent = session.kept(Spare).of(tool), 0
 
     for which, bounds in (("lower", rules.LOWER), ("upper", rules.UPPER)):
         if names := Cases(control).at_limits(bounds):
             call = valid_call(session, tool) if tool.changes else control
             reply = call.send(Cases(call).at_limits(bounds))
+            sent += 1
             assert reply.ok, f"a successful result with {', '.join(f'`{each}`' for each in names)} at the {which} limit"
+
+    if not sent:
+        raise Untested("no argument of this call has a stated limit")
 
 
 def _break_rule(spare: ValidCall, family: rules.Family) -> None:
     rule = rules.rules_by_tool(family)[spare.tool.short]
-    is_deep = spare.session.plan.depth == "deep"
-    _are_refused(spare, lambda case: case.rule is rule and (is_deep or case.is_telling))
+    _are_refused(spare, lambda case: case.rule is rule)
 
 
-def _are_refused(spare: ValidCall, wanted: Callable[[Case], bool], at_standard_depth: int | None = None) -> None:
-    sent = 0
-    for case, reply in islice(_sent(spare, wanted), _most(spare.session, at_standard_depth)):
-        sent += 1
+def _are_refused(spare: ValidCall, wanted: Callable[[Case], bool], at_least: int = 0) -> None:
+    for case, reply in spare.send_each((case, case.changes) for case in _due(spare, wanted, at_least)):
         if reply.succeeded and _may_go_in_a_receipt(spare.tool, case):
             assert spare.read_state() == spare.state_before, f"no change from a call with {case}"
         else:
             assert reply.refused, f"a refusal of {case}"
-
-    if not sent:
-        raise Untested("no case is both ruled out and safe to send", remedy="declare the types in the input schema")
-    spare.assert_unchanged()
 
 
 def _may_go_in_a_receipt(tool: Tool, case: Case) -> bool:
@@ -113,14 +115,8 @@ def _may_go_in_a_receipt(tool: Tool, case: Case) -> bool:
     return tool.short == "workspace.search.replace" and (stale or len(case.slot.path) > 1)
 
 
-def _sent(spare: ValidCall, wanted: Callable[[Case], bool]) -> Iterator[tuple[Case, Reply]]:
-    for case in Cases(spare).chosen(wanted):
-        try:
-            reply = spare.send(case.changes)
-        except OutOfBounds:
-            continue  # a lax server might aim such a call at something else
-        yield case, reply
-
-
-def _most(session: Session, at_standard_depth: int | None) -> int | None:
-    return None if session.plan.depth == "deep" else at_standard_depth
+def _due(spare: ValidCall, wanted: Callable[[Case], bool], at_least: int) -> Iterator[Case]:
+    """Standard depth sends every telling case, and the first few in any event."""
+    is_deep = spare.session.plan.depth == "deep"
+    cases = enumerate(Cases(spare).chosen(wanted))
+    return (case for turn, case in cases if is_deep or case.is_telling or turn < at_least)

@@ -24,7 +24,7 @@ from alticheck_contract import TOOLS, Tool
 _FUZZING_SECONDS = 60.0
 _FUZZING_SHARE = 0.15
 _CHECKS_PER_TOOL = 3
-SCOPING = ("projectId", "generation")
+_SCOPING = ("projectId", "generation")
 _WORDS = {
     "minimum": "below its minimum",
     "maximum": "above its maximum",
@@ -188,7 +188,7 @@ def _in_turn(cases: list[Case], chance: random.Random) -> list[Case]:
 
     def rank(case: Case) -> int:
         flaw = case.slot.path, case.breaks if case.breaks in (*rules.LOWER, *rules.UPPER) else None
-        return next(turns.setdefault(flaw, count())) + 2 * (case.slot.name in SCOPING)
+        return next(turns.setdefault(flaw, count())) + 2 * (case.slot.name in _SCOPING)
 
     return sorted(cases, key=rank)
 

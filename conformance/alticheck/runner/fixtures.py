@@ -1,14 +1,17 @@
 """What a check can ask for."""
 
 from collections.abc import Callable, Iterator
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from functools import partial
 
 import pytest
 
+from alticheck.calls.record import Record
 from alticheck.control import Control
+from alticheck.outcomes import Blocked, StartOver, Untested
 from alticheck.runner.worker import WORKER
 from alticheck.session import Session
+from alticheck.workspace import settings
 from alticheck.workspace.ai import can_make_accounts
 from alticheck.workspace.existing import readable_project
 from alticheck.workspace.files import Project
@@ -33,14 +36,25 @@ def _as_made_user(request: pytest.FixtureRequest, session: Session) -> Iterator[
     """Rules across tools spend and remove the key of a user whom the run made, where it can make one.
 
     Some of them need the founder for every tool. If the founder will do for the others too, all share one spare call.
+    A flawed `scope` may land in the user's `ide` settings, so the founder sends it too.
     """
     tool = request.getfixturevalue("tool") if "tool" in request.fixturenames else None
     uses_key = isinstance(tool, Tool) and tool.scope in ("ai.infer", "ai.credentials.write")
     case, people = request.config.stash[WORKER].cases[request.node.nodeid], session.kept(People)
     shares = case.cuts_across or (not case.spec.verifies and "spare" in request.fixturenames)
     as_founder = (uses_key and can_make_accounts(session)) or (shares and people.founder_lacks_nothing)
-    with people.as_founder() if as_founder else nullcontext():
+    varies_scope = isinstance(tool, Tool) and tool.short == settings.UPDATE and case.id.startswith("arguments/")
+    with people.as_founder() if as_founder or (varies_scope and people.can_found) else nullcontext():
         yield
+
+
+@pytest.fixture(autouse=True)
+def _tidying_a_fixture(session: Session) -> Iterator[None]:
+    yield
+    record, session.record = session.record, Record(session.record.check_id)  # a failure shows the check's own calls
+    with suppress(Blocked, Untested, StartOver, AssertionError):
+        settings.tidy_fixture(session)
+    session.record = record
 
 
 @pytest.fixture

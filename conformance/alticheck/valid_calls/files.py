@@ -1,7 +1,9 @@
 """Valid calls of the file and settings tools."""
 
+from typing import Any
+
 from alticheck.session import Session
-from alticheck.workspace import settings
+from alticheck.workspace import ide_settings, settings
 from alticheck.workspace.existing import any_project
 from alticheck.workspace.recipes import ValidCall, recipe
 from alticheck.workspace.scratch import Scratch
@@ -41,5 +43,12 @@ def get_settings(session: Session) -> ValidCall:
 @recipe("workspace.settings.update")
 def update_settings(session: Session) -> ValidCall:
     project = session.kept(Scratch).shared()
+    if ide_settings.is_real_user(project) and session.guard.allows("settings") and session.offers(settings.GET):
+        ide_settings.learn_merging(project)  # later, that would look like the work of a refused call
     arguments = {"scope": "project", "patch": settings.new_patch(project, "project")}
-    return ValidCall(project, arguments, state=lambda: settings.values(settings.get(project, "project")))
+
+    def defuse(flawed: dict[str, Any]) -> dict[str, Any]:
+        may_reach_ide = flawed["scope"] != "project" and ide_settings.is_real_user(project)
+        return flawed | {"patch": ide_settings.idle_patch(project)} if may_reach_ide else flawed
+
+    return ValidCall(project, arguments, state=lambda: settings.values(settings.get(project, "project")), defuse=defuse)

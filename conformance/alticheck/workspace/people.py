@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from alticheck.calls.connection import Connection
-from alticheck.outcomes import NoFixture
+from alticheck.outcomes import NoFixture, Untested
 from alticheck.session import Session
 from alticheck.settings import IdentityName, secret
 from alticheck.workspace.files import Project
@@ -38,12 +38,16 @@ class People:
         return self._session.control.has("users", "connections") and self._session.guard.allows("write")
 
     @property
+    def can_found(self) -> bool:
+        """Whether a made user can have scratch projects."""
+        return self.can_make and self._session.offers("projects.create") and self._session.offers("projects.delete")
+
+    @property
     def founder_lacks_nothing(self) -> bool:
         """Whether a made user can be given all that the caller's account and settings might have brought."""
         session = self._session
-        has_projects = session.offers("projects.create") and session.offers("projects.delete")
-        equipped = self.can_make and session.control.has("nda", "providers", "ai", "members")
-        return equipped and has_projects and not session.plan.settings.identities
+        equipped = self.can_found and session.control.has("nda", "providers", "ai", "members")
+        return equipped and not session.plan.settings.identities
 
     def me(self) -> Person:
         if "owner" not in self._people:
@@ -61,6 +65,7 @@ class People:
         user, home = str(made["userId"]), str(made["organizationId"])
         session.guard.users.add(user)
         session.guard.made.update({user} if organization else {user, home})
+        session.guard.made_accounts.add(MADE_USER + user)
         return Person(user, self.connect(user, MADE_USER + user)[0], home, tuple(made.get("deviceIds", ())))
 
     def connect(self, user_id: str, name: str, **grant: Any) -> tuple[Connection, dict[str, Any]]:
@@ -93,6 +98,22 @@ class People:
             self._session.control.need("users", "connections")
             self._people["stranger"] = self.make(self.me().organization_id)
         return self._people["stranger"]
+
+    def colleagues(self) -> list[Person]:
+        """The ordinary users of the caller's organization that the settings name."""
+        names: list[IdentityName] = ["editor", "viewer"]
+        return [self.colleague(name) for name in list(filter(self._is_configured, names)) or names[:1]]
+
+    def non_member(self, project: Project) -> Connection:
+        """One of the `colleagues` who was given no role in the project, and whom its details are refused."""
+        for person in self.colleagues():
+            has_role = (project.id, person.user_id) in self._roles
+            if not has_role and person.connection.call("workspaces.get", {"projectId": project.id}).refused:
+                return person.connection
+        raise Untested(
+            "each of the colleagues in the settings has access to the project",
+            remedy="add [identities.editor] and [identities.viewer], or the controls `users` and `connections`",
+        )
 
     def colleague(self, name: IdentityName) -> Person:
         """A user of the caller's organization who is in none of the scratch projects until made a `member`."""

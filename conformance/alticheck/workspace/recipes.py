@@ -1,19 +1,22 @@
 """A valid call of each tool, with live ids and versions. The rules that cut across tools vary these calls."""
 
 import pkgutil
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cache
 from importlib import import_module
-from typing import Any
+from typing import Any, TypeVar
 
 from alticheck.calls.connection import Connection, Mode
+from alticheck.calls.guard import OutOfBounds
 from alticheck.calls.reply import Reply
-from alticheck.outcomes import Blocked
+from alticheck.outcomes import Blocked, Untested
 from alticheck.session import Session
 from alticheck.workspace.files import Project
 from alticheck.workspace.scratch import Scratch
 from alticheck_contract import Tool, tool_named
+
+T = TypeVar("T")
 
 
 @dataclass
@@ -33,6 +36,8 @@ class ValidCall:
     """For a changing tool: a success alone leaves `state` as it was."""
     doubt: Callable[[], None] = lambda: None
     """Raises if a tool that `state` reads is itself at fault. It is asked only before this tool would fail."""
+    defuse: Callable[[dict[str, Any]], dict[str, Any]] = dict
+    """Makes flawed arguments harmless to a server that carries them out, where the guard's bounds are not enough."""
     tool: Tool = field(init=False)
     session: Session = field(init=False)
     state_before: object = field(init=False, default=None)
@@ -49,6 +54,34 @@ class ValidCall:
         assert state == self.state_before, expected
         self.is_spent = False
 
+    def assert_nothing_starts(self, expected: str = "no change") -> None:
+        """Like `assert_unchanged`, but a runtime or a job is given the time to show."""
+        if self.tool.billable and self.tool.takes_project:
+            self.session.pace.watch(lambda: self.read_state() != self.state_before)
+        self.assert_unchanged(expected)
+
+    def send_each(self, flaws: Iterable[tuple[T, Mapping[str, Any]]]) -> Iterator[tuple[T, Reply]]:
+        """Send the call with each of the changes that is safe, and then look at the state.
+
+        The check is untested if none was sent, or if one had to be left out for a reason that the user can remove.
+        """
+        obstacle, sent = None, 0
+        for label, changes in flaws:
+            try:
+                reply = self.send(changes)
+            except OutOfBounds:
+                continue  # a lax server might aim such a call at something else
+            except Untested as error:
+                obstacle = error
+                continue
+            sent += 1
+            yield label, reply
+        if sent:
+            self.assert_unchanged()
+        if obstacle or not sent:
+            remedy = "declare the types in the input schema"
+            raise obstacle or Untested("no case is both ruled out and safe to send", remedy=remedy)
+
     def read_state(self) -> object:
         before = self.session.change_count
         state = self.state() if self.state else None
@@ -59,7 +92,7 @@ class ValidCall:
         self, changes: Mapping[str, Any] | None = None, *, by: Connection | None = None, mode: Mode = "normal"
     ) -> Reply:
         """Send the call, with some arguments replaced (or left out, by OMIT), or through another connection."""
-        arguments = {**self.arguments, **(changes or {})}
+        arguments = self.defuse({**self.arguments, **(changes or {})})
         self.is_spent = self.tool.changes
         if self.project is not None:
             return (self.project.seen_by(by) if by else self.project).call(self.tool, arguments, mode=mode)

@@ -10,6 +10,7 @@ from alticheck.session import Session
 from alticheck.workspace.clock import unix_seconds
 from alticheck.workspace.files import Project
 
+GET, UPDATE = "workspace.settings.get", "workspace.settings.update"
 OWN_KEY = "alticheck"
 
 _ENVELOPE = ("projectid", "generation", "scope", "*version*", "*revision*", "*at", "ok", "success")
@@ -23,17 +24,22 @@ _KEYS_TO_TRY = 6
 
 
 def get(project: Project, scope: str) -> Reply:
-    return project.call("workspace.settings.get", {"scope": scope})
+    return project.call(GET, {"scope": scope})
 
 
 def try_update(project: Project, scope: str, patch: object) -> Reply:
-    return project.call("workspace.settings.update", {"scope": scope, "patch": patch})
+    _remember_fixture(project)
+    return project.call(UPDATE, {"scope": scope, "patch": patch})
 
 
 def values(reply: Reply) -> dict[Path, Any]:
     """The settings' scalars and lists by path, without what only wraps them or stamps the reply."""
     places = ((path, value) for path, value in walk(reply.data) if not isinstance(value, dict))
-    return {path: value for path, value in places if not (is_named(path, _ENVELOPE + _STAMPS) or unix_seconds(value))}
+    return {path: value for path, value in places if not only_wraps(path, value)}
+
+
+def only_wraps(path: Path, value: object) -> bool:
+    return bool(is_named(path, _ENVELOPE + _STAMPS) or unix_seconds(value))
 
 
 def shows(reply: Reply, patch: dict[str, Any]) -> bool:
@@ -82,10 +88,11 @@ def _need_a_working_update(project: Project, scope: str) -> None:
 
 
 def new_patch(project: Project, scope: str) -> dict[str, Any]:
-    """A patch that the server takes and that changes a value."""
+    """A patch that the server takes and that changes a value. For a real user's `ide`, see `ide_settings.changing`."""
+    _remember_fixture(project)
     if takes_any_key(project, scope):
         return {OWN_KEY: project.session.unique()}
-    present = [(path, value) for path, value in values(get(project, scope)).items() if not _is_nda(path)]
+    present = [(path, value) for path, value in values(get(project, scope)).items() if not is_nda(path)]
     changeable = sorted((each for each in present if isinstance(each[1], int)), key=lambda each: type(each[1]) is int)
     for path, value in changeable[:_KEYS_TO_TRY]:
         for start in range(len(path) - 1, -1, -1):  # the keys that wrap the settings are not known
@@ -95,9 +102,39 @@ def new_patch(project: Project, scope: str) -> dict[str, Any]:
     raise Untested(f"no key was found that a patch of the `{scope}` settings may hold")
 
 
+def _fixture_settings(session: Session) -> dict[str, dict[Path, Any]]:
+    """By id, the `project` settings of a disposable fixture before the present check changed them."""
+    return {}
+
+
+def _remember_fixture(project: Project) -> None:
+    session = project.session
+    kept = session.kept(_fixture_settings)
+    if not session.guard.owns(project.id) and project.id not in kept and session.offers(GET):
+        reply = get(project, "project")
+        kept[project.id] = values(reply) if reply.succeeded else {}
+
+
+def tidy_fixture(session: Session) -> None:
+    """Take the run's keys out of a disposable fixture's settings, and set back what it flipped."""
+    kept = session.kept(_fixture_settings)
+    while kept:
+        project_id, before = kept.popitem()
+        project = Project(session.owner, project_id)
+        now = values(get(project, "project"))
+        added = {next((key for key in path if key.startswith(OWN_KEY)), None) for path in now.keys() - before.keys()}
+        if patch := dict.fromkeys(filter(None, added)):
+            project.call(UPDATE, {"scope": "project", "patch": patch})
+        for path, value in before.items():
+            if isinstance(value, int) and now.get(path, value) != value:  # only where unknown keys are refused
+                for start in reversed(range(len(path))):
+                    if project.call(UPDATE, {"scope": "project", "patch": _nest(path[start:], value)}).succeeded:
+                        break
+
+
 def nda_values(project: Project) -> dict[Path, Any]:
     """The values in the settings whose keys speak of an NDA."""
-    return {path: value for path, value in values(get(project, "project")).items() if _is_nda(path)}
+    return {path: value for path, value in values(get(project, "project")).items() if is_nda(path)}
 
 
 def nda_patches(project: Project) -> list[dict[str, Any]]:
@@ -107,7 +144,7 @@ def nda_patches(project: Project) -> list[dict[str, Any]]:
     return [*aimed, {"nda": {"enabled": False}}]
 
 
-def _is_nda(path: Path) -> bool:
+def is_nda(path: Path) -> bool:
     return any(_NDA_KEY.search(key) for key in path)
 
 

@@ -31,7 +31,7 @@ def test_tool_needs_its_scope(session: Session, people: People, tool: Tool) -> N
     spare = session.kept(Spare).of(tool)
 
     _is_refused(spare, by=limited)
-    spare.assert_unchanged()
+    spare.assert_nothing_starts()
 
 
 @checks("access.four-gates", tool=EVERY_TOOL, verifies=False, needs=["connections"])
@@ -77,20 +77,24 @@ def test_outsider_gets_nothing(session: Session, people: People, tool: Tool) -> 
     spare.assert_unchanged()
 
 
-@checks("access.project", tool=READING_TOOLS, verifies=False, needs=OWN_ORGANIZATION)
-def test_colleague_without_access_gets_nothing(spare: ValidCall, people: People) -> None:
-    _is_kept_from_a_colleague(spare, people)
+@checks("access.project", tool=READING_TOOLS, verifies=False)
+def test_colleague_without_access_gets_nothing(session: Session, people: People, tool: Tool) -> None:
+    _is_kept_from_a_colleague(session, people, tool)
 
 
-@checks("access.project", tool=CHANGING_TOOLS, verifies=False, needs=OWN_ORGANIZATION)
-def test_colleague_without_access_changes_nothing(spare: ValidCall, people: People) -> None:
-    _is_kept_from_a_colleague(spare, people)
+@checks("access.project", tool=CHANGING_TOOLS, verifies=False)
+def test_colleague_without_access_changes_nothing(session: Session, people: People, tool: Tool) -> None:
+    _is_kept_from_a_colleague(session, people, tool)
 
 
-def _is_kept_from_a_colleague(spare: ValidCall, people: People) -> None:
-    stranger = people.stranger().connection
-    if spare.session.kept(_colleagues_have_access):
+def _is_kept_from_a_colleague(session: Session, people: People, tool: Tool) -> None:
+    if not people.can_make:
+        people.colleagues()
+    elif session.kept(_colleagues_have_access):
         raise Untested("every user of the organization has access to a new project")
+    spare = session.kept(Spare).of(tool)
+    assert spare.project
+    stranger = people.stranger().connection if people.can_make else people.non_member(spare.project)
 
     _is_refused(spare, by=stranger)
     spare.assert_unchanged()
@@ -113,6 +117,7 @@ def test_viewer_changes_nothing(session: Session, people: People, tool: Tool) ->
     if tool.short == "workspace.activity":  # whether looking at a workspace counts as activity is open
         reply = spare.send(by=viewer)
         assert reply.refused or reply.ok
+        session.record.judged[tool.name] = set()
     else:
         _is_refused(spare, by=viewer)
         spare.assert_unchanged()

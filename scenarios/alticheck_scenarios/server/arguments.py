@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from typing import Any
 
 from alticheck.calls.audit import echoed_generations
-from alticheck.calls.guard import OutOfBounds
 from alticheck.checking import OMIT, Project, Scratch, Session, Untested, ValidCall, checks
 from alticheck.protocol.schemas import Schema
 from alticheck.workspace import runtime
@@ -28,17 +27,11 @@ def test_unknown_argument_is_refused(session: Session, spare: ValidCall, tool: T
 
 @checks("access.required-arguments", tool=CLAUSES["access.required-arguments"].tools, verifies=False)
 def test_missing_or_mistyped_argument_is_refused(spare: ValidCall, tool: Tool) -> None:
-    for name, value in _flawed_arguments(spare):
-        try:
-            reply = spare.send({name: value})
-        except OutOfBounds:
-            continue  # a lax server might aim such a call at something else
-        assert reply.refused, f"a refusal of a call {'without' if value is OMIT else 'with a wrong type for'} `{name}`"
-
-    spare.assert_unchanged()
+    for flaw, reply in spare.send_each(_flawed_arguments(spare)):
+        assert reply.refused, f"a refusal of a call {flaw}"
 
 
-def _flawed_arguments(call: ValidCall) -> Iterator[tuple[str, Any]]:
+def _flawed_arguments(call: ValidCall) -> Iterator[tuple[str, dict[str, Any]]]:
     contract = call.tool.input_schema
     declared = call.session.catalogue.declared(call.tool) or {}
     live = dict(call.arguments)
@@ -47,14 +40,14 @@ def _flawed_arguments(call: ValidCall) -> Iterator[tuple[str, Any]]:
         live["generation"] = call.project.generation if call.tool.takes_generation else None
     for name, stated in contract["properties"].items():
         if name in contract["required"]:
-            yield name, OMIT
+            yield f"without `{name}`", {name: OMIT}
         kind = stated.get("type")
         valid = live.get(name, _ANY_OF_TYPE.get(kind if isinstance(kind, str) else "string"))
         # Values that a lax server would coerce back into the valid one.
         mistyped = _disguise(valid)
         own = _own_schema(declared, name)
         if own.flaws({name: mistyped}) if own else kind is not None:
-            yield name, mistyped
+            yield f"with a wrong type for `{name}`", {name: mistyped}
 
 
 def _disguise(value: Any) -> Any:
@@ -84,7 +77,7 @@ def test_other_generation_is_refused(spare: ValidCall) -> None:
     for generation in (current + 1, 0, current + 0.5):
         assert spare.send({"generation": generation}).refused, f"a refusal, as the generation is {current}"
 
-    spare.assert_unchanged()
+    spare.assert_nothing_starts()
 
 
 @checks("generation.current", tool=CLAUSES["generation.current"].tools, verifies=False)

@@ -1,7 +1,7 @@
 """NDA protection: before a call, in its final check, and where it does not apply."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 
 from alticheck.checking import (
@@ -31,6 +31,7 @@ READING = [each for each in GUARDED if not each.changes]
 CHANGING = [each for each in GUARDED if each.changes]
 
 _READ = "workspace.file.read"
+_CANARY = "module only_this_project_holds_it; endmodule"
 _USUAL_PATHS = ("README.md", "top.sv", "rtl/top.sv", "src/top.sv", "secret.sv", "rtl/secret.sv")
 _WORD = re.compile(r"(?<![\w-])[^\W\d_]{3,}(?![\w-])")  # and so no part of an id
 _DESIGN_TEXT = re.compile(r"endmodule|\bmodule \w{1,80} ?[(;#]|\w{2}\.s?vh?\b(?!\.\w)")
@@ -58,15 +59,38 @@ def _can_flip(session: Session) -> bool:
     return session.control.has("nda") and session.guard.allows("write") and session.offers("projects.create")
 
 
-def _sent_text(reply: Reply) -> str:
+def _sent_text(arguments: Mapping[str, object]) -> str:
     """A refusal may repeat what it was sent."""
-    return "\n".join(map(str, leaves(dict(reply.sent))))
+    return "\n".join(map(str, leaves(dict(arguments))))
+
+
+def _known_content(call: ValidCall) -> list[str]:
+    """What would show a leak."""
+    sent = _sent_text(call.arguments)
+    known = [each for each in call.project.telling_texts if each not in sent] if call.project else []
+    return [call.content, *known] if call.content else known
 
 
 def _keeps_content(call: ValidCall, reply: Reply) -> None:
-    sent = _sent_text(reply)
-    known = [each for each in call.project.telling_texts if each not in sent] if call.project and reply.error else []
-    assert not any(map(reply.reveals, filter(None, [call.content, *known]))), "no project content"
+    assert not any(map(reply.reveals, _known_content(call) if reply.error else filter(None, [call.content]))), (
+        "no project content"
+    )
+
+
+@contextmanager
+def _with_content_to_leak(spare: ValidCall) -> Iterator[None]:
+    project, path = _scratch_project_of(spare), None
+    can_add = project.session.offers("workspace.file.delete") and "manifestVersion" not in spare.arguments
+    if can_add and not _known_content(spare):
+        with suppress(Untested, Blocked, Violation):
+            path = project.write(project.new_path("0-canary/confidential.sv"), _CANARY).path
+        spare.state_before = spare.read_state()
+    yield
+    if not _known_content(spare):
+        project.session.record.judged[spare.tool.name] = {"nda.refused", "nda.unverified"}
+    if path:
+        with suppress(Untested, Blocked, Violation):
+            project.delete(path)
 
 
 @checks("nda.refused", "nda.no-content", tool=GUARDED, verifies=False)
@@ -84,7 +108,7 @@ def test_protected_project_is_refused(session: Session, tool: Tool) -> None:
     reply = protected.call(tool, session.kept(Spare).of(tool).arguments)
 
     assert reply.has_code(NDA_PROTECTED), NDA_PROTECTED
-    sent = _sent_text(reply)
+    sent = _sent_text(reply.sent)
     if any(found not in sent for found in _DESIGN_TEXT.findall(reply.exchange.body)):
         raise Violation(tool, "nda.no-content", expected="no project content", got="RTL source, or a source's path")
     if tool.short == _READ:
@@ -126,12 +150,14 @@ def test_unverifiable_protection_is_refused(spare: ValidCall) -> None:
 
 
 def _is_refused_while(spare: ValidCall, state: str, code: str) -> None:
-    with spare.session.control.nda(_scratch_project_of(spare).id, state):
-        reply = spare.send()
+    with _with_content_to_leak(spare):
+        with spare.session.control.nda(_scratch_project_of(spare).id, state):
+            reply = spare.send()
 
-    assert reply.has_code(code), code
-    _keeps_content(spare, reply)
-    spare.assert_unchanged("the tool not to run")
+        assert reply.has_code(code), code
+        _keeps_content(spare, reply)
+        look = spare.assert_nothing_starts if state == "protected" else spare.assert_unchanged
+        look("the tool not to run")
 
 
 def _is_withheld(call: ValidCall, action: str) -> Reply:
@@ -146,6 +172,7 @@ def _is_withheld(call: ValidCall, action: str) -> Reply:
     _keeps_content(call, reply)
     if reply.succeeded and call.tool.short in _MAY_BE_BARE:
         call.session.advise("A bare acknowledgement goes out without the final NDA and generation check.")
+        call.session.record.judged[call.tool.name] = set()
     else:
         assert reply.error is not None and reply.error.kind in ("refusal", "rate-limit"), "the result to be withheld"
     return reply

@@ -114,7 +114,9 @@ def test_control_characters_fit_the_response(project: Project) -> None:
 
     first = project.try_read("control.txt")
 
-    if not first.has_code(REQUIRES_BASE64):  # what counts as binary is open
+    if first.has_code(REQUIRES_BASE64):  # what counts as binary is open
+        project.session.record.judged[first.tool.name] = set()
+    else:
         assert first.ok
         assert project.read("control.txt") == content
 
@@ -232,9 +234,11 @@ def test_paths_are_limited_as_for_writes(project: Project) -> None:
     unusual = ["odd/with space.txt", "odd/größe_日本.txt", "odd/a..b.txt", "odd/.hidden", f"odd/{'long/' * 40}x.txt"]
 
     for path in aliases:
-        if project.try_read(path).succeeded:
+        if not (read := project.try_read(path)).refused:
+            assert read.ok
             written = project.try_write(path, project.session.unique(), file_version=project.version(name))
-            assert written.succeeded, "a refusal of a path that file.write refuses"
+            assert not written.refused, "a refusal of a path that file.write refuses"
+            written.require()
     for path in unusual:
         if project.try_write(path, "unusual").succeeded:
             assert project.try_read(path).ok, "to read a path that file.write took"

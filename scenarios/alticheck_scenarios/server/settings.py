@@ -1,20 +1,25 @@
 """IDE and project settings."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import pytest
 
-from alticheck.checking import Project, Scratch, Session, Untested, checks
+from alticheck.checking import People, Project, Scratch, Session, Untested, checks
 from alticheck.outcomes import Violation
 from alticheck.runner.marks import checks_together
-from alticheck.workspace import settings
+from alticheck.workspace import ide_settings, settings
 from alticheck.workspace.existing import any_project
+from alticheck.workspace.recipes import Spare
+from alticheck.workspace.settings import GET, UPDATE
 from alticheck_contract import Tool, tool_named
 from alticheck_contract.limits import PATCH_BYTES, PATCH_LEVELS
 
-GET, UPDATE = "workspace.settings.get", "workspace.settings.update"
 SCOPES = ("ide", "project")
+
+_OTHER_PATCH = {"alticheckOther": 1}
 
 
 @checks("settings.scope", tool=GET, depth="smoke")
@@ -27,49 +32,65 @@ def test_both_scopes_can_be_read(session: Session) -> None:
         assert isinstance(reply.data, dict), "the settings, as an object"
 
 
-@checks("settings.scope", tool=UPDATE, depth="smoke")
+@contextmanager
+def _project_for(session: Session, scope: str) -> Iterator[Project]:
+    """The `ide` settings may be the user's, in every project, so a made user's are changed where there can be one."""
+    people = session.kept(People)
+    if scope == "ide" and not people.can_found:
+        session.need_tool(tool_named(UPDATE))
+        session.guard.need("settings")
+    with people.as_founder() if scope == "ide" and people.can_found else nullcontext():
+        yield session.kept(Scratch).shared()
+
+
+# Two checks at once would each put back what the other had changed, so those that change `ide` run alone.
+@checks("settings.scope", tool=UPDATE, depth="smoke", alone=True)
 @pytest.mark.parametrize("scope", SCOPES)
-def test_update_is_returned_and_kept(project: Project, scope: str) -> None:
-    patch = settings.new_patch(project, scope)
+def test_update_is_returned_and_kept(session: Session, scope: str) -> None:
+    with _project_for(session, scope) as project, ide_settings.changing(project, scope) as patch:
+        reply = settings.try_update(project, scope, patch)
 
-    reply = settings.try_update(project, scope, patch)
-
-    assert reply.ok
-    assert settings.shows(reply, patch), "the updated settings"
-    _is_shown(project, scope, patch)
+        assert reply.ok
+        assert settings.shows(reply, patch), "the updated settings"
+        _is_shown(project, scope, patch)
 
 
-@checks("settings.scope", tool=GET, plainest=True)
+@checks("settings.scope", tool=GET, plainest=True, alone=True)
 @pytest.mark.parametrize("scope", SCOPES)
-def test_saved_settings_are_shown(project: Project, scope: str) -> None:
-    settings.get(project, scope)  # which a cache would keep
-    patch = settings.new_patch(project, scope)
-    settings.try_update(project, scope, patch).require()
+def test_saved_settings_are_shown(session: Session, scope: str) -> None:
+    with _project_for(session, scope) as project:
+        settings.get(project, scope)  # which a cache would keep
+        with ide_settings.changing(project, scope) as patch:
+            settings.try_update(project, scope, patch).require()
 
-    _is_shown(project, scope, patch)
+            _is_shown(project, scope, patch)
 
 
 def _is_shown(project: Project, scope: str, patch: dict[str, Any]) -> None:
     """A later update's reply is the second witness, which tells a wrong read from a wrong write."""
     if settings.shows(settings.get(project, scope), patch):
         return
-    later = settings.try_update(project, scope, {"other": 1} if settings.OWN_KEY in patch else {})
+    may_add = settings.OWN_KEY in patch and (scope == "project" or not ide_settings.is_real_user(project))
+    later = settings.try_update(project, scope, _OTHER_PATCH if may_add else {})
     culprit = GET if later.succeeded and settings.shows(later, patch) else UPDATE
     raise Violation(
         tool_named(culprit), "settings.scope", expected=f"the updated `{scope}` settings to be shown", got="others"
     )
 
 
-@checks("settings.scope", tool=[GET, UPDATE])
-def test_scopes_are_kept_apart(project: Project) -> None:
-    for scope in SCOPES:
-        settings.need_any_key(project, scope)
-    patches = {scope: settings.new_patch(project, scope) for scope in SCOPES}
-    for scope, patch in patches.items():
-        settings.try_update(project, scope, patch).require()
+@checks("settings.scope", tool=[GET, UPDATE], alone=True)
+def test_scopes_are_kept_apart(session: Session) -> None:
+    with _project_for(session, "ide") as project:
+        settings.need_any_key(project, "project")
+        with ide_settings.changing(project, "ide") as for_ide:
+            if settings.OWN_KEY not in for_ide:
+                raise Untested("no key can be set in both scopes")
+            patches = {"ide": for_ide, "project": settings.new_patch(project, "project")}
+            for scope, patch in patches.items():
+                settings.try_update(project, scope, patch).require()
 
-    for scope, patch in patches.items():
-        _is_shown(project, scope, patch)
+            for scope, patch in patches.items():
+                _is_shown(project, scope, patch)
 
 
 @checks_together({GET: ["settings.scope"], UPDATE: ["settings.scope"]})
@@ -82,7 +103,7 @@ def test_projects_settings_are_its_own(project: Project, scratch: Scratch) -> No
     settings.try_update(project, "project", patch).require()
 
     if settings.shows(settings.get(other, "project").require(), patch):
-        culprit = UPDATE if settings.shows(settings.try_update(other, "project", {"other": 1}), patch) else GET
+        culprit = UPDATE if settings.shows(settings.try_update(other, "project", _OTHER_PATCH), patch) else GET
         raise Violation(tool_named(culprit), "settings.scope", expected="the project's own settings", got="another's")
 
 
@@ -91,13 +112,14 @@ def _for_other_settings(project: Project) -> None:
 
 
 @checks("settings.scope", tool=[GET, UPDATE])
-def test_other_scope_is_refused(project: Project, tool: Tool) -> None:
-    patch = {"patch": settings.new_patch(project, "project")} if tool.short == UPDATE else {}
+def test_other_scope_is_refused(session: Session, tool: Tool) -> None:
+    with _project_for(session, "ide") if tool.short == UPDATE else nullcontext():
+        spare = session.kept(Spare).of(tool)
 
-    for scope in ("user", "workspace", ""):
-        assert project.call(tool, {"scope": scope, **patch}).refused
+        for scope in ("user", "workspace", ""):
+            assert spare.send({"scope": scope}).refused
 
-    project.do(tool, {"scope": "project", **patch})
+        spare.assert_unchanged()
 
 
 def _patch_of(size: int, filler: str = "x") -> dict[str, Any]:
@@ -150,8 +172,10 @@ def test_patch_goes_up_to_twelve_levels(fresh_project: Project) -> None:
 @checks("settings.patch-limits", tool=UPDATE)
 def test_patch_that_is_no_object_is_refused(project: Project) -> None:
     patch = settings.new_patch(project, "project")
+    before = settings.values(settings.get(project, "project"))
 
     for other in ([patch], json.dumps(patch), 7, None):
         assert settings.try_update(project, "project", other).refused
+    assert settings.values(settings.get(project, "project")) == before
 
     settings.try_update(project, "project", patch).require()

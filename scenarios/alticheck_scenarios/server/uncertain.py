@@ -66,18 +66,23 @@ def test_change_that_was_dropped_before_it_ran_left_no_trace(founder: Person, ca
 
     _drop(founder, call, "before")
 
+    if call.tool.billable and call.tool.takes_project:  # a runtime or a job takes time to show
+        call.session.pace.watch(lambda: call.read_state() != before)
     _expect(call, call.read_state() == before, "no change")
     reply = call.send()
     if not reply.succeeded:
         spares.prove(call.tool)  # the drop is to blame only if such a call succeeds without one
     assert reply.ok, "the same call to succeed afterwards"
     spares.note_success(call)
+    call.session.record.judged[call.tool.name] = set()  # the tool's own clause takes a call that ran
 
 
 @checks_each(CHANGES, needs=["fault:drop", "users", "connections"])
 def test_change_whose_reply_was_dropped_applied_once(founder: Person, spare: ValidCall, session: Session) -> None:
     _drop(founder, spare, "reply")
 
+    if spare.invisible or spare.tool.short not in (*ACTS_ONCE, "workspace.git.commit"):
+        session.record.judged[spare.tool.name] = set()  # the clause is about more than this can see
     if spare.invisible:
         spare.assert_unchanged("no change yet")
         return
