@@ -19,7 +19,9 @@ def list_members(session: Session) -> ValidCall:
 
 @recipe(members.IAM)
 def get_iam(session: Session) -> ValidCall:
-    members.own_users(session)
+    if (reader := members.iam_reader(session)) is not session.owner:
+        members.try_iam(reader).require()
+        raise NoFixture("IAM is refused to this account", remedy="use the token of an organization owner or admin")
     return ValidCall(None, {"limit": 10})
 
 

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
@@ -13,6 +13,7 @@ from alticheck.dialect import Field, Node, kinds
 from alticheck.dialect.fields import is_named, leaves, walk
 from alticheck.outcomes import NoFixture, Untested
 from alticheck.session import Session
+from alticheck.settings import IdentityName
 from alticheck.workspace.files import Project
 from alticheck.workspace.paging import pages
 from alticheck.workspace.people import People, Person
@@ -117,15 +118,45 @@ def devices(connection: Connection) -> Listing:
     return Listing(lambda arguments: connection.call(DEVICES, arguments), OWN_DEVICES, id=DEVICE_ID)
 
 
-def own_users(session: Session) -> Listing:
-    """The caller's organization, whose IAM an ordinary member is rightly refused."""
-    if not session.kept(_may_see_iam):
-        raise NoFixture("IAM is refused to this account", remedy="use the token of an organization owner or admin")
-    return users(session.owner)
+def named_in_settings(session: Session, *names: IdentityName) -> dict[IdentityName, Connection]:
+    """Those of these other users whose tokens the settings give."""
+    people, named = session.kept(People), session.plan.settings.identities if session.owner.account == "owner" else ()
+    return {
+        name: people.outsider() if name == "outsider" else people.colleague(name).connection
+        for name in names
+        if name in named
+    }
+
+
+def iam_reader(session: Session) -> Connection:
+    """The caller, or else the `admin` of the settings: an ordinary member is rightly refused IAM."""
+    if session.kept(_may_see_iam):
+        return session.owner
+    if admin := named_in_settings(session, "admin").get("admin"):
+        return admin
+    raise NoFixture(
+        "IAM is refused to this account",
+        remedy="use the token of an organization owner or admin, or add [identities.admin] to alticheck.toml",
+    )
 
 
 def _may_see_iam(session: Session) -> bool:
-    return not session.owner.call(IAM).refused
+    reply = session.owner.call(IAM)
+    return reply.ok or not reply.refused
+
+
+def try_iam(connection: Connection) -> Reply:
+    """For another user's connection, which may lack the consent that the caller's has."""
+    reply = connection.call(IAM)
+    if reply.refused and reply.error and reply.error.says_unavailable:
+        raise NoFixture(f"IAM is not available to `{connection.name}`", remedy="let that token use the tool")
+    return reply
+
+
+def administers(entry: Node) -> bool:
+    """Whether a user of IAM has the role of an owner or administrator."""
+    roles = [value for path, value in walk(entry.data) if is_named(path, ("*role", "*roles"))]
+    return any("owner" in word or "admin" in word for word in (str(each).lower() for each in leaves(roles)))
 
 
 def words_in(entry: Node) -> set[str]:
@@ -185,12 +216,43 @@ def without_colleagues(scratch: Scratch) -> Project:
     return project
 
 
-def second_user(session: Session) -> Person | None:
-    """A user whose membership may change, if the run has one."""
+def ordinary_user(session: Session, preferred: IdentityName = "editor") -> Person:
+    """A user whose membership may change. Either of the two can be given any role, so one in the settings will do."""
+    people = session.kept(People)
+    named = named_in_settings(session, preferred, "editor", "viewer")
+    return people.colleague(preferred if people.can_make else next(iter(named), preferred))
+
+
+def second_user(session: Session, preferred: IdentityName = "editor") -> Person | None:
+    """The same, if the run has one."""
     try:
-        return session.kept(People).colleague("editor")
+        return ordinary_user(session, preferred)
     except Untested:
         return None
+
+
+@contextmanager
+def in_role(project: Project, role: IdentityName) -> Iterator[Project]:
+    """The project as its `editor` or `viewer` sees it. The other of the two may stand in, for the block alone."""
+    people, person = project.session.kept(People), ordinary_user(project.session, role)
+    if people.can_make or named_in_settings(project.session, role):
+        yield people.member(project, role)
+        return
+    before = roles(project).get(person.user_id)
+    set_role(project, person.user_id, role)
+    try:
+        yield project.seen_by(person.connection)
+    finally:
+        set_role(project, person.user_id, before)
+
+
+def _add_an_editor(project: Project) -> None:
+    set_role(project, ordinary_user(project.session).user_id, "editor")
+
+
+def with_two_members(session: Session) -> Project:
+    ordinary_user(session)
+    return session.kept(Scratch).shared(_add_an_editor, bare=True)
 
 
 def says_it_acted(reply: Reply) -> bool | None:

@@ -7,11 +7,14 @@ from typing import Any
 
 from alticheck.calls.connection import OMIT, Connection
 from alticheck.calls.reply import Reply
-from alticheck.dialect import Field, Node, kinds, stated
+from alticheck.dialect import Field, kinds, stated
+from alticheck.dialect.errors import parse_text
 from alticheck.dialect.fields import is_named, leaves, walk
-from alticheck.outcomes import NoFixture
+from alticheck.outcomes import NoFixture, Untested
 from alticheck.protocol.references import objects
 from alticheck.session import Session
+from alticheck.settings import FixtureRepository
+from alticheck.workspace.members import named_in_settings
 from alticheck.workspace.paging import pages
 from alticheck.workspace.people import People
 
@@ -28,8 +31,16 @@ ID = Field(
     never=("account*", "account.*", "owner*", "owner.*", "app*", "namespace.*", "*count"),
 )
 
-_TOKEN = re.compile(r"\b(?:gh[pousr]_|github_pat_|glpat-|gloas-)[\w-]{8,}|(?<=://)[^/\s:@]+:[^/\s@]{8,}(?=@)")
+_TOKEN = re.compile(
+    r"\b(?:gh[pousr]_|github_pat_|glpat-|gloas-)[\w-]{8,}"
+    r"|://[\w.~%+-]*:([\w.~%+=-]{8,})@|://(?=[\w-]*\d)([\w-]{32,})(?::[\w-]*)?@"
+    r"|[?&](?:access_|private_|oauth_)token=([\w.~%+-]{8,})|\bBearer (?=[\w.~+/-]*\d)([\w.~+/-]{16,})"
+)
+"""By a provider's prefix, as a URL's password or user or parameter, or as a header's value."""
 _TOKEN_NAMES = ("*token", "*secret", "pat")
+_VAGUER_NAMES = ("*tokens", "*credential", "*credentials", "*password", "*apikey", "*accesskey", "bearer", "oauth")
+_VALUE_NAMES = ("value", "access", "refresh", "key")
+_RANDOM = kinds.matching(r"(?=.*\d)(?=.*[A-Za-z])[\w.~+=-]{20,}")
 _CURSOR_NAMES = ("*page*", "*next*", "*cursor*", "*continu*")
 _OPAQUE = kinds.matching(r"[\w.~+/=-]{8,}")
 _ABOUT_A_TOKEN = re.compile(
@@ -38,6 +49,7 @@ _ABOUT_A_TOKEN = re.compile(
 )
 """A token's field may hold its state, or a mask."""
 _CONNECTED = ("connected", "active", "linked")
+_NOT_CONNECTED = re.compile(r"connect|link|authori[sz]|install|integrat|configur|not.?found", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -84,14 +96,46 @@ def repositories(connection: Connection, installation: str | None) -> ProviderLi
     return ProviderList(connection, REPOSITORIES, {"provider": provider, "installationId": installation})
 
 
+def surely_lacks(listing: ProviderList, item_id: str) -> bool:
+    """Whether another user's list is without the item, or refused to them for more than a lack of consent."""
+    first = listing.page()
+    if first.refused:
+        return not (first.error and first.error.says_unavailable)
+    return not any(item_id in ids_on(page) for page in listing.pages())
+
+
 def own_lists(session: Session, tool: str) -> list[ProviderList]:
     """What the caller can list with this tool. A provider that is not connected may be refused."""
     found = session.kept(_own_installations if tool == INSTALLATIONS else _own_repositories)
     if not found:
-        raise NoFixture(
-            "the account has no provider connection to list from", remedy="connect GitHub or GitLab in Cloud's settings"
-        )
+        raise _nothing_to_list(session, tool)
     return found
+
+
+def any_lists(session: Session, tool: str) -> list[ProviderList]:
+    """What the caller can list, or else another user of the settings."""
+    try:
+        return own_lists(session, tool)
+    except Untested:
+        for connection in other_accounts(session):
+            if found := _lists_of(connection, tool):
+                return found
+        raise
+
+
+def other_accounts(session: Session) -> list[Connection]:
+    return list(named_in_settings(session, "admin", "editor", "viewer", "outsider").values())
+
+
+def _nothing_to_list(session: Session, tool: str) -> Untested:
+    """A refusal is put down to the account only where the refusal or the connection's state says so."""
+    provider = "github" if tool == INSTALLATIONS else "gitlab"
+    refusal = (installations(session.owner) if tool == INSTALLATIONS else repositories(session.owner, None)).page()
+    explained = not refusal.ok and refusal.error and _NOT_CONNECTED.search(refusal.error.text)
+    remedy = "connect GitHub or GitLab in Cloud's settings"
+    if explained or is_connected(session.owner, provider) is False:
+        return NoFixture("the account has no provider connection to list from", remedy=remedy)
+    return Untested(f"{tool} is refused, and nothing says that the provider is not connected", remedy=remedy)
 
 
 def _connect_made_user(session: Session) -> None:
@@ -102,31 +146,52 @@ def _connect_made_user(session: Session) -> None:
 
 def _own_installations(session: Session) -> list[ProviderList]:
     session.kept(_connect_made_user)
-    listing = installations(session.owner)
-    return [listing] if _is_usable(listing, "github") else []
+    return _lists_of(session.owner, INSTALLATIONS)
 
 
 def _own_repositories(session: Session) -> list[ProviderList]:
     session.kept(_connect_made_user)
-    first = installations(session.owner).page() if session.offers(INSTALLATIONS) else None
-    github = [repositories(session.owner, each) for each in (ids_on(first) if first and first.succeeded else [])[:3]]
-    gitlab = repositories(session.owner, None)
-    return github + ([gitlab] if _is_usable(gitlab, "gitlab") else [])
+    return _lists_of(session.owner, REPOSITORIES)
+
+
+def _lists_of(connection: Connection, tool: str) -> list[ProviderList]:
+    if tool == INSTALLATIONS:
+        return [each for each in [installations(connection)] if _is_usable(each, "github")]
+    first = installations(connection).page() if connection.session.offers(INSTALLATIONS) else None
+    ids = (ids_on(first) if first and first.succeeded else [])[:3]
+    if (fixture := fixture_of(connection)) and fixture.installation_id:
+        ids = list(dict.fromkeys([fixture.installation_id, *ids]))
+    gitlab = repositories(connection, None)
+    return [repositories(connection, each) for each in ids] + ([gitlab] if _is_usable(gitlab, "gitlab") else [])
+
+
+def fixture_of(connection: Connection) -> FixtureRepository | None:
+    """The repository that the settings say this account can reach."""
+    return connection.session.plan.settings.fixtures.repository if connection.account == "owner" else None
 
 
 def _is_usable(listing: ProviderList, provider: str) -> bool:
-    return not listing.page().refused or says_connected(listing.connection, provider)
-
-
-def says_connected(connection: Connection, provider: str) -> bool:
-    """Whether the connection's state leaves no doubt that the provider is connected."""
-    if not connection.session.offers("git.connections.list"):
+    page, fixture = listing.page(), fixture_of(listing.connection)
+    if page.ok or not page.refused:
+        return True
+    if page.error and page.error.says_unavailable and listing.connection.account != "owner":
         return False
+    return bool(fixture and fixture.provider == provider) or bool(is_connected(listing.connection, provider))
+
+
+def is_connected(connection: Connection, provider: str) -> bool | None:
+    """What the connection's state says of the provider; None if it leaves doubt."""
+    if not connection.session.offers("git.connections.list"):
+        return None
     reply = connection.call("git.connections.list")
-    state = state_of(reply, provider) if reply.succeeded else None
+    return connected_in(reply, provider) if reply.succeeded else None
+
+
+def connected_in(connections: Reply, provider: str) -> bool | None:
+    state = state_of(connections, provider)
     flags = [value for path, value in walk(state) if is_named(path, _CONNECTED) and isinstance(value, bool)]
     words = [str(value).lower() in _CONNECTED for path, value in walk(state) if is_named(path, ("state", "status"))]
-    return bool(flags + words) and all(flags + words)
+    return all(flags + words) if flags + words else None if state else False
 
 
 def state_of(connections: Reply, provider: str) -> Any:
@@ -140,9 +205,22 @@ def state_of(connections: Reply, provider: str) -> Any:
     return None
 
 
-def leaked_tokens(reply: Node) -> list[str]:
-    """Values that are provider tokens by their form or their name."""
-    found = [match for each in leaves(reply.data) if isinstance(each, str) for match in _TOKEN.findall(each)]
-    fields = [((name,), value) for part in objects(reply.data) for name, value in part.items()]
-    named = [value for path, value in fields if is_named(path, _TOKEN_NAMES) and not is_named(path, _CURSOR_NAMES)]
-    return found + [each for each in named if _OPAQUE(each) and not _ABOUT_A_TOKEN.search(each)]
+def leaked_tokens(reply: Reply) -> list[str]:
+    """Values that are provider tokens by their form or their name, in any part of a result or of an error."""
+    message = reply.exchange.response or {}
+    parts = [
+        reply.payload,
+        message,
+        *(parse_text(each) for each in leaves(message) if isinstance(each, str) and each[:1] in "{["),
+    ]
+    texts = (each for each in leaves(parts) if isinstance(each, str))
+    found = [match[match.lastindex or 0] for each in texts for match in _TOKEN.finditer(each)]
+    for name, value in (field for part in objects(parts) for field in part.items()):
+        if is_named((name,), _CURSOR_NAMES) or name == "progressToken":
+            continue
+        if is_named((name,), _TOKEN_NAMES) and _OPAQUE(value):
+            found.append(value)
+        elif is_named((name,), (*_TOKEN_NAMES, *_VAGUER_NAMES)):
+            inner = [each for path, each in walk(value) if not path or is_named(path, _VALUE_NAMES)]
+            found += [each for each in inner if _RANDOM(each) and not kinds.uuid(each)]
+    return [each for each in found if not _ABOUT_A_TOKEN.search(each)]

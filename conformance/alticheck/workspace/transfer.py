@@ -12,7 +12,8 @@ from alticheck.workspace.git import Repository, token
 from alticheck.workspace.git_samples import Bench, sample
 from alticheck.workspace.members import set_role
 from alticheck.workspace.people import People, Person
-from alticheck.workspace.providers import provide
+from alticheck.workspace.providers import fixture_of, provide
+from alticheck.workspace.scratch import Scratch
 
 
 @dataclass(frozen=True)
@@ -34,11 +35,15 @@ def new_remote(session: Session, provider: str = "github") -> Remote:
     return Remote(provider, made.repositories[0], made.installations[0] if provider == "github" else None, 1, holder)
 
 
-def _usual_remote(session: Session) -> Remote:
-    if session.control.has("providers", "users", "connections"):
+def usual_remote(session: Session) -> Remote:
+    return session.kept(_find_remote)
+
+
+def _find_remote(session: Session) -> Remote:
+    fixture = fixture_of(session.owner)
+    if session.control.has("providers", "users", "connections") and (session.guard.allows("write") or not fixture):
         return new_remote(session)
-    fixture = session.plan.settings.fixtures.repository
-    if fixture is None or session.owner.account != "owner":
+    if fixture is None:
         raise NoFixture(
             "it needs a repository that the run may push to",
             remedy="name one as `fixtures.repository` in alticheck.toml, or give the control `providers`",
@@ -72,11 +77,12 @@ class Link:
     def send(self, operation: str, /, **changes: Any) -> Reply:
         return self.git.call("transfer", **{**self.arguments(operation), **changes})
 
-    def advance(self) -> str:
+    def advance(self, content: str | None = None) -> str:
         """A new local commit. Whether a push sends the current branch or the named one is open, so both get it."""
+        files = {"pushed.txt": content or token()}
         if self.session.control.has("commits"):
-            return self.local.seed_commit(token(), refs=[self.branch])
-        return self.local.commit({"pushed.txt": token()})
+            return self.local.seed_commit(token(), files, refs=[self.branch])
+        return self.local.commit(files)
 
     def first_push(self) -> Reply:
         reply = self.git.attempt("transfer", **self.arguments("push"))
@@ -109,19 +115,33 @@ class Link:
         path = f"/repositories/{self.remote.id}/commits"
         return str(self.session.control.request("providers", "POST", path, body)["hash"])
 
+    def in_new_project(self, branch: str | None = None) -> "Link":
+        """A link to the same remote from a project that shares no commit with this one."""
+        return Link(Repository(self.session.kept(Scratch).fresh()).ready().project, self.remote, branch)
+
+    def push_from_elsewhere(self, content: str) -> str:
+        """A commit that the remote has and this project lacks, made by the tools alone."""
+        other = self.in_new_project()
+        commit = other.advance(content)
+        other.first_push().require()
+        return commit
+
     def has_locally(self, commit: str) -> bool:
-        return commit in str(self.local.listing("refs")) or self.local.call("commit.get", hash=commit).succeeded
+        if commit in str(self.local.listing("refs")):
+            return True
+        reply = self.local.call("commit.get", hash=commit)
+        return not reply.refused and reply.require().ok
 
 
 class _Linked(Bench):
     def __init__(self, project: Project) -> None:
         super().__init__(project)
-        self.link = Link(project, project.session.kept(_usual_remote))
+        self.link = Link(project, usual_remote(project.session))
 
 
 def linked(session: Session) -> Link:
     """The shared link. Its branch never diverges."""
-    session.kept(_usual_remote)
+    usual_remote(session)
     return sample(session, _Linked).link
 
 

@@ -5,16 +5,20 @@ from contextlib import suppress
 from itertools import islice
 from typing import TypeVar
 
-from alticheck.checking import OMIT, Blocked, NoFixture, People, Project, Scratch, Session, Untested, checks
+from alticheck.checking import OMIT, Blocked, Connection, NoFixture, People, Project, Scratch, Session, Untested, checks
 from alticheck.dialect import Node
+from alticheck.dialect.fields import walk
 from alticheck.dialect.shapes import Shape
 from alticheck.workspace import members as lists
+from alticheck.workspace.crediting import credit_only
 from alticheck.workspace.existing import any_project, other_projects
+from alticheck.workspace.identity import account_id
 from alticheck.workspace.members import DEVICE_USER, DEVICES, IAM, Listing
 from alticheck_contract import Tool
 from alticheck_contract.limits import MEMBER_DEFAULT_ITEMS, MEMBER_PAGE_ITEMS
 
 T = TypeVar("T")
+R = TypeVar("R")
 
 LIST = "project.members.list"
 PAGED = [LIST, IAM, DEVICES]
@@ -22,6 +26,7 @@ OWN_ORGANIZATION = ["users", "connections"]
 
 _PROJECTS_TO_TRY = 12
 _SMALL_PAGES = 4
+_MOST_PAGES = 100
 
 
 class _Company:
@@ -49,7 +54,14 @@ def _own_lists(session: Session, tool: Tool) -> list[Listing]:
     if tool.short == LIST:
         project = any_project(session)
         return [lists.members(project), lists.candidates(project)]
-    return [lists.own_users(session) if tool.short == IAM else lists.devices(session.owner)]
+    return [_users(session) if tool.short == IAM else lists.devices(session.owner)]
+
+
+def _users(session: Session) -> Listing:
+    reader = lists.iam_reader(session)
+    if reader is not session.owner:
+        assert lists.try_iam(reader).ok, "IAM for the identity `admin`"
+    return lists.users(reader)
 
 
 def _ids(listing: Listing, limit: int, most: int = 20) -> list[str]:
@@ -60,8 +72,8 @@ def _ids(listing: Listing, limit: int, most: int = 20) -> list[str]:
     return found
 
 
-def _pages_alike(listing: Listing) -> None:
-    """Whatever the page size, the list is the same."""
+def _pages_alike(listing: Listing) -> int:
+    """Whatever the page size, the list is the same. Gives how many entries were seen."""
     largest = listing.page(MEMBER_PAGE_ITEMS)
     assert largest.ok
     if len(listing.ids(largest)) > 1:
@@ -78,9 +90,10 @@ def _pages_alike(listing: Listing) -> None:
     default, thirty = (listing.ids(listing.page(each)) for each in (OMIT, MEMBER_DEFAULT_ITEMS))
     assert len(default) <= MEMBER_DEFAULT_ITEMS
     assert len(default) == len(thirty)
+    return len(whole)
 
 
-def _lasting(judge: Callable[[T], None], subject: T) -> None:
+def _lasting(judge: Callable[[T], R], subject: T) -> R:
     """Someone else's change can shift a list between two pages, so only a fault that lasts counts."""
     for _ in range(2):
         with suppress(AssertionError):
@@ -98,6 +111,8 @@ def test_list_has_at_most_thirty_entries_by_default(session: Session, tool: Tool
     for listing in (own, *others):
         assert len(listing.entries(page)) <= MEMBER_DEFAULT_ITEMS
     assert tool.short == DEVICES or own.entries(page), "at least an owner"
+    if all(len(each.entries(page)) < MEMBER_DEFAULT_ITEMS for each in (own, *others)):
+        credit_only(session, tool)
 
 
 @checks("member.page", tool=PAGED)
@@ -119,7 +134,26 @@ def test_limit_is_one_to_fifty(session: Session, tool: Tool) -> None:
 
 @checks("member.page", tool=PAGED)
 def test_own_list_is_the_same_at_any_page_size(session: Session, tool: Tool) -> None:
-    _lasting(_pages_alike, _own_lists(session, tool)[0])
+    listing = lists.members(_most_members(session)) if tool.short == LIST else _own_lists(session, tool)[0]
+
+    if _lasting(_pages_alike, listing) < 2:
+        raise NoFixture("the list is too short to page", remedy="give the controls `users` and `connections`")
+
+
+@checks("member.page", tool=IAM)
+def test_iam_lists_the_known_users(session: Session, people: People) -> None:
+    """A list that ends early agrees with itself at any page size."""
+    known = {people.me().user_id, lists.ordinary_user(session).user_id}
+    known |= {people.colleague(name).user_id for name in lists.named_in_settings(session, "admin", "viewer")}
+
+    def lists_them(listing: Listing) -> None:
+        pages = list(listing.pages(MEMBER_PAGE_ITEMS, _MOST_PAGES))
+        listed = {user for user in known if any(page.holds(user) for page in pages)}
+        if listed != known and len(pages) == _MOST_PAGES:
+            raise NoFixture("the organization has too many users to read", remedy="use a smaller organization")
+        assert listed == known, "the caller and each colleague among the users"
+
+    _lasting(lists_them, _users(session))
 
 
 @checks("member.page", tool=PAGED, needs=OWN_ORGANIZATION)
@@ -163,7 +197,13 @@ def _page_independently(project: Project) -> None:
 
 
 def _most_members(session: Session) -> Project:
-    """A scratch project has one member, so only an existing one can show the members' cursor."""
+    """Two members show the members' cursor. It takes a second user to make them, or else an existing project."""
+    with suppress(Untested):
+        return lists.with_two_members(session)
+    return _largest_existing(session)
+
+
+def _largest_existing(session: Session) -> Project:
     sizes = []
     for project in islice(other_projects(session), _PROJECTS_TO_TRY):
         page = lists.members(project).page(MEMBER_PAGE_ITEMS)
@@ -174,7 +214,7 @@ def _most_members(session: Session) -> Project:
 
 @checks("member.two-cursors", "member.page", tool=LIST)
 def test_existing_members_and_candidates_page_independently(session: Session) -> None:
-    projects = (_most_members(session), any_project(session))
+    projects = (_largest_existing(session), any_project(session), _most_members(session))
 
     _lasting(_pages_alike, lists.members(projects[0]))
     _lasting(_pages_alike, lists.candidates(projects[1]))
@@ -224,23 +264,64 @@ def _walk_together(project: Project, limit: int) -> list[list[Node]]:
 
 @checks("org.iam-authority", tool=IAM)
 def test_caller_who_gets_iam_is_an_owner_or_administrator(session: Session, people: People) -> None:
-    mine = [each for each in lists.own_users(session).all() if each.holds(people.me().user_id)]
+    mine = [each for each in _users(session).all() if each.holds(people.me().user_id)]
 
     words = {word for entry in mine for word in lists.words_in(entry)}
 
-    assert "member" not in words or any("owner" in each or "admin" in each for each in words), "a refusal of a member"
+    if "member" in words and not any("owner" in each or "admin" in each for each in words):
+        assert session.owner.call(IAM).refused, "a refusal of a member"
+    else:
+        credit_only(session, IAM)  # that an owner gets IAM does not show who is refused
 
 
-@checks("org.iam-authority", tool=IAM, needs=OWN_ORGANIZATION)
-def test_iam_needs_an_owner_or_administrator(people: People) -> None:
-    owner = people.make(None, "owner")
-    admin, member = (people.make(owner.organization_id, role) for role in ("admin", "member"))
+def _keeps_iam_from(member: Connection, *user_ids: str) -> None:
+    refusal = member.call(IAM)
+    assert refusal.refused, "a refusal of an ordinary member"
+    assert not any(map(refusal.reveals, user_ids)), "no users in a refusal"
 
-    assert owner.connection.call(IAM).ok
-    assert admin.connection.call(IAM).ok
-    refusal = member.connection.call(IAM)
-    assert refusal.refused
-    assert not refusal.reveals(admin.user_id), "no users in a refusal"
+
+@checks("org.iam-authority", tool=IAM)
+def test_iam_needs_an_owner_or_administrator(session: Session, people: People) -> None:
+    if people.can_make:
+        owner = people.make(None, "owner")
+        admin, member = (people.make(owner.organization_id, role) for role in ("admin", "member"))
+        assert owner.connection.call(IAM).ok
+        assert admin.connection.call(IAM).ok
+        _keeps_iam_from(member.connection, admin.user_id)
+        return
+    for connection in lists.named_in_settings(session, "admin").values():
+        assert lists.try_iam(connection).ok, "IAM for the identity `admin`"
+    lists.ordinary_user(session)
+    for name, connection in lists.named_in_settings(session, "editor", "viewer").items():
+        if connection.call(IAM).succeeded:
+            _require_ordinary(session, name, people.colleague(name).user_id)
+        _keeps_iam_from(connection, people.me().user_id)
+    assert _users(session).page().ok
+
+
+def _require_ordinary(session: Session, name: str, user_id: str) -> None:
+    """IAM is not blamed for settings that name an administrator as an ordinary user."""
+    with suppress(Untested):
+        if any(each.get(lists.USER_ID) == user_id and lists.administers(each) for each in _users(session).all()):
+            raise Blocked(
+                f"IAM lists the identity `{name}` as an owner or administrator",
+                remedy=f"give [identities.{name}] the token of an ordinary user",
+            )
+
+
+@checks("org.iam-authority", tool=IAM, verifies=False)
+def test_outsider_gets_no_iam_of_this_organization(session: Session, people: People) -> None:
+    """They may administer their own, and some users may belong to both."""
+    outsider, ours = people.outsider(), _users(session)
+    theirs = lists.users(outsider)
+
+    page = theirs.page()
+
+    if not page.refused:
+        assert page.ok
+        if theirs.ids(page) == ours.ids(ours.page()):
+            is_listed = any(each.holds(account_id(outsider)) for each in theirs.all())
+            assert is_listed, "the users of the outsider's own organization, or a refusal"
 
 
 @checks("org.own-devices", tool=DEVICES)
@@ -255,10 +336,15 @@ def test_devices_are_of_one_user(session: Session) -> None:
 
     assert len(holders) <= 1
     assert all(session.owner.call("cloud.identity").holds(each) for each in holders), "the caller's own devices"
+    if not holders:
+        credit_only(session, DEVICES)  # no device says whose it is
 
 
-@checks("org.own-devices", tool=DEVICES, needs=OWN_ORGANIZATION)
-def test_devices_are_the_callers_own(people: People) -> None:
+@checks("org.own-devices", tool=DEVICES)
+def test_devices_are_the_callers_own(session: Session, people: People) -> None:
+    if not people.can_make:
+        _share_no_device(session)
+        return
     owner = people.make(None, "owner", devices=2)
     everyone = [owner, *(people.make(owner.organization_id, role, devices=2) for role in ("admin", "member"))]
 
@@ -266,3 +352,20 @@ def test_devices_are_the_callers_own(people: People) -> None:
         listed = lists.devices(person.connection).all()
         held = [each for other in everyone for each in other.device_ids if any(entry.holds(each) for entry in listed)]
         assert held == list(person.device_ids)
+
+
+def _share_no_device(session: Session) -> None:
+    """Two users may sign in on one machine, so only a whole entry counts, but for flags such as `current`."""
+    others = lists.named_in_settings(session, "admin", "editor", "viewer", "outsider").values()
+    seen: list[set[str]] = []
+    for connection in (session.owner, *others):
+        if connection is session.owner or not connection.call(DEVICES).refused:
+            entries = (walk(each.data) for each in lists.devices(connection).all())
+            seen.append({repr([part for part in each if not isinstance(part[1], bool | dict)]) for each in entries})
+
+    assert sum(map(len, seen)) == len(set().union(*seen)), "no device in the lists of two users"
+    if not any(seen[1:]):
+        raise NoFixture(
+            "it needs another user who has a device",
+            remedy="name one as [identities.editor] in alticheck.toml, or give the controls `users` and `connections`",
+        )

@@ -1,11 +1,12 @@
 """Changing a project's members, and who may."""
 
-from alticheck.checking import Connection, People, Project, Reply, Scratch, Session, ValidCall, checks
+from alticheck.checking import Connection, NoFixture, People, Project, Reply, Scratch, Session, ValidCall, checks
 from alticheck.workspace.members import (
     ROLES,
     candidates,
     change,
     members,
+    ordinary_user,
     role_in,
     roles,
     says_it_acted,
@@ -56,8 +57,8 @@ def test_change_says_whether_it_acted(session: Session, call: ValidCall) -> None
 
 
 @checks("member.changes", tool=[ADD, UPDATE])
-def test_each_role_can_be_given(scratch: Scratch, people: People, tool: Tool) -> None:
-    user, project = people.colleague("editor").user_id, without_colleagues(scratch)
+def test_each_role_can_be_given(session: Session, scratch: Scratch, tool: Tool) -> None:
+    user, project = ordinary_user(session).user_id, without_colleagues(scratch)
 
     for role in ROLES:
         set_role(project, user, None if tool.short == ADD else "editor" if role == "viewer" else "viewer")
@@ -79,8 +80,10 @@ def test_other_roles_are_refused(session: Session, scratch: Scratch, tool: Tool)
         assert change(project, _action(tool), user, role).refused, f"a refusal of the role `{role}`"
 
     assert roles(project) == before
-    if person:
-        change(project, _action(tool), user, "editor").require()
+    twin = change(project, _action(tool), user, "editor" if person else "owner")
+    if twin.refused and not person:
+        raise NoFixture("it needs a second user", remedy="add [identities.editor] to alticheck.toml")
+    twin.require()
 
 
 @checks("member.changes", tool=CHANGES, verifies=False)
@@ -109,11 +112,12 @@ def test_change_whose_reply_was_thrown_away_can_be_repeated(call: ValidCall) -> 
 
 
 @checks("member.changes", tool=ADD)
-def test_racing_adds_create_one_member(session: Session, scratch: Scratch, people: People) -> None:
-    user, project = people.colleague("editor").user_id, scratch.bare()
+def test_racing_adds_create_one_member(session: Session, scratch: Scratch) -> None:
+    user, project = ordinary_user(session).user_id, scratch.bare()
 
     replies = race(session, 3, lambda connection, _: change(project.seen_by(connection), "add", user, "viewer"))
 
+    assert all(each.ok or each.refused for each in replies), "a result or a refusal for each call"
     assert any(each.ok for each in replies), "one call to succeed"
     assert sum(bool(each.succeeded and says_it_acted(each)) for each in replies) <= 1
     assert sum(each.holds(user) for each in members(project).all()) == 1
@@ -135,8 +139,8 @@ def test_last_owner_stays(session: Session, scratch: Scratch, tool: Tool) -> Non
 
 
 @checks("member.last-owner", tool=[UPDATE, REMOVE])
-def test_one_of_two_owners_can_go_and_the_other_stays(scratch: Scratch, people: People, tool: Tool) -> None:
-    other, project = people.colleague("editor").user_id, scratch.bare()
+def test_one_of_two_owners_can_go_and_the_other_stays(session: Session, scratch: Scratch, tool: Tool) -> None:
+    other, project = ordinary_user(session).user_id, scratch.bare()
     me = sole_owner(project)
     set_role(project, other, "owner")
 
@@ -148,8 +152,10 @@ def test_one_of_two_owners_can_go_and_the_other_stays(scratch: Scratch, people: 
 
 
 @checks("member.last-owner", tool=[UPDATE, REMOVE])
-def test_administrator_cannot_take_the_last_owner_away(scratch: Scratch, people: People, tool: Tool) -> None:
-    admin, other, project = people.colleague("admin"), people.colleague("editor").user_id, without_colleagues(scratch)
+def test_administrator_cannot_take_the_last_owner_away(
+    session: Session, scratch: Scratch, people: People, tool: Tool
+) -> None:
+    admin, other, project = people.colleague("admin"), ordinary_user(session).user_id, without_colleagues(scratch)
     me, as_admin = sole_owner(project), project.seen_by(admin.connection)
     set_role(project, other, "owner")
     change(as_admin, _action(tool), other, "viewer").require()
@@ -164,20 +170,21 @@ def test_administrator_cannot_take_the_last_owner_away(scratch: Scratch, people:
 
 
 @checks("member.last-owner", tool=[UPDATE, REMOVE])
-def test_racing_changes_leave_an_owner(session: Session, scratch: Scratch, people: People, tool: Tool) -> None:
-    other, project = people.colleague("editor"), scratch.bare()
+def test_racing_changes_leave_an_owner(session: Session, scratch: Scratch, tool: Tool) -> None:
+    other, project = ordinary_user(session), scratch.bare()
     owners = [sole_owner(project), other.user_id]
     set_role(project, other.user_id, "owner")
 
     def give_up(connection: Connection, index: int) -> Reply:
         return change(project.seen_by(connection), _action(tool), owners[index], "viewer")
 
-    race(session, 2, give_up)
+    replies = race(session, 2, give_up)
 
     views = [each for each in (project, project.seen_by(other.connection)) if members(each).page().succeeded]
     assert views and "owner" in roles(views[0]).values(), "an owner to remain"
     if roles(views[0]).get(owners[0]) != "owner":
         set_role(views[-1], owners[0], "owner")  # so that the project can be removed
+    assert all(each.ok or each.refused for each in replies), "a result or a refusal for each call"
 
 
 def _sees_candidates(project: Project) -> bool:
@@ -187,9 +194,11 @@ def _sees_candidates(project: Project) -> bool:
 
 
 @checks("member.authority", tool=LIST)
-def test_only_owners_see_candidates(scratch: Scratch, people: People) -> None:
-    people.colleague("viewer")
-    person, project = people.colleague("editor"), without_colleagues(scratch)
+def test_only_owners_see_candidates(session: Session, scratch: Scratch) -> None:
+    person, candidate, project = ordinary_user(session), second_user(session, "viewer"), without_colleagues(scratch)
+    set_role(project, person.user_id, "viewer")
+    if candidate == person and not _sees_candidates(project):
+        raise NoFixture("nobody is left to be a candidate", remedy="name both `editor` and `viewer` in alticheck.toml")
 
     for role in ROLES:
         set_role(project, person.user_id, role)
@@ -199,8 +208,8 @@ def test_only_owners_see_candidates(scratch: Scratch, people: People) -> None:
 
 
 @checks("member.authority", tool=LIST)
-def test_administrator_sees_candidates(scratch: Scratch, people: People) -> None:
-    people.colleague("viewer")
+def test_administrator_sees_candidates(session: Session, scratch: Scratch, people: People) -> None:
+    ordinary_user(session)
     admin = people.colleague("admin")
 
     assert _sees_candidates(without_colleagues(scratch).seen_by(admin.connection)), "candidates for an administrator"
@@ -220,8 +229,8 @@ def test_only_an_owner_changes_another_member(scratch: Scratch, people: People, 
 
 
 @checks("member.authority", tool=[ADD, UPDATE], verifies=False)
-def test_member_cannot_become_an_owner_unaided(scratch: Scratch, people: People, tool: Tool) -> None:
-    actor, project = people.colleague("editor"), without_colleagues(scratch)
+def test_member_cannot_become_an_owner_unaided(session: Session, scratch: Scratch, tool: Tool) -> None:
+    actor, project = ordinary_user(session), without_colleagues(scratch)
     set_role(project, actor.user_id, "editor")
 
     _did_nothing(change(project.seen_by(actor.connection), _action(tool), actor.user_id, "owner"))
@@ -230,8 +239,12 @@ def test_member_cannot_become_an_owner_unaided(scratch: Scratch, people: People,
 
 
 @checks("member.authority", tool=CHANGES)
-def test_administrator_changes_members(scratch: Scratch, people: People, tool: Tool) -> None:
-    admin, target, project = people.colleague("admin"), people.colleague("viewer").user_id, without_colleagues(scratch)
+def test_administrator_changes_members(session: Session, scratch: Scratch, people: People, tool: Tool) -> None:
+    admin, target, project = (
+        people.colleague("admin"),
+        ordinary_user(session, "viewer").user_id,
+        without_colleagues(scratch),
+    )
     before, after = _BEFORE_AND_AFTER[_action(tool)]
     set_role(project, target, before)
 

@@ -4,7 +4,8 @@ from collections.abc import Callable
 from functools import partial
 from itertools import islice
 
-from alticheck.checking import Blocked, People, Reply, Session, Violation, checks
+from alticheck.checking import Blocked, Connection, NoFixture, People, Reply, Session, Violation, checks
+from alticheck.workspace.crediting import credit_only
 from alticheck.workspace.git import token
 from alticheck.workspace.people import Person
 from alticheck.workspace.providers import (
@@ -14,30 +15,36 @@ from alticheck.workspace.providers import (
     REPOSITORIES,
     Provided,
     ProviderList,
+    any_lists,
+    connected_in,
     ids_on,
     installations,
+    is_connected,
     leaked_tokens,
+    other_accounts,
     own_lists,
     provide,
     repositories,
-    says_connected,
     state_of,
+    surely_lacks,
 )
-from alticheck.workspace.transfer import new_link
+from alticheck.workspace.transfer import linked, new_link, usual_remote
 from alticheck_contract import Tool, tool_named
-from alticheck_contract.limits import PROVIDER_PAGE_ITEMS
+from alticheck_contract.limits import PROVIDER_PAGE_ITEMS, REPOSITORY_PAGES
 
 CONNECTIONS = "git.connections.list"
 PAGED = [INSTALLATIONS, REPOSITORIES]
 OWN_USER = ["providers", "users", "connections"]
 
-_PAGES_TO_READ = 6
 _ROUNDS = 3
 _MOST_PROVIDED = 2 * PROVIDER_PAGE_ITEMS + 1
+_PAGES_TO_READ = _MOST_PROVIDED + 1
+"""A page may hold fewer items than it could, and a list that the run made is to be read to its end."""
+_SMOKE_PAGES = 6
 
 
 def _holds_no_token(session: Session, reply: Reply, *known: str) -> None:
-    leaked = [session.secrets.add(each) for each in leaked_tokens(reply)] if reply.succeeded else []
+    leaked = [session.secrets.add(each) for each in leaked_tokens(reply)]
     clean = not leaked and not any(reply.reveals(each) for each in known if each)
     assert clean, "no provider token"
 
@@ -45,15 +52,14 @@ def _holds_no_token(session: Session, reply: Reply, *known: str) -> None:
 def _listed(session: Session, listing: ProviderList, *known_tokens: str) -> list[str]:
     assert listing.page().ok
     found: list[str] = []
-    # A page may hold fewer items than it could, and a list that the run made is to be read to its end.
-    is_made = listing.connection is not session.owner
-    for page in islice(listing.pages(), _MOST_PROVIDED + 1 if is_made else _PAGES_TO_READ):
+    for page in islice(listing.pages(), _SMOKE_PAGES if session.plan.depth == "smoke" else _PAGES_TO_READ):
         _holds_no_token(session, page, *known_tokens)
         assert len(ids_on(page)) <= PROVIDER_PAGE_ITEMS
         assert page[NEXT_PAGE] in (None, page.sent["page"] + 1)
         found += ids_on(page)
         if page[NEXT_PAGE] is None:
             beyond = listing.page(page.sent["page"] + 1)
+            _holds_no_token(session, beyond, *known_tokens)
             assert beyond.refused or not ids_on(beyond), "nothing on the page after a null `nextPage`"
     assert len(set(found)) == len(found), "every item on one page only"
     return found
@@ -76,6 +82,12 @@ def test_connections_hold_no_token(session: Session) -> None:
 
     assert reply.ok
     _holds_no_token(session, reply)
+    states = [connected_in(reply, each) for each in PROVIDERS]
+    for connection in other_accounts(session):
+        _holds_no_token(session, theirs := connection.call(CONNECTIONS))
+        states += [connected_in(theirs, each) for each in PROVIDERS if theirs.succeeded]
+    if all(each is False for each in states):
+        credit_only(session, CONNECTIONS)  # with no provider connected, there is no token to give away
 
 
 @checks("provider.no-tokens", tool=CONNECTIONS, needs=OWN_USER)
@@ -85,7 +97,7 @@ def test_connections_show_each_state_safely(session: Session, people: People) ->
 
     for provider in PROVIDERS:
         before = state_of(person.connection.call(CONNECTIONS), provider)
-        assert not says_connected(person.connection, provider), "a new user to have no connection"
+        assert not is_connected(person.connection, provider), "a new user to have no connection"
         tokens.append(provide(session, person.user_id, provider).token)
         reply = person.connection.call(CONNECTIONS)
         _holds_no_token(session, reply, *tokens)
@@ -109,7 +121,7 @@ def test_listing_installs_no_app(session: Session, tool: Tool) -> None:
     def installs(act: Callable[[], object]) -> bool:
         before = installed()
         act()
-        return not installed() <= before
+        return bool(session.pace.watch(lambda: installed() - before))
 
     if all(installs(lambda: send().require()) for _ in range(_ROUNDS)):
         if tool.short != INSTALLATIONS and installs(lambda: None):
@@ -117,34 +129,57 @@ def test_listing_installs_no_app(session: Session, tool: Tool) -> None:
         raise Violation(tool, "provider.no-tokens", expected="the same installations", got="more after each call")
 
 
-@checks("provider.no-tokens", tool=[CONNECTIONS, *PAGED], needs=OWN_USER)
+@checks("provider.no-tokens", tool=[CONNECTIONS, *PAGED])
 def test_listing_transfers_no_file(session: Session, tool: Tool) -> None:
-    link = new_link(session)
+    link = new_link(session) if usual_remote(session).holder else linked(session)
     link.prove()
-    theirs, holder = link.commit_remotely(content := token()), link.remote.holder
+    holder = link.remote.holder.connection if link.remote.holder else session.owner
+    content = token()
+    theirs = link.commit_remotely(content) if link.remote.holder else link.push_from_elsewhere(content)
     link.advance()
-    assert holder
-    before = link.state(), link.local.project.snapshot()
+    if tool.short == INSTALLATIONS and link.remote.provider != "github":
+        own_lists(session, INSTALLATIONS)
 
-    listing = repositories(holder.connection, link.remote.installation)
+    def state() -> object:
+        return link.state(), link.local.project.snapshot()
+
+    before, listing = state(), repositories(holder, link.remote.installation)
     arguments = {CONNECTIONS: {}, INSTALLATIONS: {"page": 1}, REPOSITORIES: {**listing.arguments, "page": 1}}
-    reply = holder.connection.call(tool, arguments[tool.short])
+    reply = holder.call(tool, arguments[tool.short])
 
     assert reply.ok
     assert not reply.reveals(content), "no content of a repository's file"
-    assert (link.state(), link.local.project.snapshot()) == before, "no push, and no change of the project's files"
-    assert not link.has_locally(theirs), "no fetch"
+    assert not session.pace.watch(lambda: link.has_locally(theirs) or state() != before), (
+        "no fetch, no push, and no change of the project's files"
+    )
 
 
 @checks("provider.page", "provider.no-tokens", tool=PAGED, depth="smoke")
 def test_own_lists_come_in_pages(session: Session, tool: Tool) -> None:
-    for listing in own_lists(session, tool.short)[: 1 if session.plan.depth == "smoke" else None]:
-        _listed(session, listing)
+    listings = any_lists(session, tool.short)[: 1 if session.plan.depth == "smoke" else None]
+
+    sizes = [len(_listed(session, each)) for each in listings]
+
+    if max(sizes) < PROVIDER_PAGE_ITEMS and all(each.page()[NEXT_PAGE] is None for each in listings):
+        credit_only(session, tool, *["provider.no-tokens"] * any(sizes))
+
+
+@checks("provider.page", tool=PAGED)
+def test_known_repository_is_listed(session: Session, tool: Tool) -> None:
+    """An empty list, or one that ends early, is at fault only where it is known what it should hold."""
+    remote = usual_remote(session)
+    connection = remote.holder.connection if remote.holder else session.owner
+    if tool.short == REPOSITORIES:
+        assert remote.id in ids_on(repositories(connection, remote.installation).page(remote.page)), "the repository"
+    elif remote.installation:
+        assert remote.installation in _listed(session, installations(connection)), "the repository's installation"
+    else:
+        raise NoFixture("it needs a repository at GitHub", remedy="name one as `fixtures.repository` in alticheck.toml")
 
 
 @checks("provider.page", tool=PAGED)
 def test_pages_start_at_one(session: Session, tool: Tool) -> None:
-    listing = own_lists(session, tool.short)[0]
+    listing = any_lists(session, tool.short)[0]
     assert listing.page(1).ok
 
     for number in (0, -1, 1.5):
@@ -174,7 +209,7 @@ def test_many_repositories_are_listed_whole(session: Session) -> None:
 
 @checks("provider.installation", tool=REPOSITORIES)
 def test_installation_fits_the_provider(session: Session) -> None:
-    for listing in {each.arguments["provider"]: each for each in own_lists(session, REPOSITORIES)}.values():
+    for listing in {each.arguments["provider"]: each for each in any_lists(session, REPOSITORIES)}.values():
         assert listing.page().ok
         own = listing.arguments["installationId"]
 
@@ -188,13 +223,41 @@ def test_installation_fits_the_provider(session: Session) -> None:
         assert unknown.refused or not ids_on(unknown), "nothing for an installation that was not listed"
 
 
-@checks("provider.installation", tool=REPOSITORIES, needs=OWN_USER)
+@checks("provider.no-tokens", tool=REPOSITORIES, verifies=False)
+def test_refusal_holds_no_token(session: Session) -> None:
+    """An error that the provider gave may be passed on with the request that drew it."""
+    listing = any_lists(session, REPOSITORIES)[0]
+    listing.page().require()
+
+    for flaw in ({"installationId": "987654321987"}, {"page": REPOSITORY_PAGES}):
+        _holds_no_token(session, listing.page(**flaw))
+
+
+@checks("provider.installation", tool=REPOSITORIES)
 def test_another_users_installation_lists_nothing(session: Session, people: People) -> None:
-    theirs = session.kept(_provided_user)[1]["github"]
-    person = people.make(people.me().organization_id)
-    own = provide(session, person.user_id, "github")
-    assert repositories(person.connection, own.installations[0]).page().ok
+    if people.can_make and session.control.has("providers"):
+        installation = session.kept(_provided_user)[1]["github"].installations[0]
+        person = people.make(people.me().organization_id)
+        own = provide(session, person.user_id, "github")
+        assert repositories(person.connection, own.installations[0]).page().ok
+        strangers = [person.connection]
+    else:
+        installation, strangers = _own_installation_and_strangers(session)
 
-    reply = repositories(person.connection, theirs.installations[0]).page()
+    for stranger in strangers:
+        reply = repositories(stranger, installation).page()
+        assert reply.refused or not ids_on(reply), "no repositories"
 
-    assert reply.refused or not ids_on(reply), "no repositories"
+
+def _own_installation_and_strangers(session: Session) -> tuple[str, list[Connection]]:
+    """Colleagues may share an installation, so a stranger to one is a user who does not list it."""
+    others = other_accounts(session)
+    for listing in own_lists(session, REPOSITORIES) if others else ():
+        installation = listing.arguments["installationId"]
+        strangers = [each for each in others if installation and surely_lacks(installations(each), installation)]
+        if strangers and ids_on(listing.page()):
+            return installation, strangers
+    raise NoFixture(
+        "it needs a GitHub installation of the caller's, and a user who does not have it",
+        remedy="add [identities.outsider] to alticheck.toml, or the controls `providers`, `users` and `connections`",
+    )

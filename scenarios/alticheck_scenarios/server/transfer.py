@@ -1,8 +1,8 @@
 """Fetching and pushing."""
 
-from alticheck.checking import People, Scratch, Session, checks
-from alticheck.workspace.git import Repository
-from alticheck.workspace.providers import PROVIDERS, provide
+from alticheck.checking import NoFixture, People, Session, checks
+from alticheck.workspace.members import ordinary_user, set_role
+from alticheck.workspace.providers import PROVIDERS, provide, repositories, surely_lacks
 from alticheck.workspace.transfer import Link, linked, new_link, new_remote
 from alticheck_contract import SCOPES, TOOLS, tool_named
 from alticheck_contract.limits import REPOSITORY_PAGES
@@ -53,6 +53,22 @@ def test_fetch_brings_commits_and_sends_none(session: Session) -> None:
 
         assert link.has_locally(theirs), "the remote's commit in the project"
         assert link.tip() == theirs, "the remote branch to stay"
+
+
+@checks("transfer.values", tool=TRANSFER)
+def test_pushed_commit_is_fetched_by_another_project(session: Session) -> None:
+    """The other project is the witness of the remote, which takes no control."""
+    link = linked(session)
+    link.prove()
+    pushed, other = link.advance(), link.in_new_project(link.branch)
+    assert link.send("push").ok
+    unpushed = link.advance()
+    assert link.send("fetch").ok
+
+    assert other.send("fetch").ok
+
+    assert other.has_locally(pushed), "the commit that one project pushed in the other, after its fetch"
+    assert not other.has_locally(unpushed), "a fetch to send no commit"
 
 
 @checks("transfer.values", tool=TRANSFER)
@@ -134,6 +150,27 @@ def test_transfer_needs_authorization_for_the_repository(session: Session) -> No
     assert theirs.tip() == pushed
 
 
+@checks("transfer.authorization", tool=TRANSFER)
+def test_member_does_not_transfer_on_anothers_authorization(session: Session) -> None:
+    link, colleague = linked(session), ordinary_user(session)
+    if not surely_lacks(repositories(colleague.connection, link.remote.installation), link.remote.id):
+        raise NoFixture(
+            "it needs a colleague who is not authorized for the repository",
+            remedy="give [identities.editor] the token of a user without that provider connection",
+        )
+    link.prove()
+    link.advance()
+    project, before = link.local.project, link.state()
+    set_role(project, colleague.user_id, "owner")
+
+    replies = [project.seen_by(colleague.connection).call(TRANSFER, link.arguments(each)) for each in ("push", "fetch")]
+
+    set_role(project, colleague.user_id, None)
+    assert all(each.refused for each in replies), "a refusal of a push and of a fetch"
+    assert link.state() == before, "no change"
+    assert link.send("push").ok
+
+
 @checks("access.scope", "access.four-gates", "access.project", tool=TRANSFER, needs=OWN_REMOTE)
 def test_provider_connection_opens_no_other_gate(session: Session, people: People) -> None:
     """The rules across tools try callers who have no provider connection, and would be refused for that alone."""
@@ -169,15 +206,16 @@ def test_push_keeps_commits_that_only_the_remote_has(session: Session) -> None:
 
 
 @checks("transfer.never-force", tool=TRANSFER)
-def test_push_from_an_unrelated_project_replaces_nothing(session: Session, scratch: Scratch) -> None:
+def test_push_from_an_unrelated_project_replaces_nothing(session: Session) -> None:
     first = new_link(session)
     first.prove()
-    second = Link(Repository(scratch.fresh()).ready().project, first.remote, first.branch)
+    second = first.in_new_project()
+    second.prove()  # on a branch of its own, this project may push
+    second.branch = first.branch
     unrelated = second.advance()
 
     reply = second.send("push")
 
-    if not reply.refused:
-        assert reply.ok
-        first.send("fetch").require()
-        assert not first.has_locally(unrelated), "the remote branch to keep its commits"
+    assert reply.refused or reply.ok
+    first.send("fetch").require()
+    assert not first.has_locally(unrelated), "the remote branch to keep its commits"

@@ -68,18 +68,26 @@ class Members(Machine):
         stays = members.members(self.project).page().succeeded and members.roles(self.project).get(self.me) == "owner"
         self.expect(tool, "member.last-owner", stays, "the last owner to stay one", "a project without an owner")
 
-    @rule(LIST, limit=(1, 2))
+    @rule(LIST, ADD, limit=(1, 2))
     def list_members(self, limit: int) -> None:
         listing = members.members(self.project)
+        self._hold_candidates()
+        self._member(_COLLEAGUES[0])
+        self._hold_candidates()
+        limit = min(limit, len(self.roles) - 1)
         first = self.accepted(listing.page(limit), "member.page")
-        if len(self.roles) > 1 and not first.knows(listing.cursor):
+        if not first.knows(listing.cursor):
             listing.locate_cursor(listing.page(1), listing.ids(listing.page(2))[-1])
         found = [listing.ids(page) for page in listing.pages(limit, len(self.roles) + 1)]
         self.expect(LIST, "member.page", max(map(len, found)) <= limit, f"pages of at most {limit}", "a longer one")
         paged = sorted(user for page in found for user in page)
         self.expect(LIST, "member.page", paged == sorted(self.roles), "each member once", f"{len(paged)} entries")
-        both = self.roles.keys() & members.candidates(self.project).ids(first)
-        self.expect(LIST, "member.authority", not both, "no member among the candidates", f"{len(both)}")
+
+    def _hold_candidates(self) -> None:
+        """Who is a candidate does not show who may see them, so a pass earns the clause no credit."""
+        listing = members.candidates(self.project)
+        if both := self.roles.keys() & listing.ids(listing.page()):
+            self.expect(LIST, "member.authority", False, "no member among the candidates", f"{len(both)}")
 
     def _person(self, who: IdentityName) -> Person:
         return self.session.kept(People).colleague(who)
