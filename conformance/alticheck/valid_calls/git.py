@@ -1,14 +1,20 @@
 """Valid calls of the Git tools."""
 
 from itertools import islice
+from typing import Any
 
-from alticheck.outcomes import NoFixture
+from alticheck.calls.audit import json_bytes
+from alticheck.calls.reply import Reply
+from alticheck.outcomes import NoFixture, Untested
 from alticheck.session import Session
 from alticheck.workspace.git import Repository, hashes, token
-from alticheck.workspace.git_pages import entry_path
-from alticheck.workspace.git_samples import Bench, Story, sample, story_or_existing
+from alticheck.workspace.git_pages import entries, entry_path
+from alticheck.workspace.git_samples import Bench, Story, existing_repositories, sample, story_or_existing
 from alticheck.workspace.recipes import ValidCall, recipe
 from alticheck.workspace.transfer import linked
+from alticheck_contract.limits import HISTORY_PAGE_ITEMS
+
+_TO_TRY = 5
 
 
 @recipe("workspace.git.status")
@@ -50,8 +56,7 @@ def commit_file(session: Session) -> ValidCall:
     if isinstance(found, Story):
         arguments = {"hash": found.second, "path": found.path, "offset": 0}
         return ValidCall(found.project, arguments, content=found.versions[1].split()[0])
-    commit = _latest(found)
-    return _accepted(found, "commit.file", found.listing("commit.get", hash=commit), hash=commit)
+    return ValidCall(found.project, dict(session.kept(_longest_committed_file)))
 
 
 @recipe("workspace.git.diff")
@@ -60,21 +65,43 @@ def diff(session: Session) -> ValidCall:
     if isinstance(found, Story):
         arguments = {"path": found.path, "staged": True, "offset": 0}
         return ValidCall(found.project, arguments, content=found.versions[2].split()[0])
-    return _accepted(found, "diff", found.listing("status"), staged=False)
+    listed = found.listing("status")
+    tried = [*_try_files(found, "diff", listed, staged=False), *_try_files(found, "diff", listed, staged=True)]
+    if not any(each.succeeded for each in tried):
+        session.guard.need("write")
+        raise NoFixture("no existing project has a changed text file", remedy="name one as `fixtures.project`")
+    return ValidCall(found.project, _of_the_longest(tried))
 
 
 def _latest(git: Repository) -> str:
     return hashes(git.do("history", limit=1))[0]
 
 
-def _accepted(git: Repository, action: str, listed: list[tuple[str, object]], **arguments: object) -> ValidCall:
-    """Which files have two sides to show is open: a binary or an untracked one may not."""
-    for path in islice(filter(None, (entry_path(item) for _, item in listed)), 5):
-        if git.call(action, path=path, **arguments).succeeded:
-            return ValidCall(git.project, {"path": path, "offset": 0, **arguments})
-    session = git.session
-    session.guard.need("write")
-    raise NoFixture("no existing project has a changed text file", remedy="name one as `fixtures.project`")
+def _longest_committed_file(session: Session) -> dict[str, Any]:
+    git = existing_repositories(session)[0]
+    commits = hashes(git.do("history", limit=HISTORY_PAGE_ITEMS))
+    tried = [
+        reply
+        for commit in dict.fromkeys([*commits[:_TO_TRY], *commits[-_TO_TRY:]])
+        for reply in _try_files(git, "commit.file", entries(git.do("commit.get", hash=commit)), hash=commit)
+    ]
+    if not any(each.succeeded for each in tried):
+        remedy = "add `write` to --allow, or name a project with committed text files as `fixtures.project`"
+        raise (Untested if tried else NoFixture)("no committed file of an existing project is shown", remedy=remedy)
+    return _of_the_longest(tried)
+
+
+def _try_files(git: Repository, action: str, listed: list[tuple[str, object]], **arguments: object) -> list[Reply]:
+    """Which files have two sides to show is open: a binary or an untracked one may be refused."""
+    paths = islice(filter(None, (entry_path(item) for _, item in listed)), _TO_TRY)
+    replies = [git.call(action, path=path, offset=0, **arguments) for path in paths]
+    return [each if each.refused else each.require() for each in replies]
+
+
+def _of_the_longest(replies: list[Reply]) -> dict[str, Any]:
+    """The arguments for the file that can show the most about chunks and offsets."""
+    longest = max((each for each in replies if each.succeeded), key=lambda each: json_bytes(each.data))
+    return {name: value for name, value in longest.sent.items() if name not in ("projectId", "generation")}
 
 
 class _Calls(Bench):

@@ -1,14 +1,20 @@
 """Valid calls of search, replace and hierarchy."""
 
-from alticheck.outcomes import NoFixture, Untested
+from collections.abc import Mapping
+from typing import Any
+
+from alticheck.calls.connection import Connection, Mode
+from alticheck.calls.reply import Reply
+from alticheck.outcomes import Untested
 from alticheck.session import Session
+from alticheck.workspace.busy import first_page, on_one_manifest
 from alticheck.workspace.designs import Design, parent
 from alticheck.workspace.existing import readable_project
 from alticheck.workspace.files import Project
-from alticheck.workspace.hierarchy import HIERARCHY, try_hierarchy
+from alticheck.workspace.hierarchy import HIERARCHY
 from alticheck.workspace.recipes import ValidCall, recipe
 from alticheck.workspace.scratch import Scratch
-from alticheck.workspace.search import REPLACE, SEARCH, replace_arguments, try_search
+from alticheck.workspace.search import REPLACE, SEARCH, replace_arguments
 
 _PATH = "canary/only_here.sv"
 _DESIGN = Design([parent("canary_top", "hidden_part", path=_PATH)])
@@ -25,33 +31,45 @@ def _own_project(session: Session) -> Project | None:
         return None
 
 
-def _too_complex() -> Untested:
-    return NoFixture(
-        "the existing project has no sources that the tool takes, or too many",
-        remedy="add `write` to --allow, or name a small RTL project as `fixtures.project` in alticheck.toml",
-    )
+class _OnExistingProject(ValidCall):
+    """A colleague's save makes its manifest stale. That must neither fail it, nor pass for the refusal of a flaw."""
+
+    def send(
+        self, changes: Mapping[str, Any] | None = None, *, by: Connection | None = None, mode: Mode = "normal"
+    ) -> Reply:
+        assert self.project
+        send, usual = super().send, self.arguments["manifestVersion"]
+        if changes and changes.get("manifestVersion", usual) != usual:
+            return send(changes, by=by, mode=mode)
+
+        def send_with(manifest: str) -> Reply:
+            self.arguments["manifestVersion"] = manifest
+            return send({**(changes or {}), "manifestVersion": manifest}, by=by, mode=mode)
+
+        return on_one_manifest(self.project, send_with, usual)
+
+
+def _on_existing_project(session: Session, tool: str, **arguments: object) -> ValidCall:
+    project = readable_project(session)
+    manifest = first_page(project, tool, **arguments).sent["manifestVersion"]
+    return _OnExistingProject(project, {"manifestVersion": manifest, **arguments})
 
 
 @recipe(SEARCH)
 def search(session: Session) -> ValidCall:
-    own = _own_project(session)
-    project = own or readable_project(session)
-    if own is None and try_search(project, "module").refused:
-        raise _too_complex()
-    arguments = {"manifestVersion": project.snapshot()[0], "query": "module", "limit": 20}
-    return ValidCall(project, arguments, content=_PATH if own else None)
+    arguments = {"query": "module", "limit": 20}
+    if own := _own_project(session):
+        return ValidCall(own, {"manifestVersion": own.snapshot()[0], **arguments}, content=_PATH)
+    return _on_existing_project(session, SEARCH, **arguments)
 
 
 @recipe(HIERARCHY)
 def hierarchy(session: Session) -> ValidCall:
-    own = _own_project(session)
-    project = own or readable_project(session)
-    if own is None and try_hierarchy(project).refused:
-        raise _too_complex()
-    arguments = {"manifestVersion": project.snapshot()[0], "offset": 0, "limit": 20}
-    return ValidCall(
-        project, arguments | ({"root": "canary_top"} if own else {}), content="hidden_part" if own else None
-    )
+    arguments = {"offset": 0, "limit": 20}
+    if own := _own_project(session):
+        manifest = own.snapshot()[0]
+        return ValidCall(own, {"manifestVersion": manifest, **arguments, "root": "canary_top"}, content="hidden_part")
+    return _on_existing_project(session, HIERARCHY, **arguments)
 
 
 @recipe(REPLACE)

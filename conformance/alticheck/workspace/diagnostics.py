@@ -171,6 +171,9 @@ def require_true_watermark(session: Session) -> None:
     history = shared_history(session.kept(Scratch))
     earlier, watermark = history.add(), history.try_list()[HIGH_WATERMARK]
     later = history.add()
+    if history.try_list()[HIGH_WATERMARK] == watermark and later.id in history.listed():
+        expected = "a `highWatermark` that rises with a new record"
+        raise Violation(tool_named(LIST), "diagnostics.watermark", expected=expected, got="the same one")
     sequences = {_id_of(record): record.get(SEQUENCE) for page in history.pages() for record in page.items(RECORDS)}
     shown = [str(each) for each in (sequences.get(earlier.id), watermark, sequences.get(later.id))]
     if all(map(str.isdecimal, shown)) and not int(shown[0]) <= int(shown[1]) < int(shown[2]):

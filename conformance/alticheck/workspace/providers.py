@@ -172,7 +172,7 @@ def fixture_of(connection: Connection) -> FixtureRepository | None:
 
 def _is_usable(listing: ProviderList, provider: str) -> bool:
     page, fixture = listing.page(), fixture_of(listing.connection)
-    if page.ok or not page.refused:
+    if not page.refused:
         return True
     if page.error and page.error.says_unavailable and listing.connection.account != "owner":
         return False

@@ -5,11 +5,11 @@ from dataclasses import replace
 import pytest
 
 from alticheck.checking import (
-    People,
     Project,
     Reply,
     Scratch,
     Session,
+    Untested,
     checks,
 )
 from alticheck.dialect.entries import PARTS
@@ -22,6 +22,7 @@ from alticheck.workspace.diagnostics import (
     prose,
     shared_history,
 )
+from alticheck.workspace.members import in_role
 from alticheck.workspace.racing import race
 from alticheck_contract.limits import (
     DIAGNOSTICS_APPEND_ITEMS,
@@ -140,8 +141,9 @@ def test_same_entry_is_stored_once(scratch: Scratch) -> None:
         reply = history.try_append(repeat)
         assert reply.ok
         assert reply[CONFLICTING_IDS] == []
-    history.try_append([twice, twice])  # refusing this is legal
+    doubled = history.try_append([twice, twice])
 
+    assert doubled.ok or doubled.refused
     listed = history.listed()
     assert (listed.count(entry.id), listed.count(new.id)) == (1, 1), "one record for each id"
     assert listed.count(twice.id) <= 1
@@ -191,11 +193,14 @@ def test_racing_appends_store_one_id_once(session: Session, scratch: Scratch) ->
 
     replies = race(session, _RACERS, lambda by, at: project.seen_by(by).call(APPEND, calls[at] | generation))
 
+    assert all(each.ok or each.refused for each in replies), "a result or a refusal for each call"
     winners = {messages[at] for at, reply in enumerate(replies) if reply.succeeded and not reply[CONFLICTING_IDS]}
     assert len(winners) <= 1, "at most one content without a conflict"
     records = history.records_of(entry)
     assert len(records) <= 1
     assert all(any(each.holds(message) for each in records) for message in winners), "the winner's message"
+    if not records:
+        raise Untested("none of the racing appends was carried out", remedy="let one of the calls that race win")
 
 
 @checks("diagnostics.idempotent", tool=APPEND)
@@ -212,11 +217,13 @@ def test_append_can_be_repeated_after_a_lost_reply(scratch: Scratch) -> None:
 
 
 @checks("diagnostics.roles", tool=APPEND)
-def test_editor_appends_and_viewer_does_not(scratch: Scratch, people: People) -> None:
+def test_editor_appends_and_viewer_does_not(scratch: Scratch) -> None:
     history = shared_history(scratch)
-    editor, viewer = (History(people.member(history.project, role)) for role in ("editor", "viewer"))
     allowed, denied = history.entries(2)
 
-    assert editor.try_append([allowed]).ok
-    assert viewer.try_append([denied]).refused
+    with in_role(history.project, "editor") as editor:
+        assert History(editor).try_append([allowed]).ok
+    with in_role(history.project, "viewer") as viewer:
+        assert History(viewer).try_append([denied]).refused
+
     assert {allowed.id, denied.id}.intersection(history.listed()) == {allowed.id}

@@ -1,7 +1,6 @@
 """Listing the diagnostics history: pages and filters."""
 
 from alticheck.checking import (
-    People,
     Project,
     Reply,
     Scratch,
@@ -10,10 +9,12 @@ from alticheck.checking import (
     checks,
 )
 from alticheck.workspace.clock import server_now
+from alticheck.workspace.crediting import credit_only
 from alticheck.workspace.diagnostics import (
     HIGH_WATERMARK,
     LIST,
     NEXT_CURSOR,
+    RECORDS,
     History,
     blame_a_lossy_append,
     ids,
@@ -23,6 +24,7 @@ from alticheck.workspace.diagnostics import (
     shared_history,
 )
 from alticheck.workspace.existing import readable_project
+from alticheck.workspace.members import in_role
 from alticheck.workspace.paging import pages
 from alticheck_contract.limits import (
     DIAGNOSTICS_DEFAULT_ITEMS,
@@ -55,10 +57,18 @@ def test_existing_history_keeps_to_its_page_sizes(session: Session, scratch: Scr
     except Untested:
         history = shared_history(scratch)
 
-    for arguments, most in (({}, DIAGNOSTICS_DEFAULT_ITEMS), ({"limit": 1}, 1)):
-        page = history.try_list(**arguments)
-        assert page.ok
-        assert len(ids_on(page)) <= most
+    usual, page = history.try_list(), history.try_list(limit=1)
+
+    assert usual.ok and page.ok
+    assert len(ids_on(usual)) <= DIAGNOSTICS_DEFAULT_ITEMS
+    assert len(ids_on(page)) <= 1
+    if len(ids_on(usual)) < 2 or not ids_on(page):
+        credit_only(session, LIST)
+        return
+    assert page[NEXT_CURSOR] is not None, "`nextCursor` while records remain"
+    following = history.try_list(limit=1, cursor=page[NEXT_CURSOR])
+    assert following.ok
+    assert following[RECORDS] != page[RECORDS], "`cursor` to lead to the next record"
 
 
 @checks("diagnostics.page", tool=LIST)
@@ -136,10 +146,11 @@ def test_query_level_and_code_filter(fresh_project: Project) -> None:
 
 
 @checks("diagnostics.roles", tool=LIST)
-def test_viewer_searches(scratch: Scratch, people: People) -> None:
+def test_viewer_searches(scratch: Scratch) -> None:
     history = shared_history(scratch)
-    viewer = History(people.member(history.project, "viewer"))
-    entry = history.add(message="for the viewer")
 
-    assert viewer.try_list().ok
-    assert entry.id in viewer.listed(query="viewer"), "the record"
+    with in_role(history.project, "viewer") as project:
+        viewer, entry = History(project), history.add(message="for the viewer")
+
+        assert viewer.try_list().ok
+        assert entry.id in viewer.listed(query="viewer"), "the record"

@@ -2,7 +2,6 @@
 
 from alticheck.checking import (
     Control,
-    People,
     Project,
     Scratch,
     Session,
@@ -10,6 +9,7 @@ from alticheck.checking import (
     checks,
     checks_together,
 )
+from alticheck.workspace.crediting import credit_only
 from alticheck.workspace.diagnostics import (
     APPEND,
     DELETE,
@@ -19,6 +19,7 @@ from alticheck.workspace.diagnostics import (
     ids,
     shared_history,
 )
+from alticheck.workspace.members import in_role
 from alticheck_contract import tool_named
 from alticheck_contract.limits import (
     DIAGNOSTICS_APPEND_ITEMS,
@@ -40,13 +41,13 @@ def test_observed_records_are_deleted(scratch: Scratch) -> None:
 
 
 @checks("diagnostics.roles", tool=DELETE)
-def test_only_an_owner_deletes(scratch: Scratch, people: People) -> None:
+def test_only_an_owner_deletes(scratch: Scratch) -> None:
     history = shared_history(scratch)
-    members = [History(people.member(history.project, role)) for role in ("editor", "viewer")]
     entry, watermark = history.add(), history.watermark()
 
-    for member in members:
-        assert member.try_delete(watermark).refused
+    for role in ("editor", "viewer"):
+        with in_role(history.project, role) as member:
+            assert History(member).try_delete(watermark).refused, f"a refusal of the role `{role}`"
     assert entry.id in history.listed(), "no change"
 
     assert history.try_delete(watermark).ok
@@ -98,6 +99,8 @@ def test_history_holds_2000_records(session: Session, fresh_project: Project) ->
         reply.require()
 
     last = history.try_append([extra])
+    if not last.refused:
+        last.require()
     listed = set(history.everything())
 
     assert len(listed) <= DIAGNOSTICS_RECORDS
@@ -110,17 +113,21 @@ def test_history_holds_2000_records(session: Session, fresh_project: Project) ->
 
 
 @checks("diagnostics.retention", tool=LIST)
-def test_backdated_entry_is_kept_for_30_days(scratch: Scratch) -> None:
+def test_backdated_entry_is_kept_for_30_days(session: Session, scratch: Scratch) -> None:
     """Whether age counts from an entry's timestamp or its arrival is open, so a far older entry shows which it is."""
     history = shared_history(scratch)
     now = history.add().timestamp
     ages = (_RETENTION_SECONDS - 6 * _HOUR, _RETENTION_SECONDS + 6 * _HOUR, 13 * _RETENTION_SECONDS)
     inside, outside, ancient = entries = [history.entry(timestamp=now - age) for age in ages]
-    saved = [each for each in entries if history.try_append([each]).succeeded]
+    replies = [history.try_append([each]) for each in entries]
+    saved = [each for each, reply in zip(entries, replies, strict=True) if not reply.refused and reply.require().ok]
 
     listed = history.listed()
 
-    assert inside not in saved or inside.id in listed, "an entry of under 30 days to be kept"
+    if inside in saved:
+        assert inside.id in listed, "an entry of under 30 days to be kept"
+    else:
+        credit_only(session, LIST)
     if ancient in saved and ancient.id not in listed:
         assert outside.id not in listed, "an entry of over 30 days to be gone"
 

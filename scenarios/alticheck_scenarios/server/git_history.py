@@ -7,6 +7,7 @@ from alticheck.checking import OMIT, Blocked, Project, Reply, Session, checks
 from alticheck.dialect import Node
 from alticheck.dialect.fields import Path, is_named, walk
 from alticheck.workspace import git_pages as shown
+from alticheck.workspace.crediting import credit_only
 from alticheck.workspace.git import COMMITS, FULL_HASH, Repository, garbles, hash_of, hashes, token
 from alticheck.workspace.git_pages import BODY_HASH, BODY_LENGTH, BODY_OFFSET, NEXT_BODY_OFFSET
 from alticheck.workspace.git_samples import Bench, Chronicle, Story, readable_repositories, sample
@@ -14,11 +15,13 @@ from alticheck.workspace.recipes import ValidCall
 from alticheck.workspace.text import numbered_text, sha256, utf16_join, utf16_length, utf16_slice
 from alticheck_contract import limits
 from alticheck_contract.limits import GIT_CHUNK_UNITS, GIT_HEADLINE_CHARACTERS
-from alticheck_scenarios.server.git_pages import COMMIT_GET, PAGED, is_a_page
+from alticheck_scenarios.server.git_pages import COMMIT_GET, PAGED, is_a_page, offset_skips_one_entry
 
 HISTORY = "workspace.git.history"
 
-_COMMITS_TO_OPEN = 12
+_COMMITS_TO_OPEN = 60
+_FILLERS = ("s", "é")
+"""Of one byte and of two, so that a limit in bytes shows."""
 
 
 @checks("git.history-page", "git.hash", tool=HISTORY, depth="smoke")
@@ -34,17 +37,34 @@ def test_history_lists_the_commits(session: Session) -> None:
 
 @checks("git.history-page", "git.hash", tool=HISTORY)
 def test_existing_history_comes_in_pages(session: Session) -> None:
+    credit_only(session, HISTORY, "git.hash")
     for git in readable_repositories(session):
-        whole, default, part = (git.call("history", **each) for each in ({"limit": 100}, {}, {"limit": 2, "offset": 1}))
+        whole = git.call("history", limit=limits.HISTORY_PAGE_ITEMS)
+        default, fifty, single = (git.call("history", limit=each) for each in (OMIT, limits.HISTORY_DEFAULT_ITEMS, 1))
 
-        assert whole.ok
-        assert default.ok
-        assert len(hashes(whole)) <= limits.HISTORY_PAGE_ITEMS
-        assert len(hashes(default)) <= limits.HISTORY_DEFAULT_ITEMS
+        for page in (whole, default, fifty, single):
+            assert page.ok
+            assert len(hashes(page)) <= page.sent.get("limit", limits.HISTORY_DEFAULT_ITEMS)
         assert all(FULL_HASH(hash_of(each)) for each in whole.items(COMMITS)), "hashes of 40 lowercase hex digits"
-        if len(hashes(whole)) > 2 and hashes(git.do("history", limit=1)) == hashes(whole)[:1]:
-            assert part.ok
-            assert hashes(part) in (hashes(whole)[1:3], hashes(whole)[1:2])
+        if len(listed := hashes(whole)) < 2:
+            continue
+        part, unknown = git.call("history", limit=2, offset=1), git.call("history", path=f"{token()}.sv")
+        if hashes(git.do("history", limit=limits.HISTORY_PAGE_ITEMS)) != listed:
+            continue  # someone committed meanwhile
+        assert part.ok
+        assert hashes(single) == listed[:1]
+        assert hashes(part) in (listed[1:3], listed[1:2])
+        assert len(hashes(default)) == len(hashes(fifty))
+        assert set(shown.next_offsets(single)) <= {1}, "a continuation that follows the page's last entry"
+        assert unknown.refused or not hashes(unknown), "no commit for a path that none touched"
+        _continues_to_its_end(git, single, len(listed))
+        credit_only(session, HISTORY, "git.history-page")
+
+
+def _continues_to_its_end(git: Repository, first: Reply, total: int) -> None:
+    last, beyond = (git.call("history", limit=1, offset=each) for each in (total - 1, total))
+    if beyond.refused or not hashes(beyond):
+        assert _leads_on(first, last, 1, total), "a continuation while commits remain, and none after"
 
 
 def _whole_history(git: Repository, limit: int, **arguments: str) -> list[str]:
@@ -264,45 +284,57 @@ def _is_cut(reply: Reply, short: Reply, place: Path, text: str) -> None:
 @checks("git.truncation", tool=COMMIT_GET)
 def test_subject_is_cut_at_1024_characters(session: Session) -> None:
     bench = sample(session, Bench)
-    subjects = [token().ljust(length, "s") for length in (20, GIT_HEADLINE_CHARACTERS, GIT_HEADLINE_CHARACTERS + 1)]
-    commits = [bench.git.commit({bench.tracked: token()}, f"{each}\n\nbody") for each in subjects]
 
-    short, longest, over = (bench.git.call("commit.get", hash=each) for each in commits)
+    for subjects in map(_around_the_limit, _FILLERS):
+        commits = [bench.git.commit({bench.tracked: token()}, f"{each}\n\nbody") for each in subjects]
 
-    place = _place(short, subjects[0], "subject")
-    assert shown.kept_and_added(longest, place, subjects[1]) == (GIT_HEADLINE_CHARACTERS, "")
-    assert shown.cut_marks(longest) == shown.cut_marks(short), "no mark on a subject that is whole"
-    _is_cut(over, short, place, subjects[2])
+        short, longest, over = (bench.git.call("commit.get", hash=each) for each in commits)
+
+        place = _place(short, subjects[0], "subject")
+        assert shown.kept_and_added(longest, place, subjects[1]) == (GIT_HEADLINE_CHARACTERS, "")
+        assert shown.cut_marks(longest) == shown.cut_marks(short), "no mark on a subject that is whole"
+        _is_cut(over, short, place, subjects[2])
 
 
 @checks("git.truncation", tool=COMMIT_GET, needs=["commits"])
 def test_author_is_cut_at_1024_characters(session: Session) -> None:
     git = sample(session, Chronicle).git
-    authors = [token().ljust(length, "a") for length in (20, GIT_HEADLINE_CHARACTERS, GIT_HEADLINE_CHARACTERS + 1)]
 
-    short, longest, over = (git.call("commit.get", hash=git.seed_commit(token(), author=each)) for each in authors)
+    for authors in map(_around_the_limit, _FILLERS):
+        short, longest, over = (git.call("commit.get", hash=git.seed_commit(token(), author=each)) for each in authors)
 
-    place = _place(short, authors[0], "author")
-    if shown.kept_and_added(short, place, authors[0])[1] == "":  # otherwise an address follows the name
-        assert shown.kept_and_added(longest, place, authors[1]) == (GIT_HEADLINE_CHARACTERS, "")
-        assert shown.cut_marks(longest) == shown.cut_marks(short), "no mark on an author that is whole"
-    _is_cut(over, short, place, authors[2])
+        place = _place(short, authors[0], "author")
+        if shown.kept_and_added(short, place, authors[0])[1] == "":  # otherwise an address follows the name
+            assert shown.kept_and_added(longest, place, authors[1]) == (GIT_HEADLINE_CHARACTERS, "")
+            assert shown.cut_marks(longest) == shown.cut_marks(short), "no mark on an author that is whole"
+        _is_cut(over, short, place, authors[2])
+
+
+def _around_the_limit(filler: str) -> list[str]:
+    return [token().ljust(length, filler) for length in (20, GIT_HEADLINE_CHARACTERS, GIT_HEADLINE_CHARACTERS + 1)]
 
 
 @checks(*PAGED, "git.body-chunks", "git.truncation", tool=COMMIT_GET)
 def test_existing_commits_are_consistent(session: Session) -> None:
     repositories = readable_repositories(session)
     to_open = _COMMITS_TO_OPEN * (5 if session.plan.depth == "deep" else 1)
+    credit_only(session, COMMIT_GET)
     for git in repositories:
         listed = git.do("history", limit=limits.HISTORY_PAGE_ITEMS).items(COMMITS)
         for entry in islice(_unusual_first(listed), to_open // len(repositories)):
-            reply = git.call("commit.get", hash=hash_of(entry).lower())
+            commit = hash_of(entry).lower()
+            reply = git.call("commit.get", hash=commit)
             is_a_page(session, reply)
-            for path, value in walk(reply.data):
-                if isinstance(value, str) and is_named(path, shown.HEADLINES):
-                    assert len(value) <= GIT_HEADLINE_CHARACTERS + len(" … [truncated]"), "at most 1,024 characters"
+            if offset_skips_one_entry(git, reply, hash=commit):
+                credit_only(session, COMMIT_GET, *PAGED)
+            named = (value for path, value in walk(reply.data) if is_named(path, shown.HEADLINES))
+            longest = max((len(each) for each in named if isinstance(each, str)), default=0)
+            assert longest <= GIT_HEADLINE_CHARACTERS + len(" … [truncated]"), "at most 1,024 characters"
+            if longest >= GIT_HEADLINE_CHARACTERS:
+                credit_only(session, COMMIT_GET, "git.truncation")
             if reply[BODY_LENGTH] and reply.has(shown.BODY):
-                _whole_body(git, reply.sent["hash"])
+                _whole_body(git, commit)
+                credit_only(session, COMMIT_GET, "git.body-chunks")
 
 
 def _unusual_first(listed: list[Node]) -> list[Node]:

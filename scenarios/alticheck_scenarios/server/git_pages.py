@@ -1,13 +1,14 @@
 """The status, refs, a commit's file list and worktrees."""
 
 from collections import Counter
-from itertools import islice, pairwise
+from itertools import pairwise
 from typing import Any
 
 from alticheck.calls.audit import json_bytes
 from alticheck.checking import Blocked, Reply, Scratch, Session, checks
 from alticheck.dialect.fields import leaves
-from alticheck.workspace.git import Drafts, Repository, garbles, marks_on, token
+from alticheck.workspace.crediting import credit_only
+from alticheck.workspace.git import FULL_HASH, Drafts, Repository, garbles, marks_on, token
 from alticheck.workspace.git_pages import (
     NEXT_OFFSET,
     OFFSET,
@@ -27,9 +28,10 @@ from alticheck_contract.limits import GIT_OFFSET_UNITS, GIT_PAGE_BYTES, GIT_PAGE
 STATUS = "workspace.git.status"
 REFS = "workspace.git.refs"
 COMMIT_GET = "workspace.git.commit.get"
+WORKTREES = "workspace.git.worktrees"
 PAGED = ("git.metadata-page", "git.snapshot-hash")
 
-_PAGES_TO_READ = 4
+_PAGES_TO_READ = 20
 
 
 def is_a_page(session: Session, page: Reply) -> None:
@@ -72,31 +74,48 @@ def _is_on(page: Reply, name: str) -> bool:
     return any(mentions(item, name.rpartition("/")[2]) for _, item in entries(page))
 
 
-def offset_skips_one_entry(git: Repository, first: Reply, **arguments: Any) -> None:
-    before = entries(first)
-    if len(before) < 2:
-        return
+def offset_skips_one_entry(git: Repository, first: Reply, **arguments: Any) -> bool:
+    """Gives whether there was a second entry to show it."""
+    if len(longest_list(first)) < 2:
+        return False
     shifted = git.project.call(first.tool, {**arguments, "offset": 1})
-    if shifted.succeeded and shifted[SNAPSHOT] != first[SNAPSHOT] and not git.session.guard.owns(git.project.id):
-        return  # someone changed it meanwhile
+    if _changed_meanwhile(git, first, shifted):
+        return False
     is_a_page(git.session, shifted)
     assert shifted[SNAPSHOT] == first[SNAPSHOT], "one `snapshotSha256` at every offset"
+    assert entries(shifted) != entries(first), "offset 1 to leave out the first entry"
     filled = {name: items for name, items in lists(first).items() if items}
     if len(filled) == 1:
         [(name, items)] = filled.items()
         rest = lists(shifted).get(name, [])
         assert rest and rest[: len(items) - 1] == items[1 : len(rest) + 1], "offset 1 to start at the second entry"
+    return True
+
+
+def _changed_meanwhile(git: Repository, first: Reply, later: Reply) -> bool:
+    """In someone else's project, another hash on a later page is a change only if the first page now shows it too."""
+    if git.session.guard.owns(git.project.id) or (not later.refused and later[SNAPSHOT] == first[SNAPSHOT]):
+        return False
+    again = git.project.call(first.tool, first.sent)
+    return bool(again[SNAPSHOT] != first[SNAPSHOT])
 
 
 @checks(*PAGED, tool=[STATUS, REFS], depth="smoke")
 def test_existing_repositories_come_in_pages(session: Session, tool: Tool) -> None:
+    credit_only(session, tool)
     for git in readable_repositories(session):
-        first = git.project.call(tool)
+        page = first = git.project.call(tool)
         is_a_page(session, first)
-        offset_skips_one_entry(git, first)
-        if first[NEXT_OFFSET] is not None:
-            for page in islice(metadata_pages(git.project, tool.short.rpartition(".")[2]), _PAGES_TO_READ):
-                is_a_page(session, page)
+        if offset_skips_one_entry(git, first):
+            credit_only(session, tool, *PAGED)
+        for _ in range(_PAGES_TO_READ):
+            if page[NEXT_OFFSET] is None:
+                break
+            page = git.project.call(tool, {"offset": page[NEXT_OFFSET]})
+            if _changed_meanwhile(git, first, page):
+                break
+            is_a_page(session, page)
+            assert page[SNAPSHOT] == first[SNAPSHOT], "one `snapshotSha256` on all pages"
 
 
 @checks(*PAGED, tool=STATUS)
@@ -168,11 +187,15 @@ def test_long_file_list_is_listed_whole(session: Session, scratch: Scratch) -> N
     )
 
 
+def _shows_a_commit(reply: Reply) -> bool:
+    return any(map(FULL_HASH, leaves(reply.data)))
+
+
 @checks(*PAGED, "git.hash", tool=REFS)
 def test_refs_and_their_hash_follow_a_commit(session: Session) -> None:
     bench = sample(session, Bench)
     git = bench.git
-    previous = git.commit({bench.tracked: token()})
+    git.commit({bench.tracked: token()})
     before = git.call("refs")
 
     commit = git.commit({bench.tracked: token()})
@@ -181,7 +204,10 @@ def test_refs_and_their_hash_follow_a_commit(session: Session) -> None:
     is_a_page(session, after)
     assert entries(after), "the current branch"
     assert not garbles(after, commit), "a hash of 40 lowercase hex digits"
-    assert after.holds(commit) or not before.holds(previous), "the branch to have moved to the new commit"
+    if _shows_a_commit(after):
+        assert after.holds(commit), "the branch to have moved to the new commit"
+    else:
+        credit_only(session, REFS, *PAGED)
     assert entries(after) == entries(before) or after[SNAPSHOT] != before[SNAPSHOT], "`snapshotSha256` to change"
     assert git.call("refs")[SNAPSHOT] == after[SNAPSHOT], "`snapshotSha256` to hold while nothing changes"
 
@@ -194,10 +220,13 @@ def test_offset_skips_the_first_ref(session: Session) -> None:
 
     second = git.call("refs", offset=1)
 
-    if not second.refused:
-        assert second.ok
-        assert not entries(first) or entries(second) != entries(first), "offset 1 to leave out the first ref"
-        assert second[SNAPSHOT] == first[SNAPSHOT], "one `snapshotSha256` at every offset"
+    if second.refused:
+        assert len(longest_list(first)) < 2, "the second ref"
+        credit_only(session, REFS)
+        return
+    assert second.ok
+    assert entries(second) != entries(first), "offset 1 to leave out the first ref"
+    assert second[SNAPSHOT] == first[SNAPSHOT], "one `snapshotSha256` at every offset"
 
 
 @checks(*PAGED, tool=REFS, needs=["commits"])
@@ -233,15 +262,18 @@ def test_offset_is_an_integer_of_at_most_16777216(call: ValidCall) -> None:
             assert furthest.get(NEXT_OFFSET) is None, "null `nextOffset` past the end"
 
 
-@checks("git.worktrees", tool="workspace.git.worktrees", depth="smoke")
+@checks("git.worktrees", tool=WORKTREES, depth="smoke")
 def test_repository_has_a_worktree(session: Session) -> None:
-    reply = readable_repositories(session)[0].call("worktrees")
+    git = readable_repositories(session)[0]
+
+    reply = git.call("worktrees")
 
     assert reply.ok
     assert entries(reply) or not lists(reply), "at least the repository's own worktree"
+    assert [each for each in leaves(reply.data) if isinstance(each, str) and each != git.project.id], "a worktree"
 
 
-@checks("git.worktrees", "git.hash", tool="workspace.git.worktrees")
+@checks("git.worktrees", "git.hash", tool=WORKTREES)
 def test_worktree_is_at_the_latest_commit(session: Session) -> None:
     story = sample(session, Story)
 
@@ -250,4 +282,7 @@ def test_worktree_is_at_the_latest_commit(session: Session) -> None:
     assert reply.ok
     assert [each for each in leaves(reply.data) if isinstance(each, str) and each != story.project.id], "a worktree"
     assert not garbles(reply, story.second), "a hash of 40 lowercase hex digits"
-    assert reply.holds(story.second) or not reply.holds(story.first), "the latest commit, if it shows one"
+    if _shows_a_commit(reply):
+        assert reply.holds(story.second), "the latest commit"
+    else:
+        credit_only(session, WORKTREES, "git.worktrees")

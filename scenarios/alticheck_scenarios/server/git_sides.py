@@ -1,8 +1,9 @@
 """Diffs and a commit's files: two sides, chunk by chunk."""
 
 from alticheck.checking import Reply, Session, checks
-from alticheck.dialect.fields import Path
+from alticheck.dialect.fields import Path, is_named
 from alticheck.workspace import git_sides as sides
+from alticheck.workspace.crediting import credit_only
 from alticheck.workspace.git import token
 from alticheck.workspace.git_samples import Bench, Change, Story, Texts, sample
 from alticheck.workspace.git_sides import NEXT_OFFSET
@@ -16,6 +17,8 @@ COMMIT_FILE = "workspace.git.commit.file"
 BOTH = [DIFF, COMMIT_FILE]
 
 _OPPOSITE = {"old": "new", "new": "old"}
+_RENDERED = ("*patch*", "*diff*", "*hunk*", "*unified*", "*message*", "*body*")
+"""Texts of several lines that are no side."""
 
 
 def _place(first: Reply, side: str, text: str) -> Path:
@@ -154,7 +157,7 @@ def test_hash_covers_the_content_past_the_first_chunk(session: Session, tool: To
 
 
 @checks("git.two-sides", tool=BOTH)
-def test_any_file_has_bounded_sides(call: ValidCall) -> None:
+def test_any_file_has_bounded_sides(session: Session, call: ValidCall) -> None:
     """This much can be judged of a file whose content is not known."""
     reply = call.send()
 
@@ -162,3 +165,20 @@ def test_any_file_has_bounded_sides(call: ValidCall) -> None:
     longest = max((utf16_length(each) for each in sides.values(reply).values() if isinstance(each, str)), default=0)
     assert longest <= GIT_CHUNK_UNITS
     assert reply[NEXT_OFFSET] is None or 0 < reply[NEXT_OFFSET] <= longest, "`nextOffset` to follow the chunk"
+    credit_only(session, call.tool)
+    texts = {
+        place: each
+        for place, each in sides.values(reply).items()
+        if isinstance(each, str) and "\n" in each[:-1] and not is_named(place, _RENDERED)
+    }
+    if not texts:
+        return
+    offset = min(utf16_length(each[: each.rindex("\n", 0, -1) + 1]) for each in texts.values())
+    later = call.send({"offset": offset})
+    if sides.digests(call.send()) != sides.digests(reply):
+        return  # someone saved the file meanwhile
+    assert later.ok
+    assert sides.digests(later) == sides.digests(reply), "the same hashes at every offset"
+    pairs = [(sides.text_at(later, place), utf16_slice(text, offset)) for place, text in texts.items()]
+    assert any(got and got[: len(due)] == due[: len(got)] for got, due in pairs), "a side from the offset on"
+    credit_only(session, call.tool, "git.two-sides")

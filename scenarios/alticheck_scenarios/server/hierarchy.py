@@ -8,6 +8,8 @@ import pytest
 
 from alticheck.checking import Project, Scratch, Session, Untested, checks
 from alticheck.workspace.bulk import BULKS, DEEPEST_INSTANCE
+from alticheck.workspace.busy import first_page, instead, one_by_one
+from alticheck.workspace.crediting import credit_only
 from alticheck.workspace.designs import SURELY_SHOWN_LEVELS, Design, Module, parent, random_design, tree
 from alticheck.workspace.existing import readable_project
 from alticheck.workspace.hierarchy import (
@@ -117,17 +119,17 @@ def test_instance_is_shown(project: Project) -> None:
 @checks("hierarchy.page", tool=HIERARCHY)
 def test_existing_project_keeps_to_its_page_sizes(session: Session, scratch: Scratch) -> None:
     try:
-        project = readable_project(session)
-        first = try_hierarchy(project, limit=1)
-        if first.refused:  # it may have no design, be past the limits, or be edited meanwhile
-            raise Untested("the existing project has no hierarchy")
-    except Untested:
-        project = scratch.shared(_for_designs)
-        keep_only(project, tree(5, 2).files)
-        first = try_hierarchy(project, limit=1)
+        first = first_page(project := readable_project(session), HIERARCHY)
+    except Untested as cause:
+        keep_only(project := instead(cause, scratch, _for_designs), tree(5, 2).files)
+        first = try_hierarchy(project)
 
     assert first.ok
-    assert len(shown_on(first).entries) <= 1
+    assert len(shown_on(first).entries) <= HIERARCHY_PAGE_ITEMS
+    found = one_by_one(project, first, lambda page: shown_on(page).entries, NEXT_OFFSET)
+    assert found == shown_on(first).entries[: len(found)], "the same entries whatever the size of a page"
+    if len(found) < 2:
+        credit_only(session, HIERARCHY)
 
 
 @checks("hierarchy.parse", tool=HIERARCHY)
@@ -179,7 +181,7 @@ def test_instances_are_told_from_other_text(project: Project, case: str) -> None
     _finds_only_the_real_instance(project, COMMON_SYNTAX[case])
 
 
-@checks("hierarchy.parse", tool=HIERARCHY, depth="deep")
+@checks("hierarchy.parse", tool=HIERARCHY)
 @pytest.mark.parametrize("case", RARER_SYNTAX)
 def test_instances_are_found_in_rarer_syntax(project: Project, case: str) -> None:
     _finds_only_the_real_instance(project, RARER_SYNTAX[case])

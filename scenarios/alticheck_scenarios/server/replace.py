@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import pytest
 
-from alticheck.checking import Project, Reply, Scratch, Session, checks
+from alticheck.checking import Project, Reply, Scratch, Session, Untested, checks
 from alticheck.workspace.bulk import IN_EVERY_FILE, MANY_BYTES, padded
 from alticheck.workspace.racing import race
 from alticheck.workspace.search import (
@@ -186,12 +186,16 @@ def test_racing_replaces_change_a_file_once(session: Session, project: Project) 
 
     replies = race(session, _RACERS, lambda by, at: send_replace(project.seen_by(by), calls[at] | generation))
 
+    assert all(each.ok or each.refused for each in replies), "a result or a refusal for each call"
     winners = [
         at for at, each in enumerate(replies) if each.succeeded and _receipt(each, *versions).reads_like(success)
     ]
     assert len(winners) <= 1, "at most one winner among replaces of one version"
     outcomes = [f"old{at} old{at}" for at in winners or range(_RACERS)]
-    assert project.read(*versions) in (outcomes if winners else [*outcomes, "old old"])
+    content = project.read(*versions)
+    assert content in (outcomes if winners else [*outcomes, "old old"])
+    if content == "old old":
+        raise Untested("none of the racing replaces was carried out", remedy="let one of the calls that race win")
 
 
 @checks("replace.per-file", tool=REPLACE)
@@ -202,7 +206,8 @@ def test_replace_with_a_lost_reply_cannot_apply_twice(project: Project) -> None:
     send_replace(project, arguments)
 
     project.session.pace.poll(lambda: project.read("edit/a.sv") != "old", "an abandoned replace", 5)
-    send_replace(project, arguments | {"manifestVersion": project.snapshot()[0]})
+    repeat = send_replace(project, arguments | {"manifestVersion": project.snapshot()[0]})
+    assert repeat.ok or repeat.refused
     _holds(project, {"edit/a.sv": "old+"})
 
 

@@ -5,6 +5,8 @@ import pytest
 from alticheck.checking import Blocked, Project, Scratch, Session, Untested, checks
 from alticheck.dialect.fields import is_named
 from alticheck.workspace.bulk import AT_BOTH_ENDS, BULKS, IN_EVERY_FILE
+from alticheck.workspace.busy import first_page, instead, one_by_one
+from alticheck.workspace.crediting import credit_only
 from alticheck.workspace.existing import readable_project
 from alticheck.workspace.search import (
     NEXT_CURSOR,
@@ -75,18 +77,16 @@ def test_saved_text_is_found(fresh_project: Project) -> None:
 @checks("search.page", tool=SEARCH)
 def test_existing_project_keeps_to_its_page_sizes(session: Session, scratch: Scratch) -> None:
     try:
-        project = readable_project(session)
-        if try_search(project, "e").refused:  # it may be past the limits, or someone may be editing it
-            raise Untested("the existing project cannot be searched")
-    except Untested:
-        project = scratch.shared(_with_corpus)
+        first = first_page(project := readable_project(session), SEARCH, query="e")
+    except Untested as cause:
+        first = try_search(project := instead(cause, scratch, _with_corpus), "e")
 
-    for arguments, most in (({}, SEARCH_PAGE_ITEMS), ({"limit": 2}, 2)):
-        manifest = project.snapshot()[0]
-        page = try_search(project, "e", **arguments)
-        if page.succeeded or project.snapshot()[0] == manifest:
-            assert page.ok
-            assert len(matches_on(page)) <= most
+    assert first.ok
+    assert len(matches_on(first)) <= SEARCH_PAGE_ITEMS
+    found = one_by_one(project, first, matches_on, NEXT_CURSOR)
+    assert len({each.place for each in found}) == len(found), "no match twice"
+    if len(found) < 2:
+        credit_only(session, SEARCH)
 
 
 @checks("search.literal", tool=SEARCH)

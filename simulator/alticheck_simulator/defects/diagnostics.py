@@ -21,6 +21,7 @@ from alticheck_simulator.defects.kit import (
     ignores,
     maps,
     races,
+    refuses,
     rewrites,
     says,
     shows,
@@ -93,6 +94,8 @@ plant = topic.on(LIST, "diagnostics.watermark", token_alone=False)
 plant("watermark-lags", "`highWatermark` is one record behind.", shows("highWatermark", lambda n: max(n - 1, 0)))
 plant("watermark-runs-ahead", "`highWatermark` is the next record's sequence.", shows("highWatermark", lambda n: n + 1))
 
+topic.on(LIST, "diagnostics.watermark")("watermark-constant", "`highWatermark` is always 1.", says(highWatermark=1))
+
 topic.on(LIST, "diagnostics.roles", token_alone=False)(
     "viewer-may-not-search", "A read-only member is refused.", needs(Authority.EDITOR)
 )
@@ -147,6 +150,11 @@ plant(
     "message-of-2000-refused",
     "A message at its limit is refused.",
     _field(_MESSAGE, {"type": "string", "maxLength": 1999}),
+)
+plant(
+    "message-limit-in-bytes",
+    "A message may have only 2,000 bytes.",
+    refuses(lambda call: any(len(each["message"].encode()) > 2000 for each in call.arguments["entries"])),
 )
 plant(
     "any-id-accepted",
@@ -212,6 +220,11 @@ plant(
     races(_stored_again, "entries"),
     first(_tolerate_twins),
     transport="http",
+)
+plant(
+    "doubled-entry-crashes",
+    "One entry twice in a call gets an internal error.",
+    crashes(lambda call: any(call.arguments["entries"].count(each) > 1 for each in call.arguments["entries"])),
 )
 plant("conflict-unreported", "`conflictingIds` is always empty.", says(conflictingIds=[]))
 

@@ -216,7 +216,19 @@ plant(
     "A subject of exactly 1,024 characters is marked as cut.",
     edits(lambda call, page: {"subjectTruncated": len(page["subject"]) == 1024}),
 )
+
+
+def _cut_in_bytes(field: str) -> Mistake:
+    def cut(call: Call, page: Result) -> Json:
+        kept = page[field].encode()[: limits.GIT_HEADLINE_CHARACTERS].decode(errors="ignore")
+        return {field: kept, f"{field}Truncated": page[f"{field}Truncated"] or kept != page[field]}
+
+    return edits(cut)
+
+
+plant("subject-cut-in-bytes", "A subject is cut at 1,024 bytes.", _cut_in_bytes("subject"))
 plant = topic.on(GET, "git.truncation", token_alone=False)
+plant("author-cut-in-bytes", "An author is cut at 1,024 bytes.", _cut_in_bytes("author"))
 plant(
     "author-not-cut",
     "A long author comes whole.",
@@ -303,4 +315,22 @@ plant(
 
 topic.on("workspace.git.worktrees", "git.worktrees")(
     "main-worktree-unlisted", "Only linked worktrees are listed, so there are none.", says(worktrees=[])
+)
+
+
+def _at_the_first_commit(items: str, field: str) -> Mistake:
+    def change(call: Call, page: Result) -> Json:
+        first = next(iter(repository(call).commits), None)
+        return {items: [each | {field: first} for each in page[items]]}
+
+    return edits(change)
+
+
+topic.on(REFS, "git.metadata-page")(
+    "refs-never-move", "Every ref is shown at the first commit.", _at_the_first_commit("refs", "hash")
+)
+topic.on("workspace.git.worktrees", "git.worktrees")(
+    "worktree-at-no-commit",
+    "A worktree's head is a hash that no commit has.",
+    shows("worktrees", lambda trees: [each | {"head": hashed(each["head"])[:40]} for each in trees]),
 )

@@ -6,6 +6,7 @@ from alticheck_simulator.defects.declaring import Topic
 from alticheck_simulator.defects.kit import (
     FULL_SIZE,
     Run,
+    always,
     around,
     defaults,
     edits,
@@ -15,10 +16,11 @@ from alticheck_simulator.defects.kit import (
     races,
     refuses,
     says,
+    shows,
     swapped,
 )
 from alticheck_simulator.defects.paging import skips_one
-from alticheck_simulator.defects.wiring import enforces, needs
+from alticheck_simulator.defects.wiring import enforces, needs, unbounded
 from alticheck_simulator.model import Authority
 from alticheck_simulator.topics.members import describe_device
 
@@ -137,6 +139,21 @@ plant(
     "Only the organization's owner reads IAM.",
     refuses(lambda call: call.user.role == "admin"),
 )
+plant("iam-refused-to-everyone", "Nobody reads IAM.", refuses(always))
+
+
+@plant.wrapper("An owner or administrator of any organization gets the users of the first one.")
+def iam_of_the_first_organization(call: Call, run: Run) -> Result:
+    home = call.cloud.world.named_user("owner").organization
+    with swapped(call.user, organization=home):
+        return run(call)
+
+
+topic.on(IAM, "member.page", token_alone=False)(
+    "iam-lists-no-ordinary-member",
+    "Only owners and administrators are listed.",
+    edits(lambda call, page: {"users": [each for each in page["users"] if each["role"] != "member"]}),
+)
 
 
 def _token_of_a_member(cloud: Cloud, tool: str) -> None:
@@ -158,6 +175,13 @@ topic.on(IAM, "org.iam-authority")(
     around(_past_the_role_check),
 )
 
+
+def _as_the_owner(call: Call, run: Run) -> Result:
+    owner = next(each for each in call.user.organization.users.values() if each.role == "owner")
+    with swapped(call.user, device_ids=owner.device_ids):
+        return run(call)
+
+
 plant = topic.on(DEVICES, "org.own-devices")
 
 
@@ -172,3 +196,12 @@ def administrators_see_all_devices(call: Call, run: Run) -> Result:
     ]
     room = int(call.arguments.get("limit", 30)) - len(page["devices"])
     return page | {"devices": page["devices"] + others[:room]} if user.administers and not page["nextCursor"] else page
+
+
+topic.on(DEVICES, "org.own-devices", token_alone=False)(
+    "everyone-sees-the-owners-devices",
+    "Every user gets the devices of the organization's owner, and no entry says whose it is.",
+    unbounded,
+    around(_as_the_owner),
+    shows("devices", lambda devices: [{name: each[name] for name in each if name != "userId"} for each in devices]),
+)

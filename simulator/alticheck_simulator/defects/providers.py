@@ -1,14 +1,14 @@
 """Provider connections, installations and repositories."""
 
 from alticheck_contract import limits
-from alticheck_simulator.call import Call
+from alticheck_simulator.call import Call, Result
 from alticheck_simulator.defects.declaring import Topic
-from alticheck_simulator.defects.kit import edits, holds, maps, overlooks, rewrites, says, sent, then
+from alticheck_simulator.defects.kit import Run, edits, holds, maps, overlooks, rewrites, says, sent, swapped, then
 from alticheck_simulator.defects.paging import steps
 from alticheck_simulator.defects.wiring import adds, enforces
 from alticheck_simulator.git.hosting import Account, Hosting
 from alticheck_simulator.git.repository import Repository
-from alticheck_simulator.refusals import Json
+from alticheck_simulator.refusals import Json, Refusal
 
 topic = Topic("providers")
 
@@ -73,6 +73,44 @@ plant(
     ),
 )
 
+
+def _as_its_holder(call: Call, run: Run) -> Result:
+    accounts, wanted = hosting(call).accounts, call.arguments["installationId"]
+    holder = next(each for each in accounts.values() if wanted in each.installations)
+    with swapped(hosting(call), accounts={(call.user.id, "github"): holder}):
+        return run(call)
+
+
+def _is_installed(call: Call) -> bool:
+    wanted = call.arguments["installationId"]
+    return wanted is not None and any(wanted in each.installations for each in hosting(call).accounts.values())
+
+
+topic.on(REPOSITORIES, "provider.installation", token_alone=False)(
+    "anyones-installation-listed",
+    "An installation's repositories are listed with the app's own credentials, whoever asks.",
+    *(overlooks(code, _as_its_holder, _is_installed) for code in ("INSTALLATION_NOT_FOUND", "PROVIDER_NOT_CONNECTED")),
+)
+for tool, items in ((INSTALLATIONS, "installations"), (REPOSITORIES, "repositories")):
+    topic.on(tool, "provider.page", token_alone=False)(
+        f"{items}-always-empty", "The list is empty.", says(**{items: [], "nextPage": None})
+    )
+
+
+def _pass_the_error_on(call: Call, run: Run) -> Result:
+    raise Refusal("INSTALLATION_NOT_FOUND", f"GitHub has no such installation (Authorization: Bearer {_token(call)}).")
+
+
+topic.on(REPOSITORIES, "provider.no-tokens")(
+    "refusal-shows-the-token",
+    "The refusal of an unknown installation quotes the request to the provider.",
+    overlooks("INSTALLATION_NOT_FOUND", _pass_the_error_on),
+)
+topic.on(CONNECTIONS, "provider.no-tokens")(
+    "connections-show-a-credential",
+    "The result holds the provider's token, under a name that does not say so.",
+    adds("credential", lambda call, result: _token(call)),
+)
 topic.on(CONNECTIONS, "provider.no-tokens")(
     "connections-show-the-token",
     "The result holds the provider's token.",

@@ -6,6 +6,7 @@ from alticheck_simulator.defects.kit import Run, maps, overlooks, rewrites, sent
 from alticheck_simulator.defects.providers import account_of, first_installation, hosting
 from alticheck_simulator.defects.wiring import enforces
 from alticheck_simulator.git.repository import BRANCH
+from alticheck_simulator.refusals import Refusal
 from alticheck_simulator.topics.git import repository
 from alticheck_simulator.topics.transfer import require_remote
 
@@ -105,5 +106,34 @@ plant(
         lambda call: call.arguments["repositoryId"] in hosting(call).remotes,
     ),
 )
+
+
+def _on_the_holders_connection(call: Call, run: Run) -> Result:
+    provider, accounts = call.arguments["provider"], hosting(call).accounts
+    for member in call.project.members:
+        account = accounts.get((member, provider))
+        if account and account.connected and call.arguments["installationId"] in account.installations:
+            with swapped(hosting(call), accounts={(call.user.id, provider): account}):
+                return run(call)
+    return run(call)
+
+
+plant(
+    "another-members-connection-used",
+    "A member who never connected the provider transfers on another member's connection.",
+    overlooks("PROVIDER_NOT_CONNECTED", _on_the_holders_connection, lambda call: account_of(call) is None),
+)
+
+
+def _force_and_refuse(call: Call, run: Run) -> Result:
+    _force(call, run)
+    raise Refusal("NON_FAST_FORWARD", "The remote branch has commits that yours lacks.")
+
+
 plant = topic.on(TRANSFER, "transfer.never-force", token_alone=False)
+plant(
+    "push-forced-and-refused",
+    "A push that is no fast-forward is forced, and reported as refused.",
+    overlooks("NON_FAST_FORWARD", _force_and_refuse),
+)
 plant("push-forced", "A push that is no fast-forward is forced.", overlooks("NON_FAST_FORWARD", _force))

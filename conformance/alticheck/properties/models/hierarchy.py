@@ -18,12 +18,6 @@ _PATHS = ("rtl/source0.sv", "rtl/source1.v")
 _TESTBENCH = "tb/top_tb.sv"
 _SHAPES = Several(range(12), 1, 9)
 """Each number picks the parent and the file of one more module."""
-_RARER_DISTRACTIONS = (
-    '  initial $display("endmodule");\n',
-    '  initial $display("// /*");\n',
-    "  // module ghost; /*\n",
-)
-_NESTED_PARAMETERS = " #(.WIDTH(8), .DEPTH((1 + 2) * 4)) "
 _DISTRACTIONS = Several(
     (
         f"  // {_ROOT} u_ghost (.clk(clk));\n",
@@ -31,12 +25,14 @@ _DISTRACTIONS = Several(
         f'  initial $display("{_ROOT} u_ghost (.clk(clk));");\n',
         "  wire endmodule_seen;\n",
         "  always @(posedge clk) if (clk) begin end else if (!clk) begin end\n",
-        *_RARER_DISTRACTIONS,
+        '  initial $display("endmodule");\n',
+        '  initial $display("// /*");\n',
+        "  // module ghost; /*\n",
     ),
     1,
     4,
 )
-_GAPS = (" ", " #(.WIDTH(8), .DEPTH(4)) ", _NESTED_PARAMETERS, " /* 😀 */\r\n    ")
+_GAPS = (" ", " #(.WIDTH(8), .DEPTH(4)) ", " #(.WIDTH(8), .DEPTH((1 + 2) * 4)) ", " /* 😀 */\r\n    ")
 """What stands between a module's name and its instance's."""
 _PREFERRED = ("chip_top", "top", "TOP", "Chip_Top")
 
@@ -73,8 +69,7 @@ class Designs(Machine):
 
     @rule(HIERARCHY, shape=_SHAPES, distractions=_DISTRACTIONS, root=range(4), gap=_GAPS)
     def from_a_root(self, shape: Sequence[int], distractions: Sequence[str], root: int, gap: str) -> None:
-        design = _design(shape, self._at_this_depth(distractions))
-        gap = "".join(self._at_this_depth([gap])) or " "
+        design = _design(shape, distractions)
         self._save(design, {path: text.replace(" u_node", f"{gap}u_node") for path, text in design.files.items()})
         name = f"node_{root % len(shape)}"
         self._judge(self._shown(root=name), design, name, "hierarchy.parse")
@@ -82,7 +77,7 @@ class Designs(Machine):
     @rule(HIERARCHY, shape=_SHAPES, distractions=_DISTRACTIONS, testbench=(False, True))
     def from_the_only_candidate(self, shape: Sequence[int], distractions: Sequence[str], testbench: bool) -> None:
         bench = {_TESTBENCH: f"module top_tb;\n  {_ROOT} u_ghost (.clk());\nendmodule\n"} if testbench else {}
-        design = self._save(_design(shape, self._at_this_depth(distractions)), bench)
+        design = self._save(_design(shape, distractions), bench)
         self._judge_default_root(design, _ROOT, "hierarchy.root-candidates")
 
     @rule(HIERARCHY, shape=_SHAPES, name=_PREFERRED, rival=("stop", "zeta_top", "atop"), path=_PATHS)
@@ -114,11 +109,6 @@ class Designs(Machine):
         if reply.succeeded:
             is_earlier = f"node_{len(shape) + 1}" not in shown_on(reply).names
             self.expect(HIERARCHY, "search.snapshot", is_earlier, "that manifest's design", "a later module")
-
-    def _at_this_depth(self, texts: Sequence[str]) -> list[str]:
-        """As in the scenarios, rarer syntax is for a deep run."""
-        left_out = () if self.project.session.plan.depth == "deep" else (*_RARER_DISTRACTIONS, _NESTED_PARAMETERS)
-        return [each for each in texts if each not in left_out]
 
     def _save(self, design: Design, more: dict[str, str] | None = None) -> Design:
         files = dict.fromkeys(self.saved, "// empty\n") | design.files | (more or {})

@@ -89,11 +89,9 @@ class FilesAndSearch(Files):
         self._spares_the_others(query, after)
 
     def _spares_the_others(self, query: str, named: Collection[str]) -> None:
-        for path in self._others_with(query, named):
-            self.read_back(REPLACE, "replace.literal", path, self.files[path].content)
-
-    def _others_with(self, query: str, named: Collection[str]) -> list[str]:
-        return [path for path, file in self.files.items() if path not in named and query in (file.text or "")]
+        for path, file in list(self.files.items()):
+            if path not in named and query in (file.text or ""):
+                self.read_back(REPLACE, "replace.literal", path, file.content)
 
     def _plant(self, path: str, query: str, pieces: Sequence[str]) -> None:
         """Save the query among the pieces, in the other letter case, and in a run in which it may overlap itself."""
@@ -110,7 +108,7 @@ class FilesAndSearch(Files):
             self._plant(path, query, pieces)
         after = {path: (self.files[path].text or "").replace(query, replacement).encode() for path in paths}
         files = [{"path": path, "fileVersion": self.version(path)} for path in after]
-        self.need_in_step(*self._others_with(query, after))
+        self.need_in_step(*(path for path, file in self.files.items() if query in (file.text or "")))
         return {"manifestVersion": self.manifest, "query": query, "replacement": replacement, "files": files}, after
 
     def _find(self, query: str, manifest: str, **arguments: Any) -> list[Match]:
