@@ -3,7 +3,7 @@
 import base64
 import json
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -35,6 +35,8 @@ class Control:
         self._session = session
         self.advanced = 0.0
         """By how many seconds this worker has moved the server's clock."""
+        self.protected: set[str] = set()
+        """The projects that this worker has put under NDA, or made unverifiable."""
         status, body = session.target.control("GET", "/capabilities") or (200, {})
         if status != 200 or not isinstance(body, dict):
             hint = "; check its token" if status in (401, 403) else ""
@@ -58,15 +60,48 @@ class Control:
         self.need(control)
         if method != "GET":
             self._admit(path, body or {})
+        return self._send(control, method, path, body)
+
+    def _send(
+        self, control: str, method: str, path: str, body: Mapping[str, Any] | None, *, undoing: bool = False
+    ) -> dict[str, Any]:
         try:
             status, answer = self._session.target.control(method, path, body) or (404, None)
         except ConnectFailed as error:
             raise Blocked(f"the control API is unreachable: {error}") from error
         if path != "/clock":
             self._session.record.add("control", control=f"{method} {path} {json.dumps(_outline(body))}")
-        if not 200 <= status < 300:
+        if not 200 <= status < 300 and not (undoing and status == 404):
             raise Blocked(f"the control `{control}` answered {method} with HTTP {status}: {str(answer)[:200]}")
         return answer if isinstance(answer, dict) else {}
+
+    def _note_undo(self, control: str, method: str, path: str, body: Mapping[str, Any] | None = None) -> str:
+        """Record the request that undoes a change, so that clean-up can send it after a kill."""
+        request = json.dumps([control, method, path, body])
+        self._session.ledger.note("control", "control", detail=request)
+        return request
+
+    def undo(self, request: str) -> None:
+        control, method, path, body = json.loads(request)
+        self.need(control)
+        self._send(control, method, path, body, undoing=True)
+        self._session.ledger.note("undone", "control", detail=request)
+
+    @contextmanager
+    def _changed(self, control: str, path: str, change: Mapping[str, Any], back: Mapping[str, Any]) -> Iterator[None]:
+        self.need(control)
+        self._admit(path, change)
+        request = self._note_undo(control, "PUT", path, back)
+        try:
+            self._send(control, "PUT", path, change)
+        except Blocked:
+            with suppress(Blocked):
+                self.undo(request)
+            raise
+        try:
+            yield
+        finally:
+            self.undo(request)
 
     def _admit(self, path: str, body: Mapping[str, Any]) -> None:
         guard = self._session.guard
@@ -104,7 +139,17 @@ class Control:
         return int(self.usage(project_id)["jobs"])
 
     def set_nda(self, project_id: str, state: str) -> None:
-        self.request("nda", "PUT", f"/projects/{project_id}/nda", {"state": state})
+        """Protection is recorded, as it would keep clean-up from stopping the runtime."""
+        path, ledger = f"/projects/{project_id}/nda", self._session.ledger
+        back = json.dumps(["nda", "PUT", path, {"state": "open"}])
+        self.need("nda")
+        self._admit(path, {"state": state})
+        if state != "open":
+            ledger.note("control", "control", detail=back)
+        self._send("nda", "PUT", path, {"state": state})
+        if state == "open":
+            ledger.note("undone", "control", detail=back)
+        (self.protected.discard if state == "open" else self.protected.add)(project_id.lower())
 
     @contextmanager
     def nda(self, project_id: str, state: str = "protected") -> Iterator[None]:
@@ -114,22 +159,12 @@ class Control:
         finally:
             self.set_nda(project_id, "open")
 
-    @contextmanager
-    def policy(self, organization_id: str, **policy: object) -> Iterator[None]:
-        path = f"/organizations/{organization_id}/policy"
-        self.request("policy", "PUT", path, policy)
-        try:
-            yield
-        finally:
-            self.request("policy", "PUT", path, {name: _LENIENT[name] for name in policy})
+    def policy(self, organization_id: str, **policy: object) -> AbstractContextManager[None]:
+        lenient = {name: _LENIENT[name] for name in policy}
+        return self._changed("policy", f"/organizations/{organization_id}/policy", policy, lenient)
 
-    @contextmanager
-    def catalogue(self, tool: Tool, **state: bool) -> Iterator[None]:
-        self.request("catalogue", "PUT", f"/tools/{tool.name}", state)
-        try:
-            yield
-        finally:
-            self.request("catalogue", "PUT", f"/tools/{tool.name}", {name: not value for name, value in state.items()})
+    def catalogue(self, tool: Tool, **state: bool) -> AbstractContextManager[None]:
+        return self._changed("catalogue", f"/tools/{tool.name}", state, {name: not on for name, on in state.items()})
 
     @contextmanager
     def fault(self, tool: Tool | str, point: str, action: str, **fields: object) -> Iterator[Fault]:
@@ -138,11 +173,12 @@ class Control:
         name = (tool_named(tool) if isinstance(tool, str) else tool).name
         planted = self.request("faults", "POST", "/faults", {"tool": name, "point": point, "action": action, **fields})
         fault = Fault(self, str(planted.get("id")))
+        removal = self._note_undo("faults", "DELETE", f"/faults/{fault.id}")
         try:
             yield fault
         finally:
             self._note_change(str(fields.get("projectId")), action)
-            self.request("faults", "DELETE", f"/faults/{fault.id}")
+            self.undo(removal)
 
 
 def encode_files(files: Mapping[str, bytes]) -> dict[str, str]:

@@ -16,6 +16,7 @@ from alticheck.calls.pace import Pace
 from alticheck.calls.quota import Quota
 from alticheck.calls.record import Record
 from alticheck.calls.reply import Reply
+from alticheck.calls.spending import Spending
 from alticheck.control import Control
 from alticheck.dialect import Dialect
 from alticheck.dialect.fields import leaves
@@ -40,19 +41,20 @@ class Session:
         self.health = Health()
         self.record = Record()
         self.latencies: defaultdict[str, list[float]] = defaultdict(list)
-        self.quota = Quota(plan, self._sleep)
+        self.spending = Spending(plan)
+        self.quota = Quota(plan, self.spending, self._sleep)
         self.problems: list[str] = []
-        self.prices: dict[str, float | None] = {}
         self.changes: defaultdict[str, list[str]] = defaultdict(list)
         """By project id, the tools and controls that may have changed it, in order."""
         self.change_count = 0
         """How many tool calls may have changed anything."""
         self._proven: set[str] = set()
+        self._charges: dict[Connection, int | None] = {}
         self._connections: list[Connection] = []
         self._kept: dict[object, Any] = {}
         self._kept_by_others: dict[str, dict[object, Any]] = {}
         self.target = open_target(plan, self.secrets)
-        self.ledger = Ledger(plan, self.target.label)
+        self.ledger = Ledger(plan, self.secrets.redact(self.target.label))
         try:
             self.owner = self.connect("owner", credentials(plan, self.secrets))
             self.catalogue = self.owner.catalogue
@@ -121,16 +123,20 @@ class Session:
 
     def quote(self, offer_id: object, credits: float | None) -> None:
         """Say what a job with this offer costs, before it is submitted. None: the price cannot be read."""
-        self.prices[str(offer_id)] = credits
+        self.spending.quote(offer_id, credits)
 
     def before_call(self, connection: Connection, tool: Tool, sent: Mapping[str, Any]) -> None:
-        self.quota.before_call(tool)
+        self.quota.before_call()
+        self._charges[connection] = self.spending.charge(tool, sent)
         project = str(next(leaves(sent.get("projectId")), None))
         if tool.short == "projects.create":
             self.ledger.note("creating", connection.name)
+        elif not self.guard.may_change(project):
+            return
         elif tool.short == "workspace.jobs.submit":
-            self.ledger.note("job", connection.name, project, str(sent.get("jobId")))
-        elif tool.topic == "runtime" and tool.billable:
+            job = ascii(str(sent.get("jobId")))[1:-1][:100]  # a flawed one may be no text that a file can hold
+            self.ledger.note("job", connection.name, project, job)
+        elif (tool.topic == "runtime" and tool.billable) or tool.short == "workspace.terminal.open":
             self.ledger.note("runtime", connection.name, project)
 
     def after_call(self, connection: Connection, reply: Reply, mode: Mode, seconds: float) -> None:
@@ -144,13 +150,26 @@ class Session:
             if reply.error is None or reply.error.kind == "crash" or mode == "raw":
                 self.changes[str(project).lower()].append(tool.short)
                 self.change_count += 1
-        if tool.billable and not reply.refused:
-            self.quota.note_billed()
+        if (charge := self._charges.pop(connection, None)) is not None:
+            self.spending.settle(charge, reply, under_nda=self._is_under_nda(str(project).lower()))
+        broken = reply.exchange.broken
+        if tool.short == "projects.create" and not (broken and broken.kind == "timeout"):
+            self.ledger.note("answered", connection.name)
         if tool.short == "projects.delete" and reply.succeeded:
-            self.ledger.note("removed", connection.name, str(next(leaves(project))))
+            self.ledger.note("deleting", connection.name, str(next(leaves(project))))
         self.latencies[tool.name].append(seconds)
         self.record.add(connection.name, reply)
         self.health.note(reply)
+
+    def _is_under_nda(self, project_id: str) -> bool:
+        fixture = self.plan.settings.fixtures.nda_project
+        return project_id in self.control.protected or (fixture is not None and fixture.id.lower() == project_id)
+
+    def reconnect(self) -> None:
+        """Begin afresh, so that clean-up gets its chance on a server that was given up, or whose process has died."""
+        self.health = Health()
+        for connection in self._connections:
+            connection.close()
 
     def _sleep(self, seconds: float) -> None:
         """Skip a short wait on the server's clock where that can be done. Not every delay need follow that clock."""
@@ -163,3 +182,4 @@ class Session:
         for connection in self._connections:
             connection.close()
         self.target.close()
+        self.spending.close()

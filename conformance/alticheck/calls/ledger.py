@@ -1,5 +1,6 @@
-"""What a run has created on a server, written before it is created, so that a killed run can be cleaned up."""
+"""What a run has made or changed on a server, written beforehand, so that a killed run can be cleaned up."""
 
+import os
 from collections import defaultdict
 from pathlib import Path
 from typing import Literal
@@ -10,9 +11,22 @@ from alticheck.errors import NoVerdict
 from alticheck.outcomes import Blocked
 from alticheck.plan import Plan
 
-FORMAT = 1
+FORMAT = 2
 
-Event = Literal["creating", "created", "runtime", "job", "setting", "restored", "removed"]
+Event = Literal[
+    "account",  # who the caller is; `detail` has a digest
+    "creating",
+    "answered",  # a creation is no longer on its way
+    "created",
+    "runtime",
+    "job",
+    "setting",
+    "restored",
+    "control",  # `detail` has the JSON of the control request that undoes a change
+    "undone",
+    "deleting",  # the deletion was accepted
+    "removed",  # the project was seen to be gone; a fixture, to be idle
+]
 
 
 class Entry(msgspec.Struct, omit_defaults=True):
@@ -26,6 +40,9 @@ class Entry(msgspec.Struct, omit_defaults=True):
     job: str = ""
     patch: str = ""
     """For a `setting`: the JSON of the patch that puts the user's `ide` settings back."""
+    detail: str = ""
+    began: float = 0.0
+    """When the run began. A process that started later only has the same id."""
 
 
 class Ledger:
@@ -33,11 +50,17 @@ class Ledger:
         self._plan = plan
         self._target = target
         self._by_project: defaultdict[str, list[Entry]] = defaultdict(list)
+        self._settings: list[Entry] = []
         self.path = None if plan.embedded else plan.state_file("jsonl")
 
-    def note(self, event: Event, caller: str, project: str = "", job: str = "", patch: str = "") -> None:
-        entry = Entry(FORMAT, event, self._target, self._plan.process, caller, project.lower(), job, patch)
-        self._by_project[entry.project].append(entry)
+    def note(
+        self, event: Event, caller: str, project: str = "", job: str = "", patch: str = "", detail: str = ""
+    ) -> None:
+        plan = self._plan
+        entry = Entry(
+            FORMAT, event, self._target, plan.process, caller, project.lower(), job, patch, detail, plan.began
+        )
+        self._take(entry)
         if self.path is None:
             return
         try:
@@ -45,25 +68,58 @@ class Ledger:
             with self.path.open("ab") as file:  # appends of one line are atomic between workers
                 file.write(msgspec.json.encode(entry) + b"\n")
         except OSError as error:
-            raise Blocked(f"cannot record scratch projects in {self.path.parent}: {error.strerror}") from error
+            if event not in ("answered", "restored", "undone", "deleting", "removed"):  # a full disk stops no clean-up
+                raise Blocked(f"cannot record scratch projects in {self.path.parent}: {error.strerror}") from error
 
     def reload(self) -> None:
-        """Take in what other processes of the run have noted."""
+        """Take in what other processes of the run have noted. None of them may still be writing."""
         if self.path and self.path.exists():
+            os.truncate(self.path, self.path.read_bytes().rfind(b"\n") + 1)  # a line that a kill cut short
             self._by_project.clear()
+            self._settings.clear()
             for entry in read(self.path):
-                self._by_project[entry.project].append(entry)
+                self._take(entry)
 
     def about(self, project: str, event: Event) -> list[Entry]:
-        return [each for each in self._by_project[project.lower()] if each.event == event]
+        return [each for each in self._by_project.get(project.lower(), ()) if each.event == event]
 
     def creators(self) -> list[str]:
         return list(dict.fromkeys(each.caller for each in self.about("", "creating")))
+
+    def unanswered_creations(self) -> int:
+        sent = [each for each in self.about("", "creating") if each.format > 1]
+        return len(sent) - len(self.about("", "answered"))
 
     def standing(self) -> list[Entry]:
         """The creations that no removal has followed."""
         left = (project for project in list(self._by_project) if not self.about(project, "removed"))
         return [entry for project in left for entry in self.about(project, "created")[:1]]
+
+    def busy_fixtures(self) -> list[str]:
+        """The projects that the run did not create, and in which it may have started something."""
+        used = [project for project in self._by_project if self.about(project, "runtime") or self.about(project, "job")]
+        # Format 1 also holds the made-up ids of flawed calls.
+        used = [project for project in used if self._by_project[project][0].format > 1]
+        return [project for project in used if not self.about(project, "created") + self.about(project, "removed")]
+
+    def unrestored(self) -> list[Entry]:
+        """The changed settings, newest first."""
+        return self._settings[::-1]
+
+    def not_undone(self) -> list[str]:
+        """The control requests that are still to be sent, newest first."""
+        latest = {each.detail: each.event for each in self._by_project[""] if each.event in ("control", "undone")}
+        return [request for request, event in reversed(latest.items()) if event == "control"]
+
+    def _take(self, entry: Entry) -> None:
+        self._by_project[entry.project].append(entry)
+        if entry.event == "setting":
+            self._settings.append(entry)
+        elif entry.event == "restored":
+            for index, each in reversed(list(enumerate(self._settings))):
+                if (each.caller, each.project) == (entry.caller, entry.project) and entry.patch in ("", each.patch):
+                    del self._settings[index]
+                    return
 
 
 def read(path: Path) -> list[Entry]:
@@ -74,4 +130,7 @@ def read(path: Path) -> list[Entry]:
         raise NoVerdict(f"{path} is no usable record of a run: {error}") from error
     if any(each.format > FORMAT for each in entries):
         raise NoVerdict(f"{path} was written by a newer alticheck")
+    for each in entries:
+        if each.format == 1 and each.event == "removed":  # it only said that the deletion was accepted
+            each.event = "deleting"
     return entries

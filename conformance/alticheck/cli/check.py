@@ -1,6 +1,5 @@
 """`alticheck check`."""
 
-import signal
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +8,7 @@ import click
 from alticheck.cli.gating import Gate, gate_options
 from alticheck.cli.options import plan_from, selection_options, target_options
 from alticheck.plan import Plan
+from alticheck.runner.interrupts import INTERRUPTS
 from alticheck.runner.rehearsal import describe_changes, offer_of, rehearse
 from alticheck.runner.run import run
 from alticheck_reports import terminal
@@ -19,7 +19,7 @@ from alticheck_reports.model import Report
 @target_options
 @selection_options
 @gate_options
-@click.option("--dry-run", is_flag=True, help="Show the changes and billable calls that the run would make.")
+@click.option("--dry-run", is_flag=True, help="Show what the run would change and spend.")
 def command(baseline_file: Path | None, write_baseline: Path | None, out: Path, dry_run: bool, **options: Any) -> int:
     """Judge a server: the embedded simulator, or the one at --url or behind --stdio.
 
@@ -27,9 +27,10 @@ def command(baseline_file: Path | None, write_baseline: Path | None, out: Path, 
     """
     plan = plan_from(**options)
     if dry_run:
-        click.echo(describe_changes(rehearse(plan, offer_of(plan))))
+        click.echo(describe_changes(plan, rehearse(plan, offer_of(plan))))
         return 0
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    notice = "interrupted; cleaning up. If that is cut short, `alticheck cleanup` with the same target finishes it"
+    INTERRUPTS.handle(notice if plan.allow and not plan.embedded else "")
     return Gate(out, baseline_file, write_baseline).decide(lambda: _run_with_progress(plan))
 
 

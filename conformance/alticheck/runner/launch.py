@@ -3,9 +3,10 @@
 import glob
 import os
 import shlex
+import signal
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import msgspec
@@ -14,9 +15,12 @@ import pytest
 from alticheck.errors import NoVerdict
 from alticheck.plan import Plan
 from alticheck.runner.cases import Case
+from alticheck.runner.interrupts import INTERRUPTS
 from alticheck.runner.results import Result
 from alticheck.runner.worker import RESULTS, SUITES, Tally, Worker
 
+INTERRUPTED = "the run was interrupted"
+SPENT = "alticheck.spent"
 _USERS_VARIABLES = ("PYTEST_ADDOPTS", "PYTEST_PLUGINS", "PYTEST_DEBUG", "PYTEST_XDIST_AUTO_NUM_WORKERS")
 
 
@@ -31,6 +35,15 @@ class Collector:
         self.tallies: list[Tally] = []
         self.problems: list[str] = []
         self.load_errors: list[str] = []
+        self.unshared_spending: list[tuple[int, float]] = []
+        """The billable calls and credits of each worker that keeps its own count."""
+        self._local_workers: dict[object, int] = {}
+
+    def pytest_keyboard_interrupt(self) -> None:
+        """A signal to this process alone would let the workers go on spending."""
+        for process in self._local_workers.values():
+            with suppress(OSError):
+                os.kill(process, signal.SIGTERM)
 
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         self._on_total(len(session.items))
@@ -54,7 +67,13 @@ class Collector:
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: Any) -> None:
-        node.workerinput["alticheck.plan"] = msgspec.json.encode(self._plan)
+        plan = self._plan
+        shares = len(node.nodemanager.specs) if plan.gateways else 1  # remote workers cannot share a count
+        credits = min(plan.max_credits / shares, sys.float_info.max)  # JSON has no infinity
+        plan = msgspec.structs.replace(plan, max_billable=plan.max_billable // shares, max_credits=credits)
+        node.workerinput["alticheck.plan"] = msgspec.json.encode(plan)
+        if node.gateway.spec.popen and not node.gateway.spec.via and os.name == "posix":
+            self._local_workers[node] = node.gateway.remote_exec("import os; channel.send(os.getpid())").receive()
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_xdist_node_collection_finished(self, ids: list[str]) -> None:
@@ -62,9 +81,12 @@ class Collector:
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_testnodedown(self, node: Any, error: object) -> None:
+        self._local_workers.pop(node, None)
+        if spent := getattr(node, "workeroutput", {}).pop(SPENT, None):
+            self.unshared_spending.append(spent)
         if encoded := getattr(node, "workeroutput", {}).pop(RESULTS, None):
             self.tallies.append(msgspec.json.decode(encoded, type=Tally))
-        if error:
+        if error and not INTERRUPTS.came:
             self.problems.append(f"a worker was lost: {str(error).strip().splitlines()[-1]}")
 
 
@@ -100,9 +122,7 @@ def _pytest(plan: Plan, plugins: list[object], collector: Collector, options: li
     if collector.load_errors:
         raise NoVerdict(collector.load_errors[0])
     if code not in (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED) and not collector.problems:
-        collector.problems.append(
-            "the run was interrupted" if code == pytest.ExitCode.INTERRUPTED else f"pytest: {code!r}"
-        )
+        collector.problems.append(INTERRUPTED if code == pytest.ExitCode.INTERRUPTED else f"pytest: {code!r}")
 
 
 def _check_files(plan: Plan) -> str:

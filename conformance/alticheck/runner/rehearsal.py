@@ -1,6 +1,7 @@
 """Foreseeing a run on an outside server, by making it on the simulator cut down to what that server offers."""
 
 import secrets
+from collections.abc import Iterator
 from contextlib import closing
 
 import msgspec
@@ -39,7 +40,7 @@ def rehearse(plan: Plan, offer: Rehearsal) -> Report:
     return run(on_simulator)
 
 
-def describe_changes(rehearsed: Report) -> str:
+def describe_changes(plan: Plan, rehearsed: Report) -> str:
     summary = rehearsed.summary
     sent = {name: tool.latency.calls for name, tool in rehearsed.tools.items() if tool.latency}
     rows = [
@@ -53,5 +54,24 @@ def describe_changes(rehearsed: Report) -> str:
             "Nothing was changed. The figures come from the same run on the simulator, so they are estimates.",
             *(changes if rows else ["The run would only read."]),
             f"{summary.calls:,} calls in all; a correct server bills {summary.billable_calls:,} of them.",
+            *_spending(plan, rehearsed),
         ]
     )
+
+
+def _spending(plan: Plan, rehearsed: Report) -> Iterator[str]:
+    summary = rehearsed.summary
+    sent = {TOOLS[name].short for name, tool in rehearsed.tools.items() if tool.latency}
+    if summary.billable_calls > plan.max_billable:
+        yield f"That is more than --max-billable {plan.max_billable:,}, so the run would be cut short."
+    if "projects.create" in sent:
+        yield f"If new projects come running, each is billable too, within --max-billable {plan.max_billable:,}."
+    if "workspace.jobs.submit" in sent:
+        yield (
+            f"The jobs cost {summary.credits:,g} credits at the simulator's prices. This server's show only in its"
+            f" estimates; the run takes the cheapest offers, within --max-credits {plan.max_credits:,g}."
+        )
+    if "ai.chat" in sent:
+        yield "The provider bills the chats apart from that."
+    if plan.settings.fixtures.repository and "push" in (plan.permissions or ()):
+        yield "Branches named alticheck-… are pushed to the fixture repository and stay there: no tool deletes one."

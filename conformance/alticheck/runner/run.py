@@ -12,11 +12,12 @@ from alticheck.plan import Plan
 from alticheck.runner.assemble import add_results, outline, redact
 from alticheck.runner.blame import assign_blame
 from alticheck.runner.cases import id_selected
-from alticheck.runner.launch import Collector, run_here, run_on_workers
+from alticheck.runner.interrupts import INTERRUPTS, drop_closed_outputs, say
+from alticheck.runner.launch import INTERRUPTED, Collector, run_here, run_on_workers
 from alticheck.runner.worker import Worker, tally_of
 from alticheck.session import Session
 from alticheck.targets.base import ConnectFailed
-from alticheck.workspace.removal import sweep
+from alticheck.workspace.leftovers import Sweep, cleanup_command, describe_leftovers
 from alticheck.workspace.scratch import Scratch
 from alticheck_contract import CLAUSES, TOOLS
 from alticheck_reports.model import Check, Report
@@ -52,17 +53,31 @@ def _run_suites(session: Session, started: str, collector: Collector) -> Report:
     spread = plan.workers > 1 or bool(plan.gateways)
     worker = Worker(plan, session, alone=True if spread else None)
     try:
-        if spread:
-            run_on_workers(plan, collector)
-        if not collector.problems:
-            run_here(plan, worker, collector)
-    finally:
-        _clean_up(session)
+        try:
+            if spread:
+                run_on_workers(plan, collector)
+                for calls, credits in collector.unshared_spending:
+                    session.spending.add(calls, credits)
+            if not collector.problems:
+                run_here(plan, worker, collector)
+        finally:
+            INTERRUPTS.cleaning_up = True
+    except KeyboardInterrupt:
+        collector.problems.append(INTERRUPTED)
+    except BaseException:
+        say(_clean_up(session))  # no report will name what is left
+        _remove_files(session)
+        raise
+    if left := _clean_up(session):
+        session.problems.append(left)
+    spent = session.spending.totals()
+    _remove_files(session)
     assign_blame(collector.results)
     report.run.problems += collector.problems
     report.checks = _list_findings(session)
     checks = [result.check for result in collector.results]
     add_results(report, plan, checks, [*collector.tallies, tally_of(session)], worker.known_ids)
+    report.summary.billable_calls, report.summary.credits = spent
     _reject_unknown_ids(plan, report)
     redact(report, session.secrets)
     return report
@@ -81,15 +96,34 @@ def connect(plan: Plan) -> Session:
         time.sleep(_CONNECT_PAUSE_SECONDS)
 
 
-def _clean_up(session: Session) -> None:
+def _clean_up(session: Session) -> str:
+    """Gives what is left and how to remove it, or ""."""
+    plan = session.plan
     session.record = Record()
-    session.kept(Scratch).remove_shared()
-    _, left = sweep(session)
+    if lost := session.health.lost:
+        session.problems.append(str(lost))
+        session.reconnect()
+    try:
+        session.kept(Scratch).remove_shared()
+        sweep = Sweep(session, by_marker=bool(plan.gateways) and session.guard.allows("write"))
+        sweep.find()
+        sweep.clear()
+        left = sweep.left()
+    except KeyboardInterrupt:
+        left = [*describe_leftovers(session.ledger), "whatever else the interrupted clean-up had not found yet"]
+    drop_closed_outputs()
+    if not left:
+        return ""
+    command = f"{cleanup_command(plan)} --run {plan.run_id}"
+    return session.secrets.redact(
+        f"left on the server: {'; '.join(left)}. To remove them, run in this folder: {command}"
+    )
+
+
+def _remove_files(session: Session) -> None:
     session.quota.remove_files()
-    with suppress(OSError):  # it stays while it holds the record of another run
+    with suppress(OSError):  # it stays while it holds a record
         Path(session.plan.state_dir).rmdir()
-    if left:
-        session.problems.append(f"scratch projects are left on the server ({left}); run `alticheck cleanup`")
 
 
 def _list_findings(session: Session) -> list[Check]:

@@ -1,19 +1,79 @@
 """Making a new project's workspace usable: servers differ in how soon it is, and whether it must be provisioned."""
 
 import re
+import time
 from collections.abc import Callable
 
 from alticheck.calls.reply import Reply
 from alticheck.outcomes import Blocked, Untested
 from alticheck.session import Session
 from alticheck.workspace.files import Project
-from alticheck.workspace.runtime import ensure_running
+from alticheck.workspace.removal import aside, until
+from alticheck.workspace.runtime import GET, PROVISION, RESUME, STOP, ensure_running, look, witness
 
 _NOT_READY = re.compile(
     r"provision|not.?(?:ready|running|active|started)|pending|initiali|creating|starting|prepar|inactive|warming",
     re.IGNORECASE,
 )
 _GRACE_SECONDS = 4.0
+_SELF_START_SECONDS = 10.0
+
+
+class SelfStarts:
+    """Finds out whether new projects come running, which makes each of them billable.
+
+    It watches one new project at a time, until one has run, or has stayed down for a while.
+    """
+
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._watched: Project | None = None
+        self._began, self._since = time.monotonic(), 0.0
+        self._uncounted: list[Project] = []
+        self._come_running: bool | None = None if session.offers(witness(session)) else False
+
+    def note_new(self, project: Project) -> None:
+        if self._come_running or self._session.spending.projects_come_running:
+            self._session.ledger.note("runtime", project.home.name, project.id)
+        elif self._come_running is None:
+            self._uncounted.append(project)
+            if self._watched is None or not self._is_untouched(self._watched):
+                self._watched, self._since = project, self._now()
+                self.look()
+
+    def look_last(self, project: Project) -> None:
+        """Before a project is removed."""
+        if project is self._watched:
+            self.look()
+            self._watched = None
+
+    def look(self) -> None:
+        session, project = self._session, self._watched
+        if self._come_running is not None or project is None or not self._is_untouched(project):
+            return
+        with aside(session):
+            sight = look(project)
+            if sight.plain_phase == "moving":  # a workspace that is being made may come to rest either way
+                until(session, lambda: look(project).plain_phase != "moving")
+                sight = look(project)
+            if sight.plain_phase in ("running", "moving") or (sight.looks_running and session.offers(GET)):
+                self._count()
+        if self._come_running is None and self._now() - self._since > _SELF_START_SECONDS:
+            self._come_running = False
+
+    def _count(self) -> None:
+        session, self._come_running = self._session, True
+        session.spending.note_projects_come_running()
+        session.spending.add(len(self._uncounted))
+        for project in self._uncounted:
+            session.ledger.note("runtime", project.home.name, project.id)
+
+    def _is_untouched(self, project: Project) -> bool:
+        return {PROVISION, RESUME, STOP, "projects.delete"}.isdisjoint(project.changes)
+
+    def _now(self) -> float:
+        """Waits on a simulated clock count too."""
+        return max(time.monotonic() - self._began, self._session.pace.slept)
 
 
 class Readiness:

@@ -1,28 +1,88 @@
-"""Removing scratch projects: one at a time, and all that a run's ledger says are left."""
+"""Removing one scratch project, and telling whether it has gone."""
 
+import hashlib
+import json
+import re
 import uuid
-from contextlib import suppress
-from functools import partial
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 
 from alticheck.calls.connection import Connection
+from alticheck.calls.ledger import Entry
+from alticheck.calls.record import Record
+from alticheck.dialect import kinds
+from alticheck.dialect.fields import is_named, walk
 from alticheck.outcomes import Blocked, StartOver, Untested
 from alticheck.session import Session
 from alticheck.workspace.files import Project
 from alticheck.workspace.projects import id_of, is_listed, listed_projects
+from alticheck.workspace.runtime import PROVISION, RESUME, STOP, look
 
 MADE_USER = "user-"
 """Begins the connection name of a user that the control API made; the user's id follows."""
 
-_SETUP_ERRORS = (Blocked, Untested, StartOver, AssertionError)
-_PATIENCE_SECONDS = 20
+SETUP_ERRORS = (Blocked, Untested, StartOver, AssertionError)
+
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 8.0
+_RESTORE_ATTEMPTS = 4
+_WORD = kinds.matching(r"[A-Za-z][A-Za-z_ -]*")
+_DELETION = re.compile(r"delet|remov|purg|clean|destr", re.I)
+_BEING_DELETED = re.compile(r"deleting|removing|purging|destroying|terminating", re.I)
+_UNFINISHED = re.compile(r"pending|queued|progress|requested|scheduled|accepted|running|fail|error", re.I)
+_DELETED = re.compile(r"(?:soft.?)?deleted|removed|purged|destroyed|gone", re.I)
+_FINISHED = re.compile(r"completed?|done|succeeded|finished", re.I)
+_IN_USE = re.compile(r"active|ready|running|live|available|open|.*(?:fail|error|pending|queued).*", re.I)
+_NO_IDS = ("*name", "*email", "*role*", "*at", "*time*", "*request*", "*trace*", "*session*", "*client*", "*token*")
+_OF_A_SIGN_IN = ("*connection*", "*grant*", "*auth*", "*session*", "*client*", "*token*", "*request*", "*device*")
+
+
+@contextmanager
+def aside(session: Session) -> Iterator[None]:
+    """For calls that are no part of the present check, and whose failure is not its failure."""
+    record, session.record = session.record, Record(session.record.check_id, session.record.alone)
+    try:
+        with suppress(*SETUP_ERRORS):
+            yield
+    finally:
+        session.record = record
+
+
+def until(session: Session, is_done: Callable[[], bool], seconds: float | None = None) -> bool:
+    """Try for `transition_seconds`. The pauses grow, as one try may take a call for each of many projects."""
+    waited = 0.0
+    while not is_done():
+        left = (seconds or session.plan.settings.transition_seconds) - waited
+        if left <= 0 or session.health.lost:
+            return False
+        pause = min(max(_FIRST_PAUSE, waited), _LONGEST_PAUSE, left)
+        with suppress(Blocked):  # it may move the clock through a control API that is down
+            session.pace.sleep(pause)
+        waited += pause
+    return True
+
+
+def account_of(connection: Connection) -> str:
+    """A digest of the caller's ids, or "" if they cannot be had."""
+    with aside(connection.session):
+        ids = sorted(
+            str(value)
+            for path, value in walk(connection.call("cloud.identity").data)
+            if kinds.scalar(value)
+            and (kinds.uuid(value) or is_named(path, ("*id", "sub")))
+            and not is_named(path, _NO_IDS)
+            and not any(is_named((key,), _OF_A_SIGN_IN) for key in path)
+        )
+        return hashlib.sha256(json.dumps(ids).encode()).hexdigest()[:16] if ids else ""
+    return ""
 
 
 def adopt(connection: Connection, project_id: str) -> Project:
     """Record a project as this run's own."""
     session = connection.session
+    session.guard.projects.add(project_id.lower())
     if not session.ledger.about(project_id, "created"):
         session.ledger.note("created", connection.name, project_id)
-    session.guard.projects.add(project_id.lower())
     return Project(connection, project_id)
 
 
@@ -33,50 +93,103 @@ def marked_ids(connection: Connection, text: str) -> list[str]:
 
 
 def remove(project: Project) -> bool:
-    """Cancel the project's jobs, stop its runtime and delete it. True once the deletion was accepted."""
-    ledger = project.session.ledger
-    if ledger.about(project.id, "removed"):
+    """One attempt, which never waits, to end the project's work and delete it. True once a deletion was accepted."""
+    session, ledger = project.session, project.session.ledger
+    if ledger.about(project.id, "deleting") or ledger.about(project.id, "removed"):
         return True
-    for job in dict.fromkeys(each.job for each in ledger.about(project.id, "job")):
-        if job not in project.idle_jobs:
-            with suppress(*_SETUP_ERRORS):
-                project.call("workspace.jobs.cancel", {"jobId": job})
-    if ledger.about(project.id, "runtime"):
-        with suppress(*_SETUP_ERRORS):
-            project.call("workspace.runtime.stop", {"operationId": str(uuid.uuid4()), "mode": "force"})
-    with suppress(*_SETUP_ERRORS):
-        if project.call("projects.delete").refused and not is_listed(project.home, project.id):
-            ledger.note("removed", project.home.name, project.id)
-    return bool(ledger.about(project.id, "removed"))
+    settings = [each for each in ledger.unrestored() if each.project == project.id.lower()]
+    is_restored = all(restore(project, each) for each in settings)
+    wind_down(project)
+    # The settings can only be reached through a project, so it stays while another attempt may succeed.
+    return (is_restored or session.kept(_refusals)[project.id] >= _RESTORE_ATTEMPTS) and delete(project)
 
 
-def sweep(session: Session) -> tuple[int, int]:
-    """Remove whatever any process of the run has left. Gives how many projects went, and how many stay."""
-    ledger = session.ledger
-    ledger.reload()
-    connections = {name: _connection_of(session, name) for name in ledger.creators()}
-    for connection in filter(None, connections.values()):
-        with suppress(*_SETUP_ERRORS):  # a creation whose reply was lost shows only in the list
-            for project_id in marked_ids(connection, session.plan.marker):
-                adopt(connection, project_id)
-    standing = ledger.standing()
-    for entry in standing:
-        if (creator := connections.get(entry.caller)) and not session.health.lost:
-            removal = partial(remove, adopt(creator, entry.project))
-            session.pace.poll(removal, "a deletion to be accepted", _PATIENCE_SECONDS)
-    left = len(ledger.standing())
-    if ledger.path and not left and not session.health.lost:
-        ledger.path.unlink(missing_ok=True)
-    return len(standing) - left, left
+def _refusals(session: Session) -> Counter[str]:
+    """By project, how often the server would not put a setting back."""
+    return Counter()
 
 
-def _connection_of(session: Session, caller: str) -> Connection | None:
-    if connection := session.connection_named(caller):
-        return connection
-    if not caller.startswith(MADE_USER):
-        return session.owner
-    with suppress(*_SETUP_ERRORS):
-        user = caller.removeprefix(MADE_USER).partition("/")[0]
-        made = session.control.request("connections", "POST", "/connections", {"userId": user})
-        return session.connect(caller, made["token"])
-    return None
+def restore(project: Project, setting: Entry) -> bool:
+    session = project.session
+    with suppress(*SETUP_ERRORS):
+        changer = project.seen_by(session.connection_named(setting.caller) or project.connection)
+        reply = changer.call("workspace.settings.update", {"scope": "ide", "patch": json.loads(setting.patch)})
+        if reply.succeeded:
+            session.ledger.note("restored", setting.caller, setting.project, patch=setting.patch)
+            return True
+        session.kept(_refusals)[project.id] += 1
+    return False
+
+
+def wind_down(project: Project) -> None:
+    """Cancel the jobs and stop the runtime, with its terminals, if the run may have started them."""
+    for job in uncancelled_jobs(project):
+        with suppress(*SETUP_ERRORS):
+            reply = project.call("workspace.jobs.cancel", {"jobId": job})
+            if reply.succeeded or reply.refused:
+                project.idle_jobs.add(job)
+    if project.session.ledger.about(project.id, "runtime") and not _was_stopped(project):
+        stop(project)
+
+
+def uncancelled_jobs(project: Project) -> list[str]:
+    sent = dict.fromkeys(each.job for each in project.session.ledger.about(project.id, "job"))
+    return [job for job in sent if job not in project.idle_jobs]
+
+
+def _was_stopped(project: Project) -> bool:
+    return next((each for each in reversed(project.changes) if each in (PROVISION, RESUME, STOP)), None) == STOP
+
+
+def stop(project: Project) -> None:
+    with suppress(*SETUP_ERRORS):
+        project.call(STOP, {"operationId": str(uuid.uuid4()), "mode": "force"})
+
+
+def delete(project: Project) -> bool:
+    with suppress(*SETUP_ERRORS):
+        reply = project.call("projects.delete")
+        if reply.succeeded:
+            return True
+        if is_gone(project):
+            project.session.ledger.note("deleting", project.home.name, project.id)
+            return True
+        # A second stop might begin a slow one anew.
+        if not _was_stopped(project) or look(project).plain_phase == "running":
+            stop(project)
+    return False
+
+
+def is_gone(project: Project, listed: bool | None = None) -> bool:
+    """How a deleted project shows is open: not at all, or as one that says so. Raises if nothing can be told."""
+    session = project.session
+    details = project.details() if session.offers("workspaces.get") else None
+    if details is not None and details.succeeded:
+        verdict = _says_deleted(details.data)
+        if verdict is not None:
+            return verdict
+    elif details is not None and not details.refused and not session.offers("workspaces.list"):
+        return False
+    if listed is None:
+        listed = session.offers("workspaces.list") and is_listed(project.home, project.id)
+    if listed and not (details is not None and details.succeeded):
+        return any(_says_deleted(each.data) for each in listed_projects(project.home) if each.holds(project.id))
+    return not listed
+
+
+def _says_deleted(data: object) -> bool | None:
+    """None if the words leave doubt."""
+    places = [
+        (path, value) for path, value in walk(data) if not is_named(path, ("*name", "slug", "description", "*id"))
+    ]
+    words = [(".".join(path), str(value)) for path, value in places if _WORD(value)]
+    of_deletion = [word for path, word in words if _DELETION.search(f"{path} {word}")]
+    if any(_BEING_DELETED.search(word) for _, word in words) or any(map(_UNFINISHED.search, of_deletion)):
+        return False
+    if (
+        any(_DELETED.fullmatch(word) for _, word in words)
+        or any(map(_FINISHED.fullmatch, of_deletion))
+        or any(value and is_named(path, ("deleted", "isdeleted", "deletedat")) for path, value in places)
+    ):
+        return True
+    return False if any(_IN_USE.fullmatch(word) for _, word in words) else None

@@ -1,5 +1,7 @@
 """Scratch projects: created with the run's marker, recorded, and removed again."""
 
+import math
+import time
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -9,10 +11,12 @@ from alticheck.outcomes import Blocked, CutShort, Untested
 from alticheck.session import Session
 from alticheck.workspace.files import Project
 from alticheck.workspace.projects import PROJECT_ID
-from alticheck.workspace.readiness import Readiness
-from alticheck.workspace.removal import adopt, marked_ids, remove
+from alticheck.workspace.readiness import Readiness, SelfStarts
+from alticheck.workspace.removal import account_of, adopt, marked_ids, remove, until
+from alticheck_contract import tool_named
 
 _MOST_SHARED_FILES = 60
+_RETRY_SECONDS = 10.0
 
 
 class Scratch:
@@ -21,13 +25,19 @@ class Scratch:
         self._live: dict[str, Project] = {}
         self._shared: dict[tuple[object, str], Project] = {}
         self._leased: set[tuple[object, str]] = set()
-        self._lingering: set[str] = set()
+        self._lingering: dict[str, float] = {}
+        """When each project whose deletion was not accepted is to be tried again."""
+        self._self_starts = SelfStarts(session)
 
     def try_create(self, arguments: Mapping[str, Any], by: Connection | None = None, mode: Mode = "normal") -> Reply:
         """Send `projects.create`, one of whose values must hold `session.unique()`. What it makes is removed later."""
         connection = by or self._session.owner
         self._need_removal()
+        self._session.need_tool(tool_named("projects.create"))
+        self._session.guard.need("write")
         self._make_room()
+        self._note_account(connection)
+        self._self_starts.look()
         reply = connection.call("projects.create", arguments, mode=mode)
         if reply.succeeded:
             self._adopt(reply, connection)
@@ -90,16 +100,29 @@ class Scratch:
             if project and (not clean or (key[0] is None and project.file_count > _MOST_SHARED_FILES)):
                 del self._shared[key]
         self._leased.clear()
-        keep = {each.id for each in self._shared.values()} | self._lingering
+        keep = {each.id for each in self._shared.values()}
         for project in [each for each in self._live.values() if each.id not in keep]:
-            if remove(project):
-                del self._live[project.id]
-            else:
-                self._lingering.add(project.id)
+            if self._lingering.get(project.id, 0.0) <= time.monotonic():
+                self._remove(project)
 
     def remove_shared(self) -> None:
         self._shared.clear()
         self.end_check(clean=True)
+
+    def _remove(self, project: Project) -> bool:
+        self._self_starts.look_last(project)
+        if not remove(project):
+            self._lingering[project.id] = time.monotonic() + _RETRY_SECONDS
+            return False
+        self._live.pop(project.id, None)
+        self._lingering.pop(project.id, None)
+        return True
+
+    def _note_account(self, connection: Connection) -> None:
+        """So that `cleanup` can tell a project that is gone from one that another account cannot see."""
+        ledger = self._session.ledger
+        if ledger.path and connection.name == "owner" and not ledger.about("", "account"):
+            ledger.note("account", connection.name, detail=account_of(connection))
 
     def _make_room(self) -> None:
         plan = self._session.plan
@@ -107,11 +130,20 @@ class Scratch:
             return
         idle = [key for key in self._shared if key not in self._leased]
         while len(self._live) >= plan.max_projects // plan.workers:
-            if not idle:
+            if idle:
+                project = self._shared.pop(idle.pop(0))
+                if project.id in self._live:
+                    self._remove(project)
+            elif not self._await_a_deletion():
                 raise CutShort("it needs more projects at once than the run may have", remedy="raise --max-projects")
-            project = self._shared.pop(idle.pop(0))
-            if remove(project):
-                self._live.pop(project.id, None)
+
+    def _await_a_deletion(self) -> bool:
+        """A project may have to stop first. One that has outlasted a whole wait is not waited for again."""
+        waiting = [self._live[each] for each, retry in self._lingering.items() if retry < math.inf]
+        if waiting and until(self._session, lambda: any(map(self._remove, waiting))):
+            return True
+        self._lingering = dict.fromkeys(self._lingering, math.inf)
+        return False
 
     def _need_removal(self) -> None:
         if self._session.offers("projects.create") and not self._session.offers("projects.delete"):
@@ -148,6 +180,7 @@ class Scratch:
         project = self._register(project_id, connection)
         if shown is details:
             project.note_details(details)
+        self._self_starts.note_new(project)
 
     def _register(self, project_id: str, connection: Connection) -> Project:
         self._live[project_id] = adopt(connection, project_id)

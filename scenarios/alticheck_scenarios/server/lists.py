@@ -1,11 +1,14 @@
 """Identity, and the lists of projects and files."""
 
+import re
+from contextlib import suppress
 from itertools import islice
 
+from alticheck.calls.connection import Connection
 from alticheck.checking import Blocked, People, Project, Scratch, Session, Untested, checks
-from alticheck.dialect import kinds
+from alticheck.dialect import Node, kinds
 from alticheck.dialect.fields import is_named, leaves, walk
-from alticheck.outcomes import Violation
+from alticheck.outcomes import Crashed, Violation
 from alticheck.runner.marks import checks_together
 from alticheck.workspace.existing import any_project
 from alticheck.workspace.files import FILES, LIST_MANIFEST
@@ -20,12 +23,14 @@ from alticheck.workspace.projects import (
     unshown_update,
 )
 from alticheck.workspace.witnesses import CLAUSE_OF, follow_a_file
+from alticheck_contract import tool_named
 from alticheck_contract.codes import NDA_PROTECTED
 from alticheck_contract.limits import FILE_PAGE_ITEMS, PROJECT_PAGE_ITEMS
 
 _PAGES_TO_READ = 20
 _PROJECTS_TO_OPEN = 70
-_PROJECTS_TO_SAMPLE = 8
+_LISTING_SECONDS = 10
+_LEAVING = re.compile(r"delet|archiv|remov", re.IGNORECASE)
 
 
 @checks("access.identity", tool="cloud.identity", depth="smoke")
@@ -56,7 +61,7 @@ def test_identity_is_not_taken_from_arguments(session: Session) -> None:
     for name in ("accountId", "userId", "organizationId"):
         claimed = session.guard.unused_id()
         reply = session.owner.call("cloud.identity", {name: claimed})
-        assert not (reply.succeeded and reply.holds(claimed)), "the connection's own ids"
+        assert reply.refused or not reply.require().holds(claimed), "the connection's own ids"
 
 
 @checks("access.identity", tool="cloud.identity")
@@ -89,19 +94,28 @@ def test_colleagues_have_an_account_each(session: Session, people: People) -> No
 def test_projects_come_in_pages(session: Session) -> None:
     assert session.owner.call("workspaces.list").ok
 
+    listed = 0
     for page in islice(project_pages(session.owner), _PAGES_TO_READ):
+        listed += len(page.items(PROJECTS))
         assert len(page.items(PROJECTS)) <= PROJECT_PAGE_ITEMS
         assert page[NEXT_CURSOR] is None or kinds.scalar(page[NEXT_CURSOR]), "`nextCursor` to be a cursor or null"
+    if listed <= PROJECT_PAGE_ITEMS:  # too few to overfill a page
+        session.record.judged[tool_named("workspaces.list").name] = {"list.cursor"}
 
 
 @checks("list.projects-page", "list.cursor", tool="workspaces.list", alone=True)
 def test_more_than_a_page_of_projects_is_listed_whole(session: Session, scratch: Scratch) -> None:
     before = _listed_ids(session, leaving_out="alticheck-")
-    made = [scratch.bare().id]
-    if session.plan.max_projects is None:  # under a limit, shared projects give way to new ones
-        made += scratch.standing_ids()
+    # Under a limit, shared projects give way to new ones.
+    made = scratch.standing_ids() if session.plan.max_projects is None else []
+    lacking = PROJECT_PAGE_ITEMS + 2 - len(set(before)) - len(made)
     try:
-        made += [scratch.bare().id for _ in range(PROJECT_PAGE_ITEMS + 2 - len(made))]
+        made += [scratch.bare().id for _ in range(lacking)]
+        if lacking <= 0:
+            with suppress(Untested):  # one more can shift the pages, and so show what their edges lose
+                made.append(scratch.bare().id)
+    except Crashed:
+        raise
     except Blocked as refusal:
         raise Untested("the account cannot have more than a page of projects", remedy="raise its quota") from refusal
 
@@ -112,27 +126,41 @@ def test_more_than_a_page_of_projects_is_listed_whole(session: Session, scratch:
         return [each for each in made if each not in listed] + lost + repeated
 
     # Someone else's change between two pages can shift them, so only a fault that lasts counts.
-    assert session.pace.poll(lambda: not faults(), "a settled project list", 0.2), "every project exactly once"
+    assert session.pace.poll(lambda: not faults(), "a settled project list", _LISTING_SECONDS), (
+        "every project exactly once"
+    )
     assert max(len(page.items(PROJECTS)) for page in project_pages(session.owner)) <= PROJECT_PAGE_ITEMS
 
 
 @checks("list.projects-page", tool="workspaces.list")
-def test_every_listed_project_is_accessible(session: Session, people: People) -> None:
-    is_shown_by_others = people.can_make and session.plan.depth != "deep"  # by the outsider's and colleague's lists
+def test_every_listed_project_is_accessible(session: Session) -> None:
     any_project(session).details().require()
-    others = (each for each in listed_projects(session.owner) if not each.mentions("alticheck-"))
 
-    for entry in islice(others, _PROJECTS_TO_SAMPLE if is_shown_by_others else _PROJECTS_TO_OPEN):
-        project = Project(session.owner, id_of(entry, session.owner))
-        details, is_leaving = project.details(), any(map(entry.mentions, ("elet", "ELET", "rchiv", "RCHIV")))
-        if details.refused and not (is_leaving or details.has_code(NDA_PROTECTED)):
-            assert not is_listed(session.owner, project.id), "only projects that workspaces.get gives"
+    _assert_listed_projects_open(session.owner)
+
+
+def _assert_listed_projects_open(connection: Connection) -> None:
+    """Scratch projects come and go, so they are left out."""
+    others = (each for each in listed_projects(connection) if not each.mentions("alticheck-"))
+    for entry in islice(others, _PROJECTS_TO_OPEN):
+        project = Project(connection, id_of(entry, connection))
+        details = project.details()
+        if not details.refused:
+            details.require()
+        elif not (_is_leaving(entry) or details.has_code(NDA_PROTECTED)):
+            assert not is_listed(connection, project.id), "only projects that workspaces.get gives"
+
+
+def _is_leaving(entry: Node) -> bool:
+    shown = ((path, value) for path, value in walk(entry.data) if value and not isinstance(value, dict | list))
+    states = ((path, value) for path, value in shown if not is_named(path, ("*name", "*title", "slug", "description")))
+    return any(_LEAVING.search(f"{path} {value}") and not is_named(path, ("can*",)) for path, value in states)
 
 
 @checks("list.projects-page", "access.project", tool="workspaces.list")
 def test_outsider_does_not_see_the_project(session: Session, people: People) -> None:
     outsider, project = people.outsider(), any_project(session)
-    assert session.pace.poll(lambda: is_listed(session.owner, project.id), "a listed project", 2), (
+    assert session.pace.poll(lambda: is_listed(session.owner, project.id), "a listed project", _LISTING_SECONDS), (
         "the caller's project"
     )
 
@@ -140,12 +168,17 @@ def test_outsider_does_not_see_the_project(session: Session, people: People) -> 
 
 
 @checks("list.projects-page", tool="workspaces.list")
-def test_colleague_sees_only_projects_that_open_for_them(project: Project, people: People) -> None:
-    stranger = people.stranger().connection
+def test_colleague_sees_only_projects_that_open_for_them(scratch: Scratch, people: People) -> None:
+    colleague = (people.stranger() if people.can_make else people.colleague("editor")).connection
+    project = scratch.shared() if people.can_make else scratch.bare()  # one of which they are no member
 
-    opens = stranger.call("workspaces.get", {"projectId": project.id}).succeeded
+    details = colleague.call("workspaces.get", {"projectId": project.id})
 
-    assert opens or not is_listed(stranger, project.id), "no project that the caller cannot open"
+    if details.refused:
+        assert not is_listed(colleague, project.id), "no project that the caller cannot open"
+    else:
+        details.require()
+    _assert_listed_projects_open(colleague)
 
 
 @checks("access.project", tool="workspaces.get", depth="smoke")
