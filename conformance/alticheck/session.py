@@ -154,7 +154,7 @@ class Session:
             self.spending.settle(charge, reply, under_nda=self._is_under_nda(str(project).lower()))
         broken = reply.exchange.broken
         if tool.short == "projects.create" and not (broken and broken.kind == "timeout"):
-            self.ledger.note("answered", connection.name)
+            self.ledger.note("answered", connection.name, detail="refused" if reply.refused else "")
         if tool.short == "projects.delete" and reply.succeeded:
             self.ledger.note("deleting", connection.name, str(next(leaves(project))))
         self.latencies[tool.name].append(seconds)

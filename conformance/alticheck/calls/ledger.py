@@ -16,7 +16,7 @@ FORMAT = 2
 Event = Literal[
     "account",  # who the caller is; `detail` has a digest
     "creating",
-    "answered",  # a creation is no longer on its way
+    "answered",  # a creation is no longer on its way; `detail` says if it was "refused"
     "created",
     "runtime",
     "job",
@@ -84,7 +84,14 @@ class Ledger:
         return [each for each in self._by_project.get(project.lower(), ()) if each.event == event]
 
     def creators(self) -> list[str]:
-        return list(dict.fromkeys(each.caller for each in self.about("", "creating")))
+        """By account: a further authorization, named `account/what`, may be unable to list or delete."""
+        return list(dict.fromkeys(each.caller.partition("/")[0] for each in self.about("", "creating")))
+
+    def knows_all_creations(self) -> bool:
+        """Whether each one was refused, or gave a project."""
+        refused = sum(each.detail == "refused" for each in self.about("", "answered"))
+        made = sum(bool(self.about(project, "created")) for project in self._by_project)
+        return 0 < len(self.about("", "creating")) <= refused + made
 
     def unanswered_creations(self) -> int:
         sent = [each for each in self.about("", "creating") if each.format > 1]

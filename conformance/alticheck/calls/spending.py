@@ -160,7 +160,8 @@ def may_have_cost(reply: Reply, *, under_nda: bool) -> bool:
         return False
     if reply.tool.short == _CHAT:  # the one tool that can fail for what it has already paid for
         return bool(_OF_THE_ANSWER.search(said)) or not _OF_THE_REQUEST.search(said)
-    return reply.generation_is_current and "generation" in said.lower()
+    # A generation that was right on the way in, and is refused, may have been found wrong in the final check.
+    return reply.generation_is_current and "generation" in said.lower() and "estimate" not in said.lower()
 
 
 @cache

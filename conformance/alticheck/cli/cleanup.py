@@ -79,6 +79,8 @@ def _sweep(session: Session, entries: list[ledger.Entry], record: Path) -> None:
     """Projects are hidden from other accounts, so their absence counts only on the run's server and account."""
     sweep = Sweep(session, by_marker=True)
     sweep.find()
+    if "owner" in sweep.unlisted and not (entries and _plain(entries[0].target) == _plain(session.target.label)):
+        raise NoVerdict(f"the projects cannot be listed ({sweep.unlisted['owner']}), so nothing was removed.")
     if not record.exists() and not sweep.left():
         raise NoVerdict(
             f"there is no record {record}, and this token sees no project of it: gone, or not this account's."

@@ -112,7 +112,7 @@ def _clean_up(session: Session) -> str:
     except KeyboardInterrupt:
         left = [*describe_leftovers(session.ledger), "whatever else the interrupted clean-up had not found yet"]
     drop_closed_outputs()
-    if not left:
+    if not left or plan.embedded:
         return ""
     command = f"{cleanup_command(plan)} --run {plan.run_id}"
     return session.secrets.redact(

@@ -1,6 +1,7 @@
 """Clearing away all that a run's ledger holds, seeing that it has gone, and naming what has not."""
 
 import json
+import re
 import shlex
 from collections.abc import Collection, Iterator
 from contextlib import suppress
@@ -8,18 +9,18 @@ from functools import cache
 
 from alticheck.calls.connection import Connection
 from alticheck.calls.ledger import Ledger
+from alticheck.calls.reply import Reply
 from alticheck.errors import NoVerdict
 from alticheck.plan import Plan
 from alticheck.session import Session
 from alticheck.settings import secret
 from alticheck.workspace.files import Project
-from alticheck.workspace.projects import project_pages
+from alticheck.workspace.projects import is_gone, project_pages
 from alticheck.workspace.removal import (
     MADE_USER,
     SETUP_ERRORS,
     adopt,
     delete,
-    is_gone,
     marked_ids,
     remove,
     restore,
@@ -31,6 +32,7 @@ from alticheck.workspace.removal import (
 from alticheck.workspace.runtime import look
 
 _LIST_ATTEMPTS = 4
+_UNDER_WAY = re.compile(r"deleting|being|pending|progress", re.IGNORECASE)
 _REACHING_OPTIONS = ("--url", "--stdio", "--control-url", "--config", "--revision", "--rate")
 
 
@@ -68,10 +70,11 @@ class Sweep:
         self._session = session
         self._ledger = ledger = session.ledger
         ledger.reload()
-        names = [*ledger.creators(), *(each.caller for each in ledger.standing()), *(["owner"] if by_marker else [])]
-        self._creators = {name: _connection_of(session, name) for name in dict.fromkeys(names)}
+        names = dict.fromkeys([*ledger.creators(), *(["owner"] if by_marker else [])])
+        self._creators = {name: _connection_of(session, name) for name in names}
         self._projects: dict[str, Project] = {}
-        self._doubts: dict[str, str] = {}
+        self.unlisted: dict[str, str] = {}
+        """By account, why its projects could not be listed."""
         self._late = 0
         self.listed: set[str] = set()
         """The run's projects that the server listed."""
@@ -84,7 +87,7 @@ class Sweep:
             return
         for name, connection in self._creators.items():
             if connection is None:
-                self._doubts[name] = f"any project of `{name}`, who cannot be signed in"
+                self.unlisted[name] = f"`{name}` cannot be signed in"
                 continue
             for attempt in range(_LIST_ATTEMPTS):
                 if self._find_by(name, connection) or session.health.lost:
@@ -120,7 +123,11 @@ class Sweep:
             ledger.path.unlink(missing_ok=True)
 
     def left(self) -> list[str]:
-        return [*describe_leftovers(self._ledger), *self._doubts.values()]
+        left = list(describe_leftovers(self._ledger))
+        if self.unlisted and not self._ledger.knows_all_creations():
+            cause = next(iter(self.unlisted.values()))
+            left.append(f"any other project named {self._session.plan.marker}-…, as the list cannot be read ({cause})")
+        return left
 
     def _find_by(self, name: str, connection: Connection) -> bool:
         marker = self._session.plan.marker
@@ -128,9 +135,9 @@ class Sweep:
             for project_id in marked_ids(connection, marker):
                 self.listed.add(adopt(connection, project_id).id.lower())
         except SETUP_ERRORS as error:
-            self._doubts[name] = f"any other project named {marker}-…, as the list could not be read ({error})"
+            self.unlisted[name] = str(error)
             return False
-        self._doubts.pop(name, None)
+        self.unlisted.pop(name, None)
         return True
 
     def _await_late_creations(self) -> None:
@@ -146,7 +153,7 @@ class Sweep:
 
     def _take_standing(self, hidden: Collection[str]) -> None:
         for entry in self._ledger.standing():
-            creator = self._creators.get(entry.caller)
+            creator = self._creators.get(entry.caller.partition("/")[0])
             if creator and entry.project not in self._projects and entry.project not in hidden:
                 self._projects[entry.project] = adopt(creator, entry.project)
 
@@ -164,11 +171,17 @@ class Sweep:
 
     def _verify(self, retried: set[str]) -> bool:
         """Whether every accepted deletion has ended."""
-        ledger, can_list = self._ledger, self._session.offers("workspaces.list")
-        pages = cache(lambda connection: list(project_pages(connection)) if can_list else [])
+        ledger = self._ledger
+
+        @cache
+        def pages(connection: Connection) -> list[Reply]:
+            with suppress(*SETUP_ERRORS):
+                return list(project_pages(connection))
+            return []
+
         for project in [each for each in self._projects.values() if ledger.about(each.id, "deleting")]:
             with suppress(*SETUP_ERRORS):
-                if is_gone(project, any(page.holds(project.id) for page in pages(project.home))):
+                if _has_vanished(project, pages(project.home)) or is_gone(project):
                     ledger.note("removed", project.home.name, project.id)
                     del self._projects[project.id]
                     self.removed += 1
@@ -179,15 +192,21 @@ class Sweep:
         return not any(ledger.about(each, "deleting") for each in self._projects)
 
 
+def _has_vanished(project: Project, listing: list[Reply]) -> bool:
+    """The usual way to be gone, for which one reading of the list serves all projects."""
+    if any(page.holds(project.id) for page in listing) or not project.session.offers("workspaces.get"):
+        return False
+    details = project.details()
+    return details.refused and details.error is not None and not _UNDER_WAY.search(details.error.text)
+
+
 def _connection_of(session: Session, caller: str) -> Connection | None:
     if connection := session.connection_named(caller):
         return connection
     with suppress(NoVerdict, KeyError, *SETUP_ERRORS):
         if caller.startswith(MADE_USER):
-            user = caller.removeprefix(MADE_USER).partition("/")[0]
+            user = caller.removeprefix(MADE_USER)
             made = session.control.request("connections", "POST", "/connections", {"userId": user})
             return session.connect(caller, made["token"])
-        if caller.partition("/")[0] == "owner":
-            return session.owner
         return session.connect(caller, secret(session.plan.settings.identities[caller].token_env))
     return None

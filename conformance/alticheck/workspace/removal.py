@@ -1,8 +1,7 @@
-"""Removing one scratch project, and telling whether it has gone."""
+"""Removing one scratch project, with all that the run has started or changed through it."""
 
 import hashlib
 import json
-import re
 import uuid
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -16,7 +15,7 @@ from alticheck.dialect.fields import is_named, walk
 from alticheck.outcomes import Blocked, StartOver, Untested
 from alticheck.session import Session
 from alticheck.workspace.files import Project
-from alticheck.workspace.projects import id_of, is_listed, listed_projects
+from alticheck.workspace.projects import id_of, is_gone, listed_projects
 from alticheck.workspace.runtime import PROVISION, RESUME, STOP, look
 
 MADE_USER = "user-"
@@ -26,13 +25,6 @@ SETUP_ERRORS = (Blocked, Untested, StartOver, AssertionError)
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 8.0
 _RESTORE_ATTEMPTS = 4
-_WORD = kinds.matching(r"[A-Za-z][A-Za-z_ -]*")
-_DELETION = re.compile(r"delet|remov|purg|clean|destr", re.I)
-_BEING_DELETED = re.compile(r"deleting|removing|purging|destroying|terminating", re.I)
-_UNFINISHED = re.compile(r"pending|queued|progress|requested|scheduled|accepted|running|fail|error", re.I)
-_DELETED = re.compile(r"(?:soft.?)?deleted|removed|purged|destroyed|gone", re.I)
-_FINISHED = re.compile(r"completed?|done|succeeded|finished", re.I)
-_IN_USE = re.compile(r"active|ready|running|live|available|open|.*(?:fail|error|pending|queued).*", re.I)
 _NO_IDS = ("*name", "*email", "*role*", "*at", "*time*", "*request*", "*trace*", "*session*", "*client*", "*token*")
 _OF_A_SIGN_IN = ("*connection*", "*grant*", "*auth*", "*session*", "*client*", "*token*", "*request*", "*device*")
 
@@ -151,45 +143,10 @@ def delete(project: Project) -> bool:
         reply = project.call("projects.delete")
         if reply.succeeded:
             return True
-        if is_gone(project):
+        if reply.refused and is_gone(project):
             project.session.ledger.note("deleting", project.home.name, project.id)
             return True
         # A second stop might begin a slow one anew.
         if not _was_stopped(project) or look(project).plain_phase == "running":
             stop(project)
     return False
-
-
-def is_gone(project: Project, listed: bool | None = None) -> bool:
-    """How a deleted project shows is open: not at all, or as one that says so. Raises if nothing can be told."""
-    session = project.session
-    details = project.details() if session.offers("workspaces.get") else None
-    if details is not None and details.succeeded:
-        verdict = _says_deleted(details.data)
-        if verdict is not None:
-            return verdict
-    elif details is not None and not details.refused and not session.offers("workspaces.list"):
-        return False
-    if listed is None:
-        listed = session.offers("workspaces.list") and is_listed(project.home, project.id)
-    if listed and not (details is not None and details.succeeded):
-        return any(_says_deleted(each.data) for each in listed_projects(project.home) if each.holds(project.id))
-    return not listed
-
-
-def _says_deleted(data: object) -> bool | None:
-    """None if the words leave doubt."""
-    places = [
-        (path, value) for path, value in walk(data) if not is_named(path, ("*name", "slug", "description", "*id"))
-    ]
-    words = [(".".join(path), str(value)) for path, value in places if _WORD(value)]
-    of_deletion = [word for path, word in words if _DELETION.search(f"{path} {word}")]
-    if any(_BEING_DELETED.search(word) for _, word in words) or any(map(_UNFINISHED.search, of_deletion)):
-        return False
-    if (
-        any(_DELETED.fullmatch(word) for _, word in words)
-        or any(map(_FINISHED.fullmatch, of_deletion))
-        or any(value and is_named(path, ("deleted", "isdeleted", "deletedat")) for path, value in places)
-    ):
-        return True
-    return False if any(_IN_USE.fullmatch(word) for _, word in words) else None
