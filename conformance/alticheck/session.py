@@ -126,8 +126,7 @@ class Session:
         self.spending.quote(offer_id, credits)
 
     def before_call(self, connection: Connection, tool: Tool, sent: Mapping[str, Any]) -> None:
-        self.quota.before_call()
-        self._charges[connection] = self.spending.charge(tool, sent)
+        self._charges[connection] = self.quota.before_call(tool, sent)
         project = str(next(leaves(sent.get("projectId")), None))
         if tool.short == "projects.create":
             self.ledger.note("creating", connection.name)

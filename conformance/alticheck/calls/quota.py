@@ -1,12 +1,14 @@
 """Keeps a run inside a service's quotas. Workers on one machine share a wait through a small file."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
+from typing import Any
 
 from alticheck.calls.spending import Spending
 from alticheck.outcomes import CutShort
 from alticheck.plan import Plan
+from alticheck_contract import Tool
 from alticheck_contract.limits import RATE_LIMIT_WAIT_SECONDS
 
 _SAFETY_MARGIN = 0.8
@@ -40,7 +42,8 @@ class Quota:
         if self.seconds_left <= 0:
             raise CutShort("the run's time was up", remedy="raise --max-time")
 
-    def before_call(self) -> None:
+    def before_call(self, tool: Tool, sent: Mapping[str, Any] | None = None) -> int | None:
+        """Wait for the call's turn, and give its charge if it is billable."""
         if self._shared and self._hold_file.exists():
             _sleep_until(self._hold_file.stat().st_mtime + RATE_LIMIT_WAIT_SECONDS)
         if self._interval:
@@ -48,6 +51,7 @@ class Quota:
             self._next_call = turn + self._interval
             _sleep_until(turn)
         self._calls_since_limit += 1
+        return self._spending.charge(tool, sent or {})
 
     def sit_out_rate_limit(self) -> None:
         """Wait as the contract asks, and make the other workers wait too."""
