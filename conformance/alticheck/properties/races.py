@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from threading import Event
 
-from alticheck.checking import Connection, Project, Reply, checks
+from alticheck.checking import Connection, Project, Reply, Untested, checks
 from alticheck.workspace import search
 from alticheck.workspace.files import READ_MANIFEST, VERSION
 from alticheck.workspace.racing import race
@@ -15,7 +15,7 @@ WRITE = "workspace.file.write"
 
 _WRITERS = 4
 _REWRITES = 6
-_MOST_READS = 14
+_MOST_READS = 24
 
 
 @dataclass(frozen=True)
@@ -73,8 +73,11 @@ def test_chunk_carries_its_own_versions_while_another_connection_writes(project:
         rests = {(each.version, each.manifest): each.text[chunk.sent["offset"] :] for each in snapshots}
         rest = rests.get((chunk[VERSION], chunk[READ_MANIFEST]))
         assert rest is not None, "a `version` and a `manifestVersion` of one snapshot"
-        assert rest.startswith(project.text_of(chunk)), "the text of the version that the chunk carries"
+        text = project.text_of(chunk)
+        assert text and rest.startswith(text), "the text of the version that the chunk carries"
     assert project.try_read(path).ok
+    if not any(each.succeeded for each in replies):
+        raise Untested("every read was refused while the file was being rewritten", remedy="serve reads during writes")
 
 
 @checks("search.snapshot", tool=search.SEARCH)

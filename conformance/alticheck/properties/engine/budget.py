@@ -3,6 +3,7 @@
 import time
 from collections.abc import Sequence
 
+from alticheck.calls.record import Event
 from alticheck.properties.engine.machine import Machine
 from alticheck.session import Session
 
@@ -37,6 +38,11 @@ class Budget:
         """Whether a further example fits. Its project may have to be provisioned."""
         quota, cost = self._session.quota, kind.billable + 1
         return quota.billable_calls + cost <= self._billed_at_most and quota.billable_left - cost >= _BILLABLE_RESERVE
+
+    def may_replay(self, kind: type[Machine], events: Sequence[Event]) -> bool:
+        """A failure is not shrunk or repeated at the price of sending its jobs or starts again."""
+        has_paid = any(each.reply and each.reply.tool.billable and not each.reply.refused for each in events)
+        return self._session.plan.embedded or not (kind.billable or has_paid)
 
     def begin_shrinking(self) -> None:
         self._finding_calls = 0

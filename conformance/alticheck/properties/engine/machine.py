@@ -68,22 +68,35 @@ class Machine:
             raise Skip
         self._billable_left -= calls
 
-    def expect(self, tool: Tool | str, clause: str, holds: object, expected: str, got: str = "otherwise") -> None:
+    def expect(
+        self,
+        tool: Tool | str,
+        clause: str,
+        holds: object,
+        expected: str,
+        got: str = "otherwise",
+        *,
+        tests: object = True,
+    ) -> None:
+        """`tests` is false where the step could not have shown a breach of the clause, which then earns no credit."""
         tool = tool_named(tool) if isinstance(tool, str) else tool
         if not holds:
             raise Violation(tool, clause, expected=expected, got=got)
-        self.judged.add((tool.name, clause))
+        if tests:
+            self.judged.add((tool.name, clause))
 
-    def accepted(self, reply: Reply, clause: str) -> Reply:
-        self.expect(reply.tool, clause, reply.ok, "a successful result", reply.describe())
+    def accepted(self, reply: Reply, clause: str, *, tests: object = True) -> Reply:
+        self.expect(reply.tool, clause, reply.ok, "a successful result", reply.describe(), tests=tests)
         return reply
 
     def refused(self, reply: Reply, clause: str, flaw: str) -> None:
         self.expect(reply.tool, clause, not reply.ok and reply.refused, f"a refusal of {flaw}", reply.describe())
 
     def answered(self, reply: Reply, clause: str) -> None:
-        """For a call that may be carried out or refused."""
-        self.expect(reply.tool, clause, reply.ok or reply.refused, "a result or a refusal", reply.describe())
+        """For a call that may be carried out or refused. Only a look at what it did can test the clause."""
+        self.expect(
+            reply.tool, clause, reply.ok or reply.refused, "a result or a refusal", reply.describe(), tests=False
+        )
 
     def send(self, to: Project | Person, tool: str, arguments: Mapping[str, Any], mishap: Mishap | None) -> Reply:
         """Call a tool of a scratch project, or of a user whom the run made."""

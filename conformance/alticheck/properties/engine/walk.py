@@ -27,10 +27,12 @@ class Walk:
         self._never_abandoned: set[str] = set()
         """The tools of which an abandoned call has cost an example, as further ones would."""
         self._example = self._new_example()
-        self._findings: dict[str, Finding] = {}
+        self._findings: dict[str, Violation] = {}
         self._blocks: dict[str, Exception] = {}
         self._excuses: dict[str, Exception] = {}
         """Why a tool was not judged, should it turn out so."""
+        self._cuts: dict[str, CutShort] = {}
+        """The tools that a bound of the run kept from some of their steps."""
         self._stumbles: Counter[Rule] = Counter()
         self._start_overs = 0
         self._rules: list[Rule] = []
@@ -58,6 +60,8 @@ class Walk:
         def take(step: Step) -> bool:
             if self._is_open(step.rule):
                 self._take(step)
+            if number == 0 and self._session.quota.seconds_left <= 0:
+                self._cuts |= {each.tool.name: _out_of_time() for each in rules}
             in_time = self._budget.is_deep or number <= _SECOND_CHANCES
             return in_time and self._session.quota.seconds_left > 0
 
@@ -83,6 +87,7 @@ class Walk:
         return Example(self._session, self._kind, self._never_abandoned)
 
     def _take(self, step: Step) -> None:
+        earlier = len(self._session.record.events)
         try:
             for tool, clause in self._example.take(step):
                 self._session.record.judged.setdefault(tool, set()).add(clause)
@@ -90,14 +95,26 @@ class Walk:
         except Unsettled as cause:
             self._never_abandoned.add(cause.abandoned)
         except StartOver as cause:
+            self._stop_if_unsettled(earlier)
             self._excuses[step.rule.tool.name] = cause
             self._start_overs += 1
             if self._start_overs > 1:
                 self._session.quota.slow_down()
         except Exception as cause:
+            self._stop_if_unsettled(earlier)
             self._stumble(step.rule, cause)
         self._stumbles[step.rule] += 1
         self._restart()
+
+    def _stop_if_unsettled(self, first_event: int) -> None:
+        """End the walk after a call that may have been billed without an answer: a new example would send it again."""
+        replies = [each.reply for each in self._session.record.events[first_event:] if each.reply]
+        last = next((each for each in reversed(replies) if each.tool.billable), None)
+        if last is None or last.succeeded or last.refused or self._session.plan.embedded:
+            return
+        cause = Blocked(f"{last.tool.short} may have been billed without an answer, so the steps end", needs=last.tool)
+        self._excuses = {tool_named(each).name: cause for each in self._kind.judges} | self._excuses
+        self._stumbles.update(dict.fromkeys(self._rules, _STUMBLES_PER_RULE))
 
     def _stumble(self, rule: Rule, cause: Exception) -> None:
         is_finding = isinstance(cause, Violation) and cause.tool.short in self._kind.judges
@@ -110,14 +127,18 @@ class Walk:
             else:
                 self._blocks.setdefault(each.tool.name, cause)
                 self._excuses |= {tool.name: cause for tool in each.uses}
+            if isinstance(cause, CutShort):
+                self._cuts[each.tool.name] = cause
             if isinstance(cause, Untested) or not self._example.has_begun:
                 self._stumbles[each] = _STUMBLES_PER_RULE
         if isinstance(cause, Violation) and is_finding and cause.tool.name not in self._findings:
             self._findings[cause.tool.name] = self._shrunk(cause)
 
-    def _shrunk(self, violation: Violation) -> Finding:
+    def _shrunk(self, violation: Violation) -> Violation:
         steps, transcripts = self._example.steps, self._session.record.transcripts
         transcripts[violation.tool.name] = self._example.events
+        if not self._budget.may_replay(self._kind, self._example.events):
+            return violation
         self._example.end()
         self._budget.begin_shrinking()
 
@@ -157,8 +178,15 @@ class Walk:
 
     def _outcome(self, tool: Tool) -> Exception | None:
         if self._is_decided(tool):
-            return self._findings.get(tool.name) or self._blocks.get(tool.name)
+            cut = (
+                None if self._session.plan.depth == "deep" else self._cuts.get(tool.name)
+            )  # a deep walk ends by a bound
+            return self._findings.get(tool.name) or self._blocks.get(tool.name) or cut
         if self._session.quota.seconds_left <= 0:
-            return CutShort("the run's time was up", remedy="raise --max-time")
+            return _out_of_time()
         unreached = Untested(f"no step came to judge {tool.short}", remedy="try another --seed, or --depth deep")
         return self._excuses.get(tool.name, unreached)
+
+
+def _out_of_time() -> CutShort:
+    return CutShort("the run's time was up", remedy="raise --max-time")

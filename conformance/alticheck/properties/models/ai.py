@@ -3,6 +3,7 @@
 from typing import ClassVar
 
 from alticheck.calls.reply import Reply
+from alticheck.outcomes import NoFixture
 from alticheck.properties.engine.machine import SOME_MISHAPS, Machine, Mishap, is_lost
 from alticheck.properties.engine.rules import rule
 from alticheck.session import Session
@@ -27,14 +28,19 @@ class Connections(Machine):
         super().__init__(session)
         self.account = any_account(session)
         self.provider = self.account.free_slot()[0]
-        self.slot = self._look()
+        self._has_a_key = self.account.has_a_key()
         self.is_connected = False
+        self.slot = self._look()
         self.generations = [self.slot.generation]
         """Every one that the slot has had."""
 
     @rule(CONNECTIONS)
     def list_connections(self) -> None:
-        self._shows_no_key(self.accepted(self.account.connection.call(CONNECTIONS), "ai.no-keys"))
+        self._shows_no_key(self.accepted(self.account.connection.call(CONNECTIONS), "ai.no-keys", tests=False))
+        if not (self.account.made or self._has_a_key):
+            raise NoFixture(
+                "the account has no AI key that a reply could show", remedy="connect a provider in Cloud's settings"
+            )
 
     @rule(SETUP)
     def ask_for_a_link(self) -> None:
@@ -132,5 +138,12 @@ class Connections(Machine):
         self.slot = slot
 
     def _shows_no_key(self, reply: Reply) -> Reply:
-        self.expect(reply.tool, "ai.no-keys", not self.account.shows_key(reply), "no part of a key", "one")
+        self.expect(
+            reply.tool,
+            "ai.no-keys",
+            not self.account.shows_key(reply),
+            "no part of a key",
+            "one",
+            tests=self._has_a_key or self.is_connected,
+        )
         return reply

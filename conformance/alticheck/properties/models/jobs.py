@@ -69,11 +69,13 @@ class Jobs(Machine):
         job = Job(self.project, arguments["jobId"])
         if not is_lost(reply, mishap):
             self.accepted(reply, "job.submit-exact")
-        elif not self.shows(reply, lambda: self._exists(job)):
+        elif not self.shows(reply, job.exists):
             self.answered(self.project.call(SUBMIT, arguments), "job.idempotent")
         self.answered(self.project.call(SUBMIT, arguments), "job.idempotent")
-        exists = self.session.pace.poll(lambda: self._exists(job), "a submitted job to show", 2)
-        self.expect(SUBMIT, "job.idempotent", exists, "one job after a submit and its repeat", "none")
+        # Only the count of jobs could show a second one.
+        self.expect(
+            SUBMIT, "job.idempotent", job.await_showing(), "a job after a submit and its repeat", "none", tests=False
+        )
         self.submitted.append(Submitted(job, arguments))
         self._hold_count(SUBMIT, "job.idempotent")
 
@@ -130,6 +132,7 @@ class Jobs(Machine):
         with jobs.jobs_held(self.project):
             self.accepted(self.project.call(SUBMIT, arguments), "job.submit-exact")
             self.submitted.append(known := Submitted(Job(self.project, arguments["jobId"]), arguments))
+            known.job.await_showing()
             self.send(self.project, CANCEL, {"jobId": known.job.id}, mishap)
             repeat = known.job.call(CANCEL)
             if repeat.refused and not jobs.is_cancelled(known.job.state()) and known.job.has_ended():
@@ -138,7 +141,7 @@ class Jobs(Machine):
             is_noted = repeat[jobs.CANCELLATION_REQUESTED] or jobs.is_end(state) or known.job.has_ended()
             self.expect(CANCEL, "job.cancel-request", is_noted, "`cancellationRequested` for a job that is under way")
             if jobs.is_cancelled(state):
-                is_true = self.session.pace.poll(lambda: jobs.is_cancelled(known.job.state()), "a cancelled job", 2)
+                is_true = self.session.pace.poll(lambda: jobs.is_cancelled(known.job.state()), "a cancelled job")
                 self.expect(CANCEL, "job.cancel-request", is_true, "`state: cancelled` only for a cancelled job")
 
     @rule(CANCEL)
@@ -149,7 +152,9 @@ class Jobs(Machine):
         self.answered(known.job.call(CANCEL), "job.completed-stays")
         self._keeps_its_end(known, CANCEL, "job.completed-stays")
         has_result = not had_result or known.job.call(RESULT).succeeded
-        self.expect(CANCEL, "job.completed-stays", has_result, "the job to keep its result", "a refusal of it")
+        self.expect(
+            CANCEL, "job.completed-stays", has_result, "the job to keep its result", "a refusal of it", tests=had_result
+        )
 
     def _edit(self, source: str) -> None:
         number = next(self._edits)
@@ -164,17 +169,12 @@ class Jobs(Machine):
         self._hold_count(ESTIMATE, "job.estimate")
         return arguments
 
-    def _exists(self, job: Job) -> bool:
-        reply = job.call(GET)
-        return reply.succeeded and not jobs.says_unknown(reply)
-
     def _is_refused(self, arguments: dict[str, Any], clause: str, flaw: str) -> None:
         self.refused(self.project.call(SUBMIT, arguments), clause, flaw)
         self._hold_count(SUBMIT, clause)
-        if self._exists(Job(self.project, arguments["jobId"])):
-            knows_any = self._exists(Job(self.project, self.session.guard.unused_id()))
-            self.expect(GET, "job.result", not knows_any, "no job under an id that was never submitted", "one")
-            self.expect(SUBMIT, clause, False, "no job after a refusal", "one")
+        self.expect(
+            SUBMIT, clause, not jobs.any_shows(self.project, [arguments["jobId"]]), "no job after a refusal", "one"
+        )
 
     def _counted(self) -> int | None:
         control = self.session.control
