@@ -27,7 +27,7 @@ def _make_room(project: Project) -> None:
     """A server may limit how many jobs are under way, so the one of the last valid call is not left so."""
     job = project.session.kept(_last_jobs).pop(project.id, None)
     if job and project.session.offers(CANCEL) and job.call(CANCEL).succeeded:
-        project.session.pace.poll(job.has_ended, "a cancelled job to end")
+        project.session.pace.poll(job.has_ended, "a cancelled job to end", set_up=True)
 
 
 @recipe(SUBMIT)

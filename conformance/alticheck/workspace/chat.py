@@ -191,7 +191,8 @@ class Chat:
                 raise
         finally:
             last = reply or session.record.last_reply(tool)
-            if last and last is not earlier and _may_be_billed(last):
+            is_free = self.account.made and last and last.interrupted  # such a user's key is no real one
+            if last and last is not earlier and _may_be_billed(last) and not is_free:
                 session.kept(_unsettled).add(key)
         if reply.error and reply.error.kind not in ("refusal", "crash") and not met_the_output_limit(reply):
             raise Blocked(f"a chat got {reply.describe()}, which is no refusal: it may have been billed", needs=tool)

@@ -55,6 +55,8 @@ class Terms:
         self.failed_starts: dict[str, Exception] = {}
         """By project id, why its runtime could not be brought there. No second start is sent."""
         self.has_run_beside_a_runtime = False
+        self.result_is_all = False
+        """Whether a job's result has come, and no artifact or end of publication has followed it."""
         self.proven: set[str] = set()
         self.manifests: dict[str, str] = {}
         """By the id of each job that may have been submitted."""

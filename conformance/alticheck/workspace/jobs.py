@@ -14,7 +14,7 @@ from alticheck.dialect import Field, kinds, stated
 from alticheck.dialect.fields import Path, is_named
 from alticheck.outcomes import Blocked, NoFixture, Untested, Violation
 from alticheck.session import Session
-from alticheck.workspace.estimates import Terms, arrange, blame_a_failed_start, note_ended_job, try_submit
+from alticheck.workspace.estimates import SUBMIT, Terms, arrange, blame_a_failed_start, note_ended_job, try_submit
 from alticheck.workspace.files import Project
 from alticheck.workspace.paging import pages
 from alticheck.workspace.runtime_states import places, plain
@@ -73,12 +73,15 @@ class Job:
     def await_showing(self) -> bool:
         """After its submit. How long a job takes to show is how long others have to watch for one."""
         pace, shown = self.project.session.pace, self.project.session.kept(_shown)
-        if self.id not in shown and not self.exists():
-            started, slept = time.monotonic(), pace.slept
-            if not pace.poll(self.exists, "a submitted job to show"):
-                return False
-            pace.slowest_start = max(pace.slowest_start, pace.slept - slept, time.monotonic() - started)
-        shown.add(self.id)
+        if self.id not in shown:
+            late = 0.0
+            if not self.exists():
+                started, slept = time.monotonic(), pace.slept
+                if not pace.poll(self.exists, "a submitted job to show"):
+                    return False
+                late = max(pace.slept - slept, time.monotonic() - started)
+            pace.note_start(SUBMIT, late)
+            shown.add(self.id)
         return True
 
     def state(self) -> str:
@@ -154,14 +157,18 @@ class Job:
         if _FAILED.fullmatch(self.await_end()) and not self.call(RESULT).succeeded:
             blame_a_failed_start(self.project)
             raise Untested("the analysis of a small design failed", remedy="let the test account's jobs run")
-        pace = self.project.session.pace
+        pace, terms = self.project.session.pace, self.project.session.kept(Terms)
 
         def has_come() -> bool:
             return bool(self.uris()) if (is_published := self.is_published()) is None else is_published
 
-        if pace.poll(has_come, "a job's artifacts to be published"):
+        if terms.result_is_all:
+            pace.poll(lambda: not self.call(RESULT).refused, "a job's result")
+        elif pace.poll(has_come, "a job's artifacts to be published"):
             pace.watch(self.uris)  # the result may lag behind the state
-        elif self.is_published() is False and self.call(RESULT).refused:
+        elif self.call(RESULT).succeeded:
+            terms.result_is_all = True
+        elif self.is_published() is False:
             remedy = "if it is only slow, raise `transition_seconds` in alticheck.toml"
             raise Blocked("gave up waiting for a job's result to be published", needs=tool_named(GET), remedy=remedy)
         return self.call(RESULT)
