@@ -105,7 +105,7 @@ def test_output_limit_on_filler_is_no_breach_of_the_input_limits(serve):
     ran = serve(hook).check("--clause", "ai.input-limits")
 
     assert ran.code == 0, ran.stdout
-    assert len([each for each in ran.checks("pass") if "ai.input-limits" in each["clauses"]]) == 3
+    assert [verdict for check, verdict in ran.verdicts.items() if check.startswith("chat/")] == ["pass"] * 3
 
 
 def test_failing_machine_does_not_pay_for_its_jobs_again(serve):
@@ -230,7 +230,7 @@ def test_link_that_shows_no_expiry_is_untested(serve):
 @pytest.mark.parametrize(("names", "verdict"), [([], "untested"), (["viewer"], "pass")])
 def test_job_authority_needs_a_member_without_runtime_authority(serve, tmp_path, names, verdict):
     server, check = serve(), f"jobs/job-tool-needs-the-execute-scope-and-the-project[{ESTIMATE}]"
-    tokens = {name: server.cloud.tokens[name] for name in ("read_only", "outsider", *names)}
+    tokens = {name: server.cloud.tokens[name.replace("_o", "O")] for name in ("read_only", "outsider", *names)}
     sections = [f'[identities.{name}]\ntoken_env = "{name.upper()}"\n' for name in tokens]
     (tmp_path / "alticheck.toml").write_text("".join(sections))
 

@@ -184,3 +184,11 @@ def test_longer_names_keep_a_git_page_within_its_limit(speaker):
     server = speaker(seed_where(lambda s: s.choices.page_share == 1 and s.name("unstaged") == "workingTreeStatus"))
     server.main.files.put_all({f"{'a' * 250}/{'b' * 250}/{index:072}": b"" for index in range(60)})
     assert len(json.dumps(server.call("workspace.git.status", **server.own))) <= limits.GIT_PAGE_BYTES
+
+
+def test_some_dialects_list_the_dearest_first(speaker):
+    server = speaker(seed_where(lambda style: style.dearest_first and not style.choices.jobs_need_runtime))
+
+    assert server.get("workspace.jobs.estimate", "estimate.offers[].tier", **server.own) == "priority"
+    assert server.get("ai.models.list", "models[].modelId").endswith("reasoner")
+    assert server.get("ai.models.list", "models[].efforts")[0] == "high"

@@ -37,6 +37,7 @@ _ABOUT_INPUT = re.compile(r"input|context|messages|prompt|request.{0,12}(?:too|s
 _PROVIDER_FAILED = re.compile(
     r"upstream|context.?window|provider(?:.?call|.?request)?.{0,5}(?:error|fail|time|overload|returned)", re.IGNORECASE
 )
+_BILLIONS_OF_WEIGHTS = re.compile(r"\b(\d+(?:\.\d+)?)b\b", re.IGNORECASE)
 _PRICE = f"{MODELS}:models.price"
 _FAR_DEARER = 10
 _MODELS_TO_TRY = 4
@@ -79,9 +80,16 @@ class Model:
         return tier_of({key: value for key, value in walk(about) if kinds.text(value)}, MODEL_TIERS)
 
     @property
-    def dearness(self) -> tuple[bool, float, int, bool]:
+    def dearness(self) -> tuple[bool, float, int, float, bool]:
         """By its price, else by its name. One that takes efforts reasons, which is paid for as output."""
-        return self.price is None, self.price or 0, self.tier, bool(self.node.get(EFFORTS))
+        size = _BILLIONS_OF_WEIGHTS.search(str(self.node.get(MODEL_ID)))
+        return (
+            self.price is None,
+            self.price or 0,
+            self.tier,
+            float(size[1] if size else "inf"),
+            bool(self.node.get(EFFORTS)),
+        )
 
     def is_far_dearer_than(self, other: "Model") -> bool:
         if self.price is None or other.price is None:

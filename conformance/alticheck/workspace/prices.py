@@ -20,8 +20,10 @@ _NOT_WHAT_IS_PAID = re.compile(
 )
 _WHOLE = re.compile(r"\b(?:total|max|maximum|upper|final|cap|ceiling)\b")
 _PART_OR_RATE = re.compile(
-    r"\b(?:per|rate|unit|min|minimum|lower|base|list|breakdown|item|display|formatted|label)s?\b"
+    r"\b(?:per|rates?|unit|min|minimum|lower|base|list|breakdown|items?|display|formatted|label)\b"
 )
+_RATE = re.compile(r"\bper\b|^(?:input|output|prompt|completion) tokens?$")
+_LABEL = re.compile(r"\b(?:id|version|at|percent|seconds?|ms)$")
 _FRACTIONS = {"cent": 2, "minor": 2, "milli": 3, "micro": 6, "nano": 9}
 _DECIMALS = ("scale", "decimals", "exponent", "precision")
 
@@ -121,11 +123,11 @@ def _number(value: object) -> tuple[float, str] | None:
 
 def _is_price(path: Path, name: str, unit: str) -> bool:
     own = _words(path[-1]) if path else ""
-    is_other_measure = _OTHER_MEASURES.search(own) and not (_MONEY.search(own) or " per " in f" {own} ")
-    is_label = re.search(r"\b(?:id|version|at|percent|seconds?|ms)$", own) and " per " not in f" {own} "
-    return bool(_MONEY.search(f"{name} {unit}")) and not (
-        is_other_measure or is_label or _NOT_WHAT_IS_PAID.search(name)
-    )
+    if not _MONEY.search(f"{name} {unit}") or _NOT_WHAT_IS_PAID.search(name):
+        return False
+    if _RATE.search(own):
+        return True
+    return not _LABEL.search(own) and bool(_MONEY.search(own) or not _OTHER_MEASURES.search(own))
 
 
 def _doubt(name: str, unit: str) -> tuple[bool, bool, bool]:

@@ -20,7 +20,8 @@ from alticheck_simulator.defects.kit import (
     swapped,
     then,
 )
-from alticheck_simulator.defects.wiring import adds, lists, validates
+from alticheck_simulator.defects.wiring import adds, at_stage, lists, validates
+from alticheck_simulator.pipeline import Stage
 from alticheck_simulator.refusals import Json
 
 topic = Topic("ai")
@@ -193,4 +194,15 @@ topic.on(SETUP, "ai.no-keys", "access.unknown-arguments")(
             }
         )
     ),
+)
+
+
+def _save_then_validate(call: Call, validate: Stage) -> None:
+    if key := call.arguments.get("apiKey"):
+        named_slot(call).save(key)
+    validate(call)
+
+
+topic.on(SETUP, "ai.no-keys", "ai.form-only")(
+    "refused-key-is-saved", "Setup refuses an `apiKey`, and saves it.", at_stage("arguments", _save_then_validate)
 )

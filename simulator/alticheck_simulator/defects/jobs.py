@@ -21,6 +21,7 @@ from alticheck_simulator.defects.kit import (
     first,
     holds,
     ignores,
+    later,
     overlooks,
     races,
     refuses,
@@ -33,7 +34,7 @@ from alticheck_simulator.defects.kit import (
 )
 from alticheck_simulator.defects.paging import steps
 from alticheck_simulator.defects.projects import start_a_job
-from alticheck_simulator.defects.runtime import starts_if, takes_any_id
+from alticheck_simulator.defects.runtime import runtime, starts_if, takes_any_id
 from alticheck_simulator.defects.wiring import needs, omits, skips
 from alticheck_simulator.fitting import next_offset
 from alticheck_simulator.job_queue import Job, Queue
@@ -77,6 +78,15 @@ def _bundling(view: Callable[[str, File], tuple[str, File]]) -> Wrapper:
     return wrapper
 
 
+def _is_stopped(call: Call) -> bool:
+    return runtime(call).state == "stopped"
+
+
+def _start(call: Call) -> None:
+    runtime(call).enter("running")
+    runtime(call).starts += 1
+
+
 for tool in (GET, RESULT, ARTIFACT):
     topic.on(tool, "job.authority", "access.scope", token_alone=False)(
         f"read-scope-for-{tool.split('.')[2]}",
@@ -86,7 +96,16 @@ for tool in (GET, RESULT, ARTIFACT):
 topic.on(SUBMIT, "job.authority", "access.project", token_alone=False)(
     "viewer-may-submit", "A read-only member may submit.", needs(Authority.VIEWER)
 )
+for tool in (GET, RESULT, ARTIFACT):
+    topic.on(tool, "job.authority", token_alone=False)(
+        f"viewer-may-use-{tool.split('.')[2]}", "A member needs no runtime authority.", needs(Authority.VIEWER)
+    )
 
+topic.on(RESULT, "job.no-start")(
+    "result-starts-the-runtime-later",
+    "Reading a result starts a stopped runtime a little later.",
+    later(_start, _is_stopped),
+)
 topic.on(ESTIMATE, "job.no-start")(
     "estimate-starts-the-runtime", "An estimate starts a stopped runtime.", starts_if("stopped")
 )
@@ -375,4 +394,15 @@ plant(
     "completed-job-reported-cancelled",
     "A cancel's reply calls a completed job cancelled.",
     edits(lambda call, job: {"state": "cancelled"} if _job(call).ended else {}),
+)
+
+
+def _is_of_another_manifest(call: Call) -> bool:
+    return bool(call.arguments["manifestVersion"] != call.project.files.manifest_version)
+
+
+topic.on(SUBMIT, "job.submit-exact", "job.stale-estimate", token_alone=False)(
+    "refused-submit-is-queued-later",
+    "A submit of another manifest is refused, and starts a job a little later.",
+    later(start_a_job, _is_of_another_manifest),
 )
