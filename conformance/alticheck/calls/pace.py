@@ -2,8 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import TypeVar
 
 from alticheck.outcomes import Blocked
@@ -40,10 +39,6 @@ class Pace:
     def sleep(self, seconds: float) -> None:
         self._sleep(seconds)
         self.slept += seconds
-
-    @contextmanager
-    def expecting_nothing(self) -> Iterator[None]:
-        yield
 
     def poll(
         self, probe: Callable[[], T | None], what: str, seconds: float | None = None, *, set_up: bool = False

@@ -3,12 +3,11 @@
 from collections.abc import Callable
 from typing import Any
 
-from alticheck.outcomes import NoFixture
 from alticheck.session import Session
 from alticheck.workspace import runtime
 from alticheck.workspace.existing import any_project
 from alticheck.workspace.files import Project
-from alticheck.workspace.inertness import blame_a_starting_read
+from alticheck.workspace.inertness import blame_a_starting_read, none_unprovisioned
 from alticheck.workspace.recipes import ValidCall, recipe
 from alticheck.workspace.runtime import GET, PROVISION, RESUME, STATUS, STOP
 from alticheck.workspace.runtime_projects import cycling_project, running_project, unprovisioned_project
@@ -56,7 +55,7 @@ def provision(session: Session) -> ValidCall:
     project = unprovisioned_project(session)
     runs = runtime.phase(project) == "running"
     if runs and not session.kept(_provisions_what_runs):
-        raise NoFixture("new projects come provisioned", remedy="let a test account's projects start unprovisioned")
+        raise none_unprovisioned(session)
     applied = None if runs else _starts_from_now(project)
     return _lifecycle_call(project, runtime.new_operation(project, PROVISION), applied=applied, invisible=runs)
 

@@ -56,8 +56,10 @@ def idleness(project: Project, via: str) -> Idleness:
     return Idleness(moments | counts, {path: each for path, each in shown.items() if path not in moments | counts})
 
 
-def let_time_pass(session: Session) -> None:
-    if _has_meter(session):
+def let_time_pass(session: Session, *, patient: bool = False) -> None:
+    if patient:
+        session.pace.watch(lambda: None)
+    elif _has_meter(session):
         session.control.advance(_CLOCK_STEP_SECONDS)
     else:
         session.pace.sleep(_PAUSE_SECONDS)

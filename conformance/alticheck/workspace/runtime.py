@@ -2,6 +2,7 @@
 
 import uuid
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -123,10 +124,33 @@ def handle_in(project: Project, opened: Reply) -> str:
     return str(opened[HANDLE])
 
 
-def reaches(project: Project, wanted: Phase, via: str | None = None, seen: Sight | None = None) -> bool:
-    """Wait for the runtime to come to rest in that phase. `seen` is a sight of just now."""
+def _stopwatch(project: Project, wanted: Phase) -> Callable[[Phase], Phase]:
+    """Given each phase that is seen after a lifecycle call, it notes how long that call took to show."""
+    pace, tool = project.session.pace, _last_lifecycle_call(project)
+    began, has_lagged, has_shown = pace.slept, False, False
+
+    def see(now: Phase) -> Phase:
+        nonlocal has_lagged, has_shown
+        if now not in (wanted, "moving"):
+            has_lagged = True
+        elif tool and not has_shown:
+            has_shown = True
+            pace.note_start(tool, pace.slept - began if has_lagged else 0)
+        return now
+
+    return see
+
+
+def reaches(
+    project: Project, wanted: Phase, via: str | None = None, seen: Sight | None = None, *, set_up: bool = True
+) -> bool:
+    """Wait for the runtime to come to rest in that phase. `seen` is a sight of just now.
+
+    A check that fails if it does not must say that this is no `set_up`, so that it always has its full patience.
+    """
     habits, pace = project.session.kept(Habits), project.session.pace
     resumable, is_too_soon = habits.resumable, seen is not None or wanted in habits.take_time
+    see = _stopwatch(project, wanted)
 
     def arrival() -> Sight | None:
         nonlocal is_too_soon
@@ -134,7 +158,7 @@ def reaches(project: Project, wanted: Phase, via: str | None = None, seen: Sight
             is_too_soon = False
             return None
         sight = look(project, via)
-        if phase_of(project, sight) == wanted:
+        if see(phase_of(project, sight)) == wanted:
             return sight
         habits.take_time.add(wanted)
         return None
@@ -143,7 +167,8 @@ def reaches(project: Project, wanted: Phase, via: str | None = None, seen: Sight
         return sight.plain_phase == "down" or sight in resumable
 
     if seen is None or phase_of(project, seen) != wanted:
-        seen = pace.poll(arrival, f"a runtime to be {wanted}, by {via or witness(project.session)}")
+        what = f"a runtime to be {wanted} after {_last_lifecycle_call(project)}, by {via or witness(project.session)}"
+        seen = pace.poll(arrival, what, project.session.plan.settings.transition_seconds, set_up=set_up)
     if seen is None:
         return False
     if wanted == "down" and resumable and not is_surely_stopped(seen):  # other words may name a transition
@@ -170,12 +195,13 @@ def at_rest(project: Project, via: str | None = None) -> Phase:
     unwatched = [each for each in project.changes[_history(project).watched :] if each in (PROVISION, STOP, RESUME)]
     if unwatched:
         wanted: Phase = "down" if unwatched[-1] == STOP else "running"
+        see = _stopwatch(project, wanted)
 
         def beginning() -> Sight | None:
             sight = look(project, via)
-            return sight if phase_of(project, sight) in (wanted, "moving") else None
+            return sight if see(phase_of(project, sight)) in (wanted, "moving") else None
 
-        begun = pace.poll(beginning, "a transition to begin", _GRACE_SECONDS)
+        begun = pace.poll(beginning, "a transition to begin", max(_GRACE_SECONDS, pace.watch_seconds))
         if begun and reaches(project, wanted, via, begun):
             return wanted
     elif (now := phase(project, via)) != "moving":
@@ -211,14 +237,14 @@ def too_slow(wanted: Phase, tool: Tool) -> Blocked:
 
 def _start(project: Project) -> Reply:
     if STOP in project.changes:
-        return try_resume(project)
+        return try_resume(project, set_up=True)
     # One that stopped for being idle has to be resumed.
     if PROVISION in project.changes and project.session.offers(RESUME) and (resumed := _resume_once(project)).ok:
         return resumed
-    return try_provision(project, new_operation(project, PROVISION))
+    return try_provision(project, new_operation(project, PROVISION), set_up=True)
 
 
-def try_provision(project: Project, arguments: dict[str, Any]) -> Reply:
+def try_provision(project: Project, arguments: dict[str, Any], *, set_up: bool = False) -> Reply:
     """A project that is still being created may refuse for a while."""
     replies: list[Reply] = []
 
@@ -226,7 +252,7 @@ def try_provision(project: Project, arguments: dict[str, Any]) -> Reply:
         replies.append(project.call(PROVISION, arguments))
         return not replies[-1].refused or phase(project) != "down"
 
-    project.session.pace.poll(is_settled, "a project that can be provisioned", _GRACE_SECONDS)
+    project.session.pace.poll(is_settled, "a project that can be provisioned", _GRACE_SECONDS, set_up=set_up)
     return replies[-1]
 
 
@@ -258,7 +284,7 @@ def resume_ids(project: Project, *, in_doubt: bool = False) -> list[tuple[str, s
     return others + own if known == GET or (known and not stopped_by_call) else own + others
 
 
-def try_resume(project: Project) -> Reply:
+def try_resume(project: Project, *, set_up: bool = False) -> Reply:
     """Resume with whichever id the server takes. It may refuse them all until a stop has quite ended."""
     replies: list[Reply] = []
 
@@ -266,7 +292,7 @@ def try_resume(project: Project) -> Reply:
         replies.append(_resume_once(project, in_doubt=bool(replies)))
         return not replies[-1].refused
 
-    project.session.pace.poll(is_answered, "a runtime that can be resumed", _GRACE_SECONDS)
+    project.session.pace.poll(is_answered, "a runtime that can be resumed", _GRACE_SECONDS, set_up=set_up)
     return replies[-1]
 
 

@@ -1,9 +1,12 @@
 """Shared projects whose runtime is in a known phase. Starting one costs money, so there are few."""
 
+from contextlib import suppress
+
+from alticheck.outcomes import Blocked, Untested, Violation
 from alticheck.session import Session
 from alticheck.workspace.files import Project
 from alticheck.workspace.readiness import Readiness
-from alticheck.workspace.runtime import PROVISION, at_rest, ensure_running, ensure_stopped
+from alticheck.workspace.runtime import PROVISION, RESUME, at_rest, ensure_running, ensure_stopped
 from alticheck.workspace.scratch import Scratch
 
 
@@ -53,3 +56,16 @@ def unprovisioned_project(session: Session, via: str | None = None) -> Project:
         project = scratch.shared(_awaits_provisioning, bare=readiness.needs_provisioning)
     at_rest(project, via)
     return project
+
+
+def time_a_resume(session: Session) -> None:
+    """Before a watch for a start: how long does one take to show? In most runs an earlier check has found out."""
+    if RESUME not in session.pace.timed and session.offers(RESUME):
+        session.kept(_stop_and_resume)
+
+
+def _stop_and_resume(session: Session) -> None:
+    with suppress(Blocked, Untested, Violation):  # a broken lifecycle tool is for its own checks to report
+        project = cycling_project(session)
+        ensure_stopped(project)
+        ensure_running(project)

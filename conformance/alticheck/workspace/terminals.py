@@ -107,11 +107,29 @@ class Terminal:
 
     def is_usable(self) -> bool:
         """Two witnesses, in case one is the very tool that takes a dead handle. A write may revive it."""
-        return self.try_resize().succeeded and self.try_write("\n").succeeded
+        resized = self.try_resize()
+        if resized.refused:
+            return False
+        written = self.try_write("\n")
+        return not written.refused and (resized if resized.succeeded else written).require().ok
+
+    def need_usable(self) -> None:
+        """The control for `is_usable`, which says nothing while a tool refuses even an open terminal."""
+        if not self.is_usable():
+            self.try_resize().require()
+            self.enter("")
+
+    def has_received(self, word: str) -> bool:
+        """Input keeps its order, so once a later word has come, an earlier one will not come any more."""
+        with suppress(Untested):
+            self.say()
+        return word.encode() in self.listen()
 
     def dies(self) -> bool:
         """A close may take a moment."""
-        return bool(self.project.session.pace.poll(lambda: not self.is_usable(), "a terminal to close", 2))
+        return bool(
+            self.project.session.pace.poll(lambda: not self.is_usable(), "a terminal to close", _ANSWER_SECONDS)
+        )
 
     def need_dead(self) -> None:
         """It was closed, so `terminal.close` is to blame if it lives on."""
@@ -156,13 +174,17 @@ class Terminal:
                 self.cursor, self._heard = page[NEXT_CURSOR], self._heard + output_of(page)
         return self._heard + unsettled
 
-    def hears(self, wanted: str | Callable[[bytes], object], seconds: float = _ANSWER_SECONDS) -> bool:
+    def hears(
+        self, wanted: str | Callable[[bytes], object], seconds: float = _ANSWER_SECONDS, *, set_up: bool = False
+    ) -> bool:
         """Wait for a text, or for output that passes a test."""
 
         def has_come() -> object:
             return wanted(self.listen()) if callable(wanted) else wanted.encode() in self.listen()
 
-        return bool(self.project.session.pace.poll(has_come, f"a terminal's answer within {seconds}", seconds))
+        return bool(
+            self.project.session.pace.poll(has_come, f"a terminal's answer within {seconds}", seconds, set_up=set_up)
+        )
 
     def say(self) -> str:
         """Put a new word into the output: a shell prints it, and a mere echo repeats it."""
@@ -173,7 +195,7 @@ class Terminal:
 
     def need_echo(self, word: str) -> None:
         """Without it, a write that was accepted cannot be told from one that was thrown away."""
-        if self.hears(word):
+        if self.hears(word, set_up=True):
             return
         self.blame_the_cursor(word)
         if word.encode() not in self.listen():  # it may have come just now
@@ -189,7 +211,7 @@ class Terminal:
         start = len(self.listen())
         self.enter(command)
         word = self.say()
-        self.hears(lambda heard: re.search(rb"(?<!echo )" + word.encode(), heard), 2)
+        self.hears(lambda heard: re.search(rb"(?<!echo )" + word.encode(), heard), 2, set_up=True)
         text = re.sub(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07]*\x07)", "", self.listen()[start:].decode(errors="replace"))
         return "\n".join(line for line in text.splitlines() if word not in line and not line.endswith(command))
 
@@ -316,4 +338,8 @@ def _counts(project: Project, tool: str) -> dict[Path, int]:
 def free_slots(project: Project, most: int) -> int:
     """How many more terminals can be opened, found by opening them."""
     with closing(project) as opener:
-        return next((count for count in range(most) if not opener().succeeded), most)
+        for count in range(most):
+            if (reply := opener()).refused:
+                return count
+            reply.require()
+    return most

@@ -3,7 +3,7 @@
 import re
 
 from alticheck.calls.reply import Reply
-from alticheck.outcomes import Violation
+from alticheck.outcomes import Blocked, Violation
 from alticheck.workspace.files import READ_MANIFEST, VERSION, Project
 from alticheck.workspace.search import SEARCH, try_search
 from alticheck.workspace.text import as_decoded, sha256
@@ -21,7 +21,7 @@ def follow_a_file(project: Project) -> None:
     for text in ("first", "second"):
         chunk = _compare(project, change, text)
         if not chunk.succeeded:
-            return
+            raise Blocked("a file that was written is neither listed nor read", needs=change.tool)
         earlier, path = change, change.sent["path"]
         versions = {"file_version": chunk[VERSION], "manifest": chunk[READ_MANIFEST]}
         if text == "first":
@@ -32,8 +32,7 @@ def follow_a_file(project: Project) -> None:
             return
         if change.refused and not earlier.holds(chunk[VERSION]):
             raise _outvoted(READ, "the `version` that the write returned, which the next change needs")
-        if not change.succeeded:
-            return
+        change.require()
     _compare(project, change, None)
 
 

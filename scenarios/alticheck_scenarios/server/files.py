@@ -11,6 +11,7 @@ from alticheck.runner.marks import checks_together
 from alticheck.workspace.files import READ_MANIFEST, VERSION
 from alticheck.workspace.racing import race
 from alticheck.workspace.samples import ANALYSIS_FOLDER
+from alticheck.workspace.side_effects import has_side_effect, jobs_started, need_to_see_jobs, time_a_job
 from alticheck.workspace.text import noise, numbered_text, sha256
 from alticheck_contract import Tool, tool_named
 
@@ -294,13 +295,16 @@ def test_change_with_a_lost_reply_cannot_apply_twice(project: Project, tool: Too
 
     project.call(tool, uncertain, mode="abandon")
     project.session.pace.poll(lambda: project.snapshot()[0] != rival["manifestVersion"], "an abandoned change", 0.3)
-    project.call(WRITE, rival)
-    project.session.pace.sleep(0.02)
+    rivalry = project.call(WRITE, rival)
 
-    paths = project.paths()
-    applied = path not in paths or project.content(path, text) != text
-    if applied:
-        assert project.call(tool, uncertain).refused, "a conflict for a repeat of the change that applied"
+    def has_applied() -> bool:
+        return path not in project.paths() or project.content(path, text) != text
+
+    applied, paths = has_applied(), project.paths()
+    if not applied:
+        rivalry.require()
+        assert not project.session.pace.watch(has_applied), "no change from a manifest that is no longer current"
+    assert project.call(tool, uncertain).refused, "a conflict for a repeat, as the manifest has moved on"
     if applied and tool.short == WRITE:
         assert project.content(path, uncertain["content"]) == uncertain["content"], "the whole new content"
         assert rival["path"] not in paths, "a conflict for a second change from the same manifest"
@@ -339,20 +343,30 @@ def test_path_that_leaves_the_workspace_is_refused(project: Project, tool: Tool)
             assert project.snapshot() == before, "no change"
 
 
-@checks("file.no-analysis", tool=WRITE)
-def test_writing_saves_no_analysis(project: Project) -> None:
-    before = project.paths()
-
+def _create_a_design(project: Project) -> None:
     project.write("top.sv", f"module top; endmodule // {project.session.unique()}")
-    project.session.pace.sleep(0.05)
 
-    assert [each for each in project.paths() if each.startswith(ANALYSIS_FOLDER) and each not in before] == []
+
+def _edit_each_kind_of_source(project: Project) -> None:
+    for path in ("rtl/a.sv", "rtl/b.v", "rtl/c.svh", "rtl/d.vh") * 2:
+        project.write(path, f"module {path[4]}; endmodule // {project.session.unique()}")
+
+
+def _analyses(project: Project) -> object:
+    return [each for each in project.paths() if each.startswith(ANALYSIS_FOLDER)], jobs_started(project)
+
+
+@checks("file.no-analysis", tool=WRITE)
+def test_writing_saves_no_analysis(fresh_project: Project) -> None:
+    time_a_job(fresh_project.session)
+
+    assert not has_side_effect(fresh_project, _create_a_design, _analyses), "no job and no saved analysis"
+
+    need_to_see_jobs(fresh_project.session)
 
 
 @checks("file.no-analysis", tool=WRITE, needs=["usage"])
-def test_writing_starts_no_job(project: Project, control: Control) -> None:
-    before = control.jobs_started(project.id)
+def test_writing_starts_no_job(fresh_project: Project) -> None:
+    time_a_job(fresh_project.session)
 
-    project.write("top.sv", f"module top; endmodule // {project.session.unique()}")
-
-    assert control.jobs_started(project.id) == before
+    assert not has_side_effect(fresh_project, _edit_each_kind_of_source, _analyses), "no job and no saved analysis"

@@ -7,7 +7,6 @@ import pytest
 
 from alticheck.checking import (
     Blocked,
-    NoFixture,
     People,
     Project,
     Reply,
@@ -17,8 +16,9 @@ from alticheck.checking import (
     checks,
 )
 from alticheck.runner.marks import checks_each
-from alticheck.workspace import runtime
-from alticheck.workspace.inertness import MOMENT_SECONDS, Down, blame_a_starting_read, read_arguments, starts_a_runtime
+from alticheck.workspace import inertness, runtime
+from alticheck.workspace.crediting import credit_only
+from alticheck.workspace.inertness import Down, blame_a_starting_read
 from alticheck.workspace.racing import race
 from alticheck.workspace.recipes import Spare, valid_call
 from alticheck.workspace.runtime import GET, OPEN, PROVISION, RESUME, STATUS, STOP, at_rest, new_operation
@@ -50,7 +50,7 @@ def _gets_there_unwatched(project: Project, wanted: Phase) -> bool:
 
 def _comes_to(project: Project, wanted: Phase, reply: Reply) -> None:
     """If `runtime.get` alone fails to show it, the fault is its own."""
-    if runtime.reaches(project, wanted):
+    if runtime.reaches(project, wanted, set_up=False):
         return
     stuck_in = runtime.phase(project)
     if project.session.offers(STATUS) and _gets_there_unwatched(project, wanted):
@@ -62,6 +62,7 @@ def _comes_to(project: Project, wanted: Phase, reply: Reply) -> None:
 @checks("runtime.reads-inert", tool=GET, depth="smoke")
 def test_runtime_can_be_read(session: Session) -> None:
     assert valid_call(session, tool_named(GET)).send().ok
+    credit_only(session, GET)
 
 
 @checks("runtime.values", tool=PROVISION, depth="smoke")
@@ -152,7 +153,12 @@ def test_value_outside_the_contract_is_refused(spare: ValidCall, tool: Tool) -> 
     for flaw in flaws:
         assert spare.send(flaw).refused
 
-    assert spare.read_state() == spare.state_before, "no change"
+    _changes_nothing(spare)
+
+
+def _changes_nothing(spare: ValidCall) -> None:
+    spare.session.pace.watch(lambda: spare.read_state() != spare.state_before)
+    spare.assert_unchanged()
 
 
 @checks("runtime.authority", tool=LIFECYCLE, verifies=False)
@@ -165,7 +171,7 @@ def test_member_without_authority_changes_no_runtime(session: Session, people: P
     spare = session.kept(Spare).of(tool)
 
     assert spare.send(by=viewer).refused
-    assert spare.read_state() == spare.state_before, "no change"
+    _changes_nothing(spare)
 
 
 def _repeat(project: Project, tool: Tool | str, arguments: dict[str, Any]) -> Reply:
@@ -175,12 +181,11 @@ def _repeat(project: Project, tool: Tool | str, arguments: dict[str, Any]) -> Re
 
 
 def _stays(project: Project, phase: Phase) -> None:
-    seen = {runtime.phase(project)}
-    project.session.pace.sleep(MOMENT_SECONDS)
-    seen.add(runtime.phase(project))
-    if phase == "down" and seen != {phase}:
+    starts = runtime.starts(project)
+    has_moved = project.session.pace.watch(lambda: runtime.phase(project) != phase or runtime.starts(project) != starts)
+    if has_moved and phase == "down":
         blame_a_starting_read(project.session)
-    assert seen == {phase}, f"the runtime to stay {phase}"
+    assert not has_moved, f"the runtime to stay {phase}"
     runtime.note_rest(project)
 
 
@@ -269,11 +274,13 @@ def test_uncertain_call_and_its_repeat_act_once(session: Session, tool: Tool, ho
 
     assert all(each.refused or each.ok for each in replies)
     _comes_to(project, _goal(tool), replies[0])
-    starts = call.applied() if call.applied else 1
-    if starts != 1:
-        call.doubt()
-    assert starts == 1, "one start"
+    if applied := call.applied:
+        if session.pace.watch(lambda: applied() != 1):
+            call.doubt()
+        assert applied() == 1, "one start"
     once = project.current_generation() - generation
+    if not applied and not once:  # a second effect would have left no trace
+        credit_only(session, tool)
     if once > 1:
         control = valid_call(session, tool)
         assert control.project
@@ -294,23 +301,32 @@ def test_read_of_content_resumes_no_runtime(session: Session, tool: Tool) -> Non
     _starts_nothing(session, tool, "stopped")
 
 
+@checks("runtime.reads-inert", tool=FURTHER_READS, verifies=False)
+def test_read_of_content_provisions_no_runtime(session: Session, tool: Tool) -> None:
+    _starts_nothing(session, tool, "unprovisioned")
+
+
 def _starts_nothing(session: Session, tool: Tool, was: Down) -> None:
-    """Other reads have touched a shared project, so a runtime that is up there calls for a trial of this one alone."""
+    """Other reads have touched a shared project, so a runtime that starts there calls for a trial of this one alone."""
+    session.guard.need("execute")
+    if inertness.is_cleared(session, tool.short, was):
+        return
+    if was == "unprovisioned" and inertness.comes_provisioned(session):
+        raise inertness.none_unprovisioned(session)
     other = runtime.witness(session, other_than=tool.short)
-    project = stopped_project(session, other) if was == "stopped" else unprovisioned_project(session, other)
-    arguments, before = read_arguments(project, tool.short), runtime.starts(project)
+    project = inertness.down_project(session, was, other)
+    arguments, has_started = inertness.read_arguments(project, tool.short), inertness.start_probe(project, other)
 
     _repeat(project, tool, arguments)
 
-    session.pace.sleep(MOMENT_SECONDS)
-    if runtime.phase(project, other) == "down":
-        assert runtime.starts(project) == before, "no start"
+    if not session.pace.watch(has_started):
         return
-    starts = starts_a_runtime(session, tool.short, was)
-    if starts is None and was == "stopped":
-        raise Blocked("a stopped runtime does not stay stopped", needs=tool_named(other))
+    starts = inertness.starts_a_runtime(session, tool.short, was)
+    if starts is None and was == "unprovisioned":
+        raise inertness.none_unprovisioned(session)
     if starts is None:
-        raise NoFixture("new projects come provisioned", remedy="let a test account's projects start unprovisioned")
+        blame_a_starting_read(session, was)
+        raise Blocked("a stopped runtime does not stay stopped", needs=tool_named(other))
     assert not starts, "the runtime to stay down"
 
 
@@ -333,3 +349,4 @@ def _follows_the_runtime(session: Session, tool: str) -> None:
     if are_alike:
         blame_a_starting_read(session)
     assert not are_alike, "a running and a stopped runtime to differ"
+    credit_only(session, tool)

@@ -1,14 +1,19 @@
 """A project's Git source."""
 
+from collections.abc import Callable
 from typing import Any
 
-from alticheck.checking import Control, Project, Scratch, Session, checks
+from alticheck.checking import Project, Scratch, Session, Untested, checks
 from alticheck.dialect import kinds
-from alticheck.dialect.fields import is_named
+from alticheck.dialect.fields import is_named, leaves
 from alticheck.workspace import source
 from alticheck.workspace.existing import any_project
+from alticheck.workspace.side_effects import has_side_effect, jobs_started, time_a_job
 from alticheck.workspace.source import DELETE, GET, PUT, SOURCE
+from alticheck.workspace.source_repository import made_up_source, real_source
 
+_REFS = "workspace.git.refs"
+_COMMIT = kinds.matching(r"[0-9a-f]{40}")
 _REMOVED = ("removed", "deleted", "disconnected", "existed", "wasremoved", "changed")
 
 
@@ -89,23 +94,29 @@ def _all_are_refused(project: Project, flaws: list[dict[str, Any]]) -> None:
 @checks("source.no-side-effects", tool=PUT)
 def test_saving_fetches_no_files(fresh_project: Project) -> None:
     """A project that has had a source would hold the fetched files already."""
-    project = fresh_project
-    before = project.snapshot()
-
-    for mode in ("local", "altifigence_cloud"):
-        project.do(PUT, source.new_source(project, mode=mode))
-        project.session.pace.sleep(0.05)
-
-    assert project.snapshot() == before
+    _saving_leaves_alone(fresh_project, _files_and_commits, "no file or commit to be fetched")
 
 
 @checks("source.no-side-effects", tool=PUT, needs=["usage"])
-def test_saving_starts_no_job(project: Project, control: Control) -> None:
-    before = control.jobs_started(project.id)
+def test_saving_starts_no_job(session: Session, fresh_project: Project) -> None:
+    time_a_job(session)
 
-    project.do(PUT, source.new_source(project, mode="altifigence_cloud"))
+    _saving_leaves_alone(fresh_project, jobs_started, "no job")
 
-    assert control.jobs_started(project.id) == before
+
+def _files_and_commits(project: Project) -> object:
+    refs = project.call(_REFS) if project.session.offers(_REFS) else None
+    return project.snapshot(), set(filter(_COMMIT, leaves(refs.payload if refs and refs.succeeded else None)))
+
+
+def _saving_leaves_alone(project: Project, look: Callable[[Project], object], expected: str) -> None:
+    """With a repository that does not exist, the check can fail but cannot pass."""
+    try:
+        save = real_source(project)
+    except Untested:
+        assert not has_side_effect(project, made_up_source, look), expected
+        raise
+    assert not has_side_effect(project, save, look), expected
 
 
 @checks("source.round-trip", tool=DELETE, depth="smoke")

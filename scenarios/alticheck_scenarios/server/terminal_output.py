@@ -5,6 +5,7 @@ from typing import Any
 
 from alticheck.checking import OMIT, Reply, Session, Untested, checks
 from alticheck.workspace.bulk_output import FIRST, numbers_in, printer
+from alticheck.workspace.crediting import credit_only
 from alticheck.workspace.runtime import READ
 from alticheck.workspace.runtime_projects import running_project
 from alticheck.workspace.terminals import (
@@ -59,6 +60,7 @@ def test_write_is_accepted(session: Session) -> None:
         except Untested:
             assert not terminal.ignores("pwd", "ls", f"echo {word}"), "input that has an effect"
             raise
+    credit_only(session, WRITE)
 
 
 @checks("terminal.write-size", tool=WRITE)
@@ -67,8 +69,8 @@ def test_write_reaches_its_own_terminal_only(session: Session) -> None:
     with opened(project) as first, opened(project) as second:
         words = {terminal: terminal.say() for terminal in (first, second)}
 
-        assert words[first].encode() not in second.listen(), "the first terminal's input not to reach the second"
-        assert words[second].encode() not in first.listen(), "the second terminal's input not to reach the first"
+        assert not second.has_received(words[first]), "the first terminal's input not to reach the second"
+        assert not first.has_received(words[second]), "the second terminal's input not to reach the first"
 
 
 def _comments(size: int, letter: str, word: str) -> str:
@@ -85,7 +87,7 @@ def test_write_takes_16_kib_of_utf8_and_no_more(session: Session) -> None:
         for letter in ("x", "é"):
             assert terminal.try_write(_comments(TERMINAL_WRITE_BYTES + 1, letter, too_long)).refused
             assert terminal.try_write(_comments(TERMINAL_WRITE_BYTES, letter, new_word())).ok
-            assert too_long.encode() not in terminal.listen(), "nothing of a refused write to arrive"
+            assert not terminal.has_received(too_long), "nothing of a refused write to arrive"
 
 
 @checks("terminal.write-size", tool=WRITE)
@@ -117,6 +119,7 @@ def test_cursor_continues_the_output(session: Session) -> None:
     assert piecemeal in output_of(*pages) or cursor is OMIT, "the same output in one read as in several"
     if words[0].encode() in whole:  # a read without a cursor need not start at the beginning
         assert whole[: len(earlier + piecemeal)] == earlier + piecemeal
+    credit_only(session, READ, "terminal.read-bounds")  # no output was lost, so no mark could be missed
 
 
 @checks("terminal.read-bounds", tool=READ)

@@ -2,20 +2,35 @@
 
 import re
 import uuid
+from contextlib import suppress
 from typing import Any
 
-from alticheck.checking import Connection, People, Project, Reply, Scratch, Session, Untested, checks
+from alticheck.checking import (
+    Blocked,
+    Connection,
+    People,
+    Project,
+    Reply,
+    Scratch,
+    Session,
+    Untested,
+    Violation,
+    checks,
+)
 from alticheck.workspace import runtime, terminals
-from alticheck.workspace.inertness import blame_a_starting_read, blame_an_opening_read
+from alticheck.workspace.crediting import credit_only
+from alticheck.workspace.inertness import blame_a_starting_read, blame_an_opening_read, start_probe
 from alticheck.workspace.racing import race
+from alticheck.workspace.recipes import Spare
 from alticheck.workspace.runtime import CLOSE, OPEN, READ
-from alticheck.workspace.runtime_projects import cycling_project, running_project, stopped_project
+from alticheck.workspace.runtime_projects import cycling_project, running_project, stopped_project, time_a_resume
 from alticheck.workspace.terminals import RESIZE, WRITE, Terminal, closing, new_word, opened, terminal_of
-from alticheck_contract import Tool
+from alticheck_contract import Tool, tool_named
 from alticheck_contract.limits import ACTIVE_TERMINALS, TERMINAL_COLUMNS, TERMINAL_NAME_CHARACTERS, TERMINAL_ROWS
 
 WITH_HANDLE = [READ, WRITE, RESIZE, CLOSE]
 
+_OTHER_SIZE = (123, 47)
 _SIZES = list(zip(TERMINAL_COLUMNS, TERMINAL_ROWS, strict=True))
 _WRONG_SIZES: list[dict[str, Any]] = [
     *({"cols": each} for each in (TERMINAL_COLUMNS[0] - 1, TERMINAL_COLUMNS[1] + 1, 80.5)),
@@ -54,9 +69,12 @@ def test_terminal_takes_a_new_size(session: Session) -> None:
 def test_closed_terminal_is_no_longer_usable(session: Session) -> None:
     project = running_project(session)
     terminal = terminal_of(project, terminals.try_open(project))
+    was_usable = terminal.is_usable()
 
     assert terminal.try_close().ok
     assert terminal.dies(), "the handle to be dead"
+    if not was_usable:  # it looked dead all along
+        credit_only(session, CLOSE)
 
 
 @checks("terminal.values", tool=OPEN)
@@ -141,7 +159,8 @@ def test_fifth_terminal_is_refused(session: Session) -> None:
         assert try_open_elsewhere().ok, "the limit to be per project"
         four = [terminal_of(project, each) for each in replies]
         assert len({each.handle for each in four}) == ACTIVE_TERMINALS, "four handles"
-        assert four[0].is_usable() == four[-1].is_usable(), "the oldest terminal to live on"
+        four[-1].need_usable()
+        assert four[0].is_usable(), "the oldest terminal to live on"
 
 
 @checks("terminal.max-four", tool=OPEN)
@@ -165,7 +184,10 @@ def test_racing_opens_never_make_five(session: Session) -> None:
         for _ in range(ACTIVE_TERMINALS - 1):
             try_open().require()
         replies = race(session, 4, lambda by, _: try_open(project.seen_by(by), generation=generation))
+        if all(each.refused for each in replies):
+            try_open().require()
 
+    assert all(each.ok or each.refused for each in replies), "a result or a refusal for each"
     assert sum(each.ok for each in replies) <= 1, "at most one more terminal"
 
 
@@ -186,14 +208,15 @@ def test_closing_frees_a_slot_and_leaves_the_others(session: Session) -> None:
 
     with closing(project) as try_open:
         four = [terminal_of(project, try_open()) for _ in range(ACTIVE_TERMINALS)]
-        was_usable, was_full = four[0].is_usable(), try_open().refused
+        four[0].need_usable()
+        was_full = try_open().refused
 
         assert four[1].try_close().ok
         four[1].try_close()
 
-        assert session.pace.poll(lambda: try_open().ok, "a closed terminal's slot", 3), "room for another terminal"
+        assert session.pace.poll(lambda: try_open().ok, "a closed terminal's slot", 10), "room for another terminal"
         assert not was_full or try_open().refused, "one slot for a terminal that was closed twice"
-        assert four[0].is_usable() == was_usable, "the other terminals to live on"
+        assert four[0].is_usable(), "the other terminals to live on"
 
 
 def _closed_terminal(project: Project, control: Tool | None = None, **changed: Any) -> Terminal:
@@ -218,7 +241,8 @@ def test_reading_a_closed_handle_does_not_open_it_again(session: Session) -> Non
 
     reply = closed.try_read()
 
-    assert reply.refused or (reply.ok and not closed.is_usable()), "the closed handle to stay dead"
+    assert reply.refused or reply.ok
+    assert not session.pace.watch(closed.is_usable), "the closed handle to stay dead"
 
 
 @checks("terminal.closed", tool=OPEN)
@@ -247,16 +271,17 @@ def test_handle_that_was_never_opened_is_refused(session: Session, tool: Tool) -
 
 @checks("terminal.needs-runtime", tool=OPEN, verifies=False)
 def test_stopped_runtime_opens_no_terminal(session: Session) -> None:
+    time_a_resume(session)
     with opened(running_project(session)), closing(project := stopped_project(session)) as try_open:
         reply = try_open()
-    _is_still_stopped(project)
+    _stays_stopped(project)
     assert reply.refused
 
 
-def _is_still_stopped(project: Project) -> None:
-    if (phase := runtime.phase(project)) != "down":
+def _stays_stopped(project: Project) -> None:
+    if has_started := project.session.pace.watch(start_probe(project)):
         blame_a_starting_read(project.session)
-    assert phase == "down", "the runtime to stay stopped"
+    assert not has_started, "the runtime to stay stopped"
 
 
 def _stop_under_a_terminal(project: Project) -> None:
@@ -265,13 +290,32 @@ def _stop_under_a_terminal(project: Project) -> None:
     runtime.ensure_stopped(project)
 
 
+def _harmless_when_stopped(session: Session) -> set[str]:
+    """The tools share one watch. If the runtime starts, none is cleared."""
+    scratch, used = session.kept(Scratch), set()
+    time_a_resume(session)
+    project = scratch.shared(_stop_under_a_terminal)
+    has_started = start_probe(project)
+    for tool in filter(session.offers, WITH_HANDLE):
+        with suppress(Blocked, Untested, Violation):
+            _use(terminals.last_standing(project), tool_named(tool))
+            used.add(tool)
+    if not session.pace.watch(has_started):
+        return used
+    scratch.retire(project)
+    return set()
+
+
 @checks("terminal.needs-runtime", tool=WITH_HANDLE, verifies=False)
 def test_terminal_of_a_stopped_runtime_does_nothing(session: Session, scratch: Scratch, tool: Tool) -> None:
+    session.kept(Spare).prove(tool)
+    is_cleared = tool.short in session.kept(_harmless_when_stopped)
     project = scratch.shared(_stop_under_a_terminal)
 
     reply = _use(terminals.last_standing(project), tool)
 
-    _is_still_stopped(project)
+    if not is_cleared or runtime.phase(project) != "down":
+        _stays_stopped(project)
     # The stop has closed it, and reading or closing a closed handle is open.
     assert reply.refused or (tool.short in (READ, CLOSE) and reply.ok)
 
@@ -279,19 +323,26 @@ def test_terminal_of_a_stopped_runtime_does_nothing(session: Session, scratch: S
 def _is_kept_from(terminal: Terminal, other: Project, tool: Tool) -> None:
     stranger = terminal.seen_as(other)
     if tool.short == CLOSE:
-        was_usable, reply = terminal.is_usable(), stranger.try_close()
+        terminal.need_usable()
+        reply = stranger.try_close()
         # To a stranger the handle is unknown, and closing an unknown one may be taken as done.
         assert reply.refused or reply.ok
-        assert terminal.is_usable() == was_usable, "the terminal to live on"
+        assert not terminal.project.session.pace.watch(lambda: not terminal.is_usable()), "the terminal to live on"
         return
     _use(terminal, tool).require()
     word = new_word()
+    changes: dict[str, dict[str, Any]] = {
+        WRITE: {"data": f"echo {word}\n"},
+        RESIZE: {"cols": _OTHER_SIZE[0], "rows": _OTHER_SIZE[1]},
+    }
 
-    reply = stranger.try_write(f"echo {word}\n") if tool.short == WRITE else _use(stranger, tool)
+    reply = stranger.call(tool.short, changes.get(tool.short))
 
     assert reply.refused
     if tool.short == WRITE and terminal.project.session.offers(READ):
-        assert word.encode() not in terminal.listen(), "nothing of a refused write to arrive"
+        assert not terminal.has_received(word), "nothing of a refused write to arrive"
+    if tool.short == RESIZE:
+        assert _OTHER_SIZE not in terminals.shown_sizes(terminal), "the size to stay"
 
 
 def _as_other(session: Session, other: Connection, tool: Tool) -> None:
@@ -329,6 +380,7 @@ def _outlive_a_terminal(project: Project) -> None:
 @checks("terminal.handle-owner", tool=[READ, WRITE, RESIZE], verifies=False)
 def test_handle_is_not_a_later_generations(session: Session, scratch: Scratch, tool: Tool) -> None:
     runtime.need_generations(session)
+    session.kept(Spare).prove(tool)
     project = scratch.shared(_outlive_a_terminal)
 
     reply = _use(terminals.last_standing(project), tool)

@@ -14,6 +14,7 @@ from alticheck_simulator.defects.kit import (
     Mistake,
     Run,
     around,
+    later,
     maps,
     overlooks,
     races,
@@ -347,6 +348,11 @@ plant(
     "write-starts-an-analysis",
     "Saving a source file starts a job.",
     then(start_a_job, lambda call: call.arguments["path"].endswith((".sv", ".v"))),
+)
+plant(
+    "write-starts-an-analysis-later",
+    "Saving a source file starts a job two seconds later.",
+    later(start_a_job, lambda call: call.arguments["path"].endswith((".sv", ".v"))),
 )
 
 

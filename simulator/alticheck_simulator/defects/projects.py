@@ -9,6 +9,7 @@ from alticheck_simulator.defects.kit import (
     Mistake,
     Run,
     edits,
+    later,
     maps,
     overlooks,
     refuses,
@@ -21,6 +22,7 @@ from alticheck_simulator.defects.kit import (
 )
 from alticheck_simulator.defects.staleness import remembers
 from alticheck_simulator.defects.wiring import enforces, needs, omits, validates
+from alticheck_simulator.git.hosting import Hosting
 from alticheck_simulator.job_queue import Queue
 from alticheck_simulator.model import Authority
 from alticheck_simulator.store import File
@@ -265,3 +267,14 @@ topic.on("project.source.put", "source.no-side-effects")(
 topic.on("project.source.put", "source.no-side-effects", token_alone=False)(
     "source-analyzed-on-save", "Saving a source starts a job.", then(start_a_job)
 )
+
+
+def _check_out(call: Call) -> None:
+    name = call.arguments["remoteUrl"].rpartition("/")[2]
+    if any(each.name == name and each.branches for each in call.cloud.world.state(Hosting).remotes.values()):
+        call.project.files.put("LICENSE", File(b"From the remote repository.\n"))
+
+
+plant = topic.on("project.source.put", "source.no-side-effects", token_alone=False)
+plant("source-analyzed-later", "Saving a source starts a job two seconds later.", later(start_a_job))
+plant("real-source-fetched-later", "A repository that exists is checked out two seconds later.", later(_check_out))

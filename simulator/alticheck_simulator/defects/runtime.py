@@ -1,6 +1,7 @@
 """The runtime's lifecycle."""
 
 import re
+from functools import partial
 from uuid import NAMESPACE_URL, uuid5
 
 from alticheck_contract import arguments as a
@@ -16,6 +17,7 @@ from alticheck_simulator.defects.kit import (
     around,
     crashes,
     first,
+    later,
     maps,
     overlooks,
     races,
@@ -34,15 +36,20 @@ def runtime(call: Call) -> Runtime:
     return runtime_of(call.cloud, call.project)
 
 
-def starts_if(state: State, when: Condition = always) -> Mistake:
-    def start(call: Call) -> None:
-        if (found := runtime(call)).state == state:
-            found.enter("running")
-            found.starts += 1
-            found.last_activity = call.now
-            call.project.has_workspace = True
+def _start_from(state: State, call: Call) -> None:
+    if (found := runtime(call)).state == state and not call.project.deletion_id:
+        found.enter("running")
+        found.starts += 1
+        found.last_activity = call.now
+        call.project.has_workspace = True
 
-    return first(start, when)
+
+def starts_if(state: State, when: Condition = always) -> Mistake:
+    return first(partial(_start_from, state), when)
+
+
+def starts_later_if(state: State, when: Condition = always) -> Mistake:
+    return later(partial(_start_from, state), lambda call: runtime(call).state == state and when(call))
 
 
 def takes_any_id(argument: str) -> Mistake:
@@ -104,6 +111,11 @@ topic.on(PROVISION, "runtime.idempotent")(
 topic.on(PROVISION, "runtime.idempotent")(
     "late-provision-resumes", "A repeat starts a runtime that was stopped since.", starts_if("stopped", _is_known)
 )
+topic.on(PROVISION, "runtime.idempotent")(
+    "late-provision-resumes-later",
+    "A repeat starts a runtime that was stopped since, two seconds later.",
+    starts_later_if("stopped", _is_known),
+)
 topic.on(STOP, "runtime.idempotent")(
     "repeated-stop-stops-again", "A repeat stops a runtime that was resumed since.", around(_again_from("running"))
 )
@@ -133,8 +145,17 @@ plant(
 plant = topic.on("workspace.runtime.get", "runtime.reads-inert")
 plant("get-provisions", "Reading a runtime that does not exist starts one.", starts_if("unprovisioned"))
 plant("get-resumes", "Reading a stopped runtime resumes it.", starts_if("stopped"))
+plant("get-resumes-later", "Reading a stopped runtime resumes it two seconds later.", starts_later_if("stopped"))
 plant("get-crashes", "Every read of the runtime ends in HTTP 500.", crashes())
 for tool, name in (("workspaces.get", "details"), ("workspace.file.read", "file-read"), ("workspace.search", "search")):
     topic.on(tool, "runtime.reads-inert")(
         f"{name}-resumes", "The read resumes a stopped runtime.", starts_if("stopped")
     )
+    topic.on(tool, "runtime.reads-inert")(
+        f"{name}-resumes-later", "The read resumes a stopped runtime two seconds later.", starts_later_if("stopped")
+    )
+topic.on("workspace.git.history", "runtime.reads-inert")(
+    "history-provisions-later",
+    "The read starts a runtime that does not exist, two seconds later.",
+    starts_later_if("unprovisioned"),
+)

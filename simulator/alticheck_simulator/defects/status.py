@@ -7,10 +7,11 @@ from alticheck_simulator.defects.kit import (
     crashes,
     edits,
     first,
+    later,
     swapped,
     then,
 )
-from alticheck_simulator.defects.runtime import runtime, starts_if
+from alticheck_simulator.defects.runtime import runtime, starts_if, starts_later_if
 from alticheck_simulator.defects.terminals import new_terminal
 
 topic = Topic("terminals")
@@ -25,6 +26,13 @@ def _ensure_a_terminal(call: Call) -> None:
 plant = topic.on("workspace.status", "status.inert")
 plant("status-resumes", "A status call resumes a stopped runtime.", starts_if("stopped"))
 plant("status-provisions", "A status call starts a runtime that does not exist.", starts_if("unprovisioned"))
+plant("status-resumes-later", "A status call resumes a stopped runtime two seconds later.", starts_later_if("stopped"))
+plant("status-opens-a-terminal-later", "A terminal opens two seconds after a status call.", later(_ensure_a_terminal))
+plant(
+    "status-extends-idle-time-later",
+    "A status call counts as activity two seconds later.",
+    later(lambda call: setattr(runtime(call), "last_activity", call.cloud.clock.now)),
+)
 plant("status-crashes", "Every status call ends in HTTP 500.", crashes())
 plant("status-opens-a-terminal", "A status call makes sure that there is a terminal.", first(_ensure_a_terminal))
 topic.on("workspace.runtime.get", "status.inert")(
@@ -49,3 +57,8 @@ plant("activity-crashes", "Recording activity ends in HTTP 500.", crashes())
 def activity_not_recorded(call: Call, run: Run) -> Result:
     with swapped(runtime(call), last_activity=runtime(call).last_activity):
         return run(call)
+
+
+topic.on("workspace.terminal.write", "terminal.needs-runtime")(
+    "write-resumes-later", "A refused write resumes a stopped runtime two seconds later.", starts_later_if("stopped")
+)

@@ -52,6 +52,7 @@ def _crossing(tool: str, *uses: str) -> Callable[["Crossing", str], None]:
 class Crossing(Machine):
     judges: ClassVar = {**dict.fromkeys([*_READERS, *_READERS.values(), SEARCH], _CLAUSES), READ: _CLAUSES[1:]}
     uses = ("projects.create", "workspace.files.list", WRITE, READ)
+    rounds = 2
     billable = 2
 
     file_write, file_read, search = _crossing(WRITE), _crossing(READ), _crossing(SEARCH)

@@ -28,7 +28,7 @@ class Files(SavedFiles):
         READ: ("read.continuation", "read.utf16-chunks", "read.base64-chunks", "read.snapshot", "read.requires-base64"),
         LIST: ("list.files-page",),
     }
-    rounds = 2
+    rounds = 3
 
     @rule(WRITE, weight=2, path=PATHS, opening=OPENINGS, pieces=TEXTS)
     def write(self, path: str, opening: str, pieces: Sequence[str]) -> None:

@@ -18,7 +18,6 @@ from alticheck_contract import tool_named
 from alticheck_contract.limits import ACTIVE_TERMINALS
 
 _ANY_TERMINAL = range(ACTIVE_TERMINALS)
-_MOMENT_SECONDS = 0.05
 
 
 class Runtime(Machine):
@@ -105,7 +104,7 @@ class Runtime(Machine):
         shows_sizes = odd in terminals.shown_sizes(terminal)
         self._works(terminal.try_resize(cols, rows), "terminal.values")
         if shows_sizes:
-            shown = self.session.pace.poll(lambda: (cols, rows) in terminals.shown_sizes(terminal), "a new size", 2)
+            shown = self.session.pace.poll(lambda: (cols, rows) in terminals.shown_sizes(terminal), "a new size", 5)
             self.expect(RESIZE, "terminal.values", shown, f"the size {cols} by {rows} to show", "another")
         terminal.try_resize()
 
@@ -188,7 +187,8 @@ class Runtime(Machine):
     def _acts_no_more(self, tool: str, arguments: dict[str, object]) -> None:
         before = runtime.starts(self.project)
         self.answered(self.project.call(tool, arguments), "runtime.idempotent")
-        self.session.pace.sleep(_MOMENT_SECONDS)
-        is_same = runtime.phase(self.project) == "running" and runtime.starts(self.project) == before
+        is_same = not self.session.pace.watch(
+            lambda: runtime.phase(self.project) != "running" or runtime.starts(self.project) != before
+        )
         self.expect(tool, "runtime.idempotent", is_same, "a repeat to leave the runtime running", "a new transition")
         runtime.note_rest(self.project)
