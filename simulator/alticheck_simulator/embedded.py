@@ -51,7 +51,7 @@ class Endpoint:
     def exchange(self, token: str | None, body: bytes) -> tuple[int, bytes] | None:
         """Answer one JSON-RPC request with an HTTP status and body, or with None if the connection is dropped."""
         if refused := self.cloud.turn_away(token):
-            return refused.status, messages.encode(messages.salvage_id(body), refused)
+            return refused.status, messages.encode(None, refused)
         try:
             request = _request(body, self.cloud.request_bytes)
         except messages.Unreadable as error:

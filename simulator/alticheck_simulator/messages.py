@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import islice
 
 import msgspec
 
@@ -12,6 +13,7 @@ from alticheck_simulator.refusals import Json
 SERVER_INFO = {"name": "alticheck-simulator", "version": "1.1.1"}
 META = "io.modelcontextprotocol/"
 NESTING_LEVELS = 100
+MOST_VALUES = 100_000
 ECHOED_CHARACTERS = 256
 
 PARSE_ERROR = -32700
@@ -21,6 +23,7 @@ _ID = rb'"id"\s*:\s*(-?(?:0|[1-9]\d{0,18})(?![\d.eE])|"[ !#-\[\]-~]{0,256}")'
 _LEADING_ID = re.compile(rb"\s*\{[^{\[]*?" + _ID)
 _TRAILING_ID = re.compile(_ID + rb"[^{}\[\]]*\}\s*$")
 _ID_WINDOW_BYTES = 1024
+_THROUGH_NEXT_VALUE_START = re.compile(rb'(?:"(?:[^"\\]++|\\.)*+"?|[^",\[{]++)*+.?', re.DOTALL)
 
 
 class Unreadable(Exception):
@@ -32,9 +35,11 @@ class Unreadable(Exception):
 
 
 def decode(body: bytes, most_bytes: int) -> Json:
-    """Parse a request, within the limits of size and nesting."""
+    """Parse a request, within the limits of size, values and nesting."""
     if len(body) > most_bytes:
         raise Unreadable(f"The request is too large: the limit is {most_bytes} bytes.", status=413)
+    if has_too_many_values(body):
+        raise Unreadable(f"The request holds too many JSON values: the limit is {MOST_VALUES}.", status=413)
     try:
         message = msgspec.json.decode(body)
     except RecursionError:
@@ -48,6 +53,13 @@ def decode(body: bytes, most_bytes: int) -> Json:
     if any(len(str(each)) > ECHOED_CHARACTERS for each in _echoed(message)):
         raise Unreadable(f"A request's id, method and protocol version have at most {ECHOED_CHARACTERS} characters.")
     return message
+
+
+def has_too_many_values(body: bytes) -> bool:
+    """Counted before parsing, as `{}` takes twenty times more memory once parsed. Strings are skipped."""
+    if len(body) <= MOST_VALUES or sum(map(body.count, b",[{")) <= MOST_VALUES:
+        return False
+    return any(islice(_THROUGH_NEXT_VALUE_START.finditer(body), MOST_VALUES, None))
 
 
 def _echoed(message: Json) -> Iterator[object]:
@@ -81,4 +93,5 @@ def salvage_id(body: bytes) -> int | str | None:
 
 def encode(request_id: int | str | None, reply: Reply) -> bytes:
     outcome = {"error": reply.error} if reply.error else {"result": reply.result}
-    return msgspec.json.encode({"jsonrpc": "2.0", "id": request_id, **outcome})
+    known = {} if request_id is None else {"id": request_id}
+    return msgspec.json.encode({"jsonrpc": "2.0", **known, **outcome})

@@ -5,30 +5,40 @@ import secrets
 
 import msgspec
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
-from mcp.server.transport_security import TransportSecurityMiddleware, TransportSecuritySettings
+from mcp.server.transport_security import (
+    RequestBodyLimitMiddleware,
+    TransportSecurityMiddleware,
+    TransportSecuritySettings,
+)
 from starlette.applications import Starlette
 from starlette.datastructures import MutableHeaders
+from starlette.middleware.base import BaseHTTPMiddleware
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.routing import Host, Router
-from starlette.types import Message, Receive, Scope, Send
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from alticheck_contract import limits
 from alticheck_simulator import messages
 from alticheck_simulator.cloud import Cloud
 from alticheck_simulator.control import dispatch, methods_at
 from alticheck_simulator.pages import web_routes
+from alticheck_simulator.pages.frame import FORM_BYTES
 from alticheck_simulator.presentation import Reply
 from alticheck_simulator.registry import discover
+from alticheck_simulator.serving.bodies import Bodies
 from alticheck_simulator.serving.consent import consent_route
 from alticheck_simulator.serving.oauth import MCP_PATH, METADATA_PATH, Provider, SignIn
 from alticheck_simulator.serving.sdk import Context, sdk_server
+from alticheck_simulator.wrapping import Wrapping
 
 CONTROL_PATH = "/control"
 CONTROL_BODY_BYTES = 64 * limits.MIB
 TRANSPORT = "alticheck.transport"
 """The key of the connection's asyncio transport in the ASGI scope's state."""
 
+_PAGE_BODY_BYTES = 2 * FORM_BYTES
+"""For the forms and OAuth, which need no token. A form that is a little too long still gets its own notice."""
 _REPLY = "alticheck.reply"
 _HOSTS = ["127.0.0.1:*", "localhost:*", "[::1]:*"]
 _LOOPBACK_ONLY = TransportSecuritySettings(allowed_hosts=_HOSTS, allowed_origins=[f"http://{each}" for each in _HOSTS])
@@ -52,7 +62,12 @@ class App:
         by_name = Provider(cloud, cloud.base_url.replace("127.0.0.1", "localhost"), sign_in)
         routes += [consent_route(cloud), Host("localhost", Router(by_name.routes()))]
         routes += Provider(cloud, cloud.base_url, sign_in).routes()
-        self._pages = Starlette(routes=routes, lifespan=lambda app: self._sessions.run())
+        pages = Starlette(routes=routes, lifespan=lambda app: self._sessions.run())
+        self._pages = RequestBodyLimitMiddleware(pages, _PAGE_BODY_BYTES)
+        self._bodies = Bodies()
+        self._endpoint: ASGIApp = self._mcp
+        for middleware in cloud.world.state(Wrapping).around_mcp:
+            self._endpoint = BaseHTTPMiddleware(self._endpoint, middleware)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -63,13 +78,15 @@ class App:
             if foreign := await self._security.validate_request(request):
                 await _json(foreign.status_code, {"error": bytes(foreign.body).decode()})(scope, receive, send)
             elif scope["path"] == MCP_PATH:
-                await self._mcp(request, send)
+                await self._endpoint(scope, receive, send)
             elif scope["path"].startswith(CONTROL_PATH + "/"):
                 await (await self._control(request))(scope, receive, send)
             else:
                 await self._pages(scope, receive, send)
         except ClientDisconnect:
             pass  # the client left in mid-request, so nothing ran and nobody waits
+        except TimeoutError:
+            await _json(408, {"error": "the body came too slowly"}, {"connection": "close"})(scope, receive, send)
 
     def _token(self, request: Request) -> str | None:
         if self._anonymous and "authorization" not in request.headers:
@@ -79,17 +96,19 @@ class App:
     async def _control(self, request: Request) -> Response:
         if not secrets.compare_digest((_bearer(request) or "").encode(), self._control_token.encode()):
             return _json(401, {"error": "the control token is missing or wrong"}, {"www-authenticate": "Bearer"})
-        body = await _read(request, CONTROL_BODY_BYTES)
-        if len(body) > CONTROL_BODY_BYTES:
-            return _json(413, {"error": f"a control request has at most {CONTROL_BODY_BYTES} bytes"})
+        body = await self._bodies.read(request, CONTROL_BODY_BYTES)
+        if len(body) > CONTROL_BODY_BYTES or messages.has_too_many_values(body):
+            most = f"{CONTROL_BODY_BYTES} bytes and {messages.MOST_VALUES} JSON values"
+            return _json(413, {"error": f"a control request has at most {most}"})
         path = request.scope["raw_path"].decode("latin-1").removeprefix(CONTROL_PATH)
         query = request.scope["query_string"].decode("latin-1")
         status, answer = dispatch(self._cloud, request.method, f"{path}?{query}", body)
         return _json(status, answer, {"allow": ", ".join(methods_at(path))} if status == 405 else None)
 
-    async def _mcp(self, request: Request, send: Send) -> None:
-        body = await _read(request, self._cloud.request_bytes)
+    async def _mcp(self, scope: Scope, incoming: Receive, send: Send) -> None:
+        request = Request(scope, incoming)
         refused = self._cloud.turn_away(self._token(request))
+        body = b"" if refused else await self._bodies.read(request, self._cloud.request_bytes)
         if not refused and request.method == "POST":
             refused = messages.screen(body, self._cloud.request_bytes)
         if refused:
@@ -157,16 +176,6 @@ def _headers(request: Request, reply: Reply) -> dict[str, str]:
 def _bearer(request: Request) -> str | None:
     scheme, _, token = request.headers.get("authorization", "").partition(" ")
     return token.strip() if scheme.lower() == "bearer" else None
-
-
-async def _read(request: Request, most: int) -> bytes:
-    """The body, or enough of it to show that it has more than `most` bytes."""
-    body = bytearray()
-    async for part in request.stream():
-        body += part
-        if len(body) > most:
-            break
-    return bytes(body)
 
 
 def _json(status: int, value: object, headers: dict[str, str] | None = None) -> Response:

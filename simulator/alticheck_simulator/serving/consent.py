@@ -59,32 +59,39 @@ def _decide(cloud: Cloud, asked: Asked, fields: Form) -> Response:
     scopes = [scope for scope in asked.scopes if scope in fields.getlist("scope")]
     identity = fields.get("identity", "")
     if not scopes or identity not in _identities(cloud):
-        return _form(cloud, asked, "Choose who signs in and at least one scope, or deny the request.")
+        return _form(cloud, asked, "Choose who signs in and at least one scope, or deny the request.", fields)
     # A tool outside the scopes is not declined: it gets the 403 that tells a client which scope to ask for.
     declined = {name for scope in scopes for name in _tools(cloud, scope)} - set(fields.getlist("tool"))
     tools = frozenset(cloud.tools.keys() - declined) if declined else None
     return RedirectResponse(consent(cloud, asked, cloud.world.named_user(identity), scopes, tools), 303)
 
 
-def _form(cloud: Cloud, asked: Asked, problem: str = "") -> Response:
+def _form(cloud: Cloud, asked: Asked, problem: str = "", sent: Form | None = None) -> Response:
+    """It shows the choices that were `sent`. At first, everything is ticked."""
     form = _FORM.format(
         client=escape(asked.client.client_name or "A client with no name"),
         destination=escape(str(asked.params.redirect_uri)),
-        identities="".join(f'<option value="{escape(name)}">{escape(name)}</option>' for name in _identities(cloud)),
-        scopes="\n".join(_scope(cloud, scope) for scope in asked.scopes),
+        identities="".join(_option(name, sent) for name in _identities(cloud)),
+        scopes="\n".join(_scope(cloud, scope, sent) for scope in asked.scopes),
     )
     return page(_TITLE, (problem and notice("alert", problem)) + form, 400 if problem else 200, leads_away=True)
 
 
-def _scope(cloud: Cloud, scope: str) -> str:
+def _option(name: str, sent: Form | None) -> str:
+    selected = " selected" if sent is not None and sent.get("identity") == name else ""
+    return f'<option value="{escape(name)}"{selected}>{escape(name)}</option>'
+
+
+def _scope(cloud: Cloud, scope: str, sent: Form | None) -> str:
     tools = _tools(cloud, scope)
-    boxes = "".join(_checkbox("tool", name, cloud.tools[name].contract.short) for name in tools)
-    legend = _checkbox("scope", scope, f"{_MEANINGS[scope]} ({scope})")
+    boxes = "".join(_checkbox("tool", name, cloud.tools[name].contract.short, sent) for name in tools)
+    legend = _checkbox("scope", scope, f"{_MEANINGS[scope]} ({scope})", sent)
     return f"<fieldset>{legend}<details><summary>Tools of {scope}: {len(tools)}</summary>{boxes}</details></fieldset>"
 
 
-def _checkbox(name: str, value: str, label: str) -> str:
-    return f'<label><input type="checkbox" name="{name}" value="{escape(value)}" checked> {escape(label)}</label>'
+def _checkbox(name: str, value: str, label: str, sent: Form | None) -> str:
+    checked = " checked" if sent is None or value in sent.getlist(name) else ""
+    return f'<label><input type="checkbox" name="{name}" value="{escape(value)}"{checked}> {escape(label)}</label>'
 
 
 def _tools(cloud: Cloud, scope: str) -> list[str]:

@@ -18,6 +18,7 @@ from alticheck_simulator.serving.oauth import MCP_PATH, SignIn
 
 # Closing an idle connection can race with its next request, which the client would take for a dropped reply.
 _KEEP_ALIVE_SECONDS = 24 * 3600
+_HEAD_BYTES = 1024 * 1024
 
 
 class Info(msgspec.Struct, rename="camel", frozen=True):
@@ -28,7 +29,27 @@ class Info(msgspec.Struct, rename="camel", frozen=True):
 
 
 class _DroppableProtocol(HttpToolsProtocol):
-    """Hands the transport to the application, because ASGI has no way to cut a connection."""
+    """Hands the transport to the application, because ASGI has no way to cut a connection.
+
+    It also bounds a request's head, which httptools would gather without end.
+    """
+
+    _head_bytes: int | None = None
+
+    def on_message_begin(self) -> None:
+        self._head_bytes = 0
+        super().on_message_begin()
+
+    def on_headers_complete(self) -> None:
+        self._head_bytes = None
+        super().on_headers_complete()
+
+    def data_received(self, data: bytes | memoryview) -> None:
+        super().data_received(data)
+        if self._head_bytes is not None and not self.transport.is_closing():
+            self._head_bytes += len(data)
+            if self._head_bytes > _HEAD_BYTES:
+                self.send_400_response("The request's headers are too large.")
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         self.app_state = {**self.app_state, TRANSPORT: transport}

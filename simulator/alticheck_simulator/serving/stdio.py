@@ -14,6 +14,7 @@ from alticheck_simulator import messages
 from alticheck_simulator.cloud import Cloud
 from alticheck_simulator.presentation import Reply
 from alticheck_simulator.serving.sdk import Context, sdk_server
+from alticheck_simulator.wrapping import Wrapping
 
 
 class _ScreenedInput(anyio.AsyncFile[str]):
@@ -29,7 +30,9 @@ class _ScreenedInput(anyio.AsyncFile[str]):
             refused = messages.screen(body, self.most_bytes)
             if refused is None:
                 return line.decode()
-            error = JSONRPCError.model_validate_json(messages.encode(messages.salvage_id(body), refused))
+            error = JSONRPCError.model_validate(
+                {"jsonrpc": "2.0", "id": messages.salvage_id(body), "error": refused.error}
+            )
             await self.send(SessionMessage(error))
         return ""
 
@@ -60,4 +63,6 @@ def serve_stdio(cloud: Cloud, token: str) -> None:
             lines.send = outgoing.send
             await server.run(incoming, outgoing, server.create_initialization_options())
 
+    for step in cloud.world.state(Wrapping).before_stdio:
+        step()
     anyio.run(run)
