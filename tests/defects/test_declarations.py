@@ -57,7 +57,8 @@ def test_every_defect_can_be_planted_in_a_dialect_and_stays_in_its_cloud():
     inert = []
     for each in DEFECTS.values():
         each(cloud)
-        if (cloud.tools, dict(cloud.pipeline)) == (tools, stages) and cloud.presenter is presenter:
+        is_same = (cloud.tools, dict(cloud.pipeline)) == (tools, stages) and cloud.presenter is presenter
+        if is_same and not each.name.startswith("transport/"):
             inert.append(each.name)
         cloud.tools, cloud.presenter = dict(tools), presenter
         cloud.pipeline.update(stages)

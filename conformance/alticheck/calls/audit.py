@@ -16,6 +16,7 @@ RULES = {
     "protocol.result": "result-form",
     "protocol.output-schema": "output-schema",
     "protocol.stdout": "only-messages-on-stdout",
+    "protocol.transport": "content-type",
     "message.response-size": "size",
     "generation.echo": "echo",
 }
@@ -40,7 +41,11 @@ class Audit:
         self._current_check = current_check
 
     def judge(self, reply: Reply, revision: str, *, may_break: bool) -> None:
-        for clause, flaw in self._findings(reply, revision, may_break):
+        self.note(reply, self._findings(reply, revision, may_break))
+
+    def note(self, reply: Reply, findings: Iterable[tuple[str, str | None]]) -> None:
+        """Each finding is a clause, and what broke it if anything did."""
+        for clause, flaw in findings:
             seen = self._observation(clause, reply)
             seen.replies += 1
             if flaw and seen.flaw is None:
@@ -65,6 +70,8 @@ class Audit:
         yield "protocol.replies", None
         if self._stdio:
             yield "protocol.stdout", None
+        if "content-type" in exchange.headers:
+            yield "protocol.transport", None
         yield "message.response-size", self._size_flaw(reply)
         if "result" in exchange.response:
             yield "protocol.result", "; ".join(tool_result_flaws(reply.result, revision))

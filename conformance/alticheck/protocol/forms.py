@@ -1,4 +1,4 @@
-"""The forms that each MCP revision requires of tool lists, tools and tool results. Only a broken MUST is a flaw."""
+"""The forms that each MCP revision requires of handshakes, tool lists, tools and results. Only a MUST counts."""
 
 from collections.abc import Iterator
 from functools import cache
@@ -15,7 +15,17 @@ _TEXT: Form = {"type": "string"}
 _FLAG: Form = {"type": "boolean"}
 _OBJECT: Form = {"type": "object"}
 _BASE64: Form = {"type": "string", "pattern": r"^[A-Za-z0-9+/_\s-]*[=\s]*$"}
+_CACHEABLE: dict[str, Form] = {
+    "resultType": {"const": "complete"},
+    "ttlMs": {"type": "integer", "minimum": 0},
+    "cacheScope": {"enum": ["public", "private"]},
+}
 _MIRRORABLE = ("string", "integer", "boolean", "null")
+
+
+def handshake_flaws(result: Any, revision: str) -> list[str]:
+    """Flaws of the result of `server/discover` or `initialize`, from a server that has tools."""
+    return _handshake_form(revision).flaws(result)
 
 
 def tool_list_flaws(result: Any, revision: str) -> list[str]:
@@ -59,13 +69,40 @@ def _icons(revision: str) -> dict[str, Form]:
     return {"icons": _array(_record({"src": _TEXT}, details))}
 
 
+def _capabilities(revision: str) -> Form:
+    changing = _record({}, {"listChanged": _FLAG})
+    named_objects = _OBJECT | {"additionalProperties": _OBJECT}
+    optional = {
+        "completions": _OBJECT,
+        "experimental": named_objects,
+        "logging": _OBJECT,
+        "prompts": changing,
+        "resources": _record({}, {"listChanged": _FLAG, "subscribe": _FLAG}),
+    }
+    if revision == MODERN:
+        optional["extensions"] = named_objects
+    elif revision == "2025-11-25":
+        optional["tasks"] = _record({}, dict.fromkeys(("cancel", "list", "requests"), _OBJECT))
+    return _record({"tools": changing}, optional)
+
+
+@cache
+def _handshake_form(revision: str) -> Schema:
+    about = {} if revision == "2025-06-18" else {"description": _TEXT, "websiteUrl": _TEXT}
+    server_info = _record({"name": _TEXT, "version": _TEXT}, {"title": _TEXT, **about, **_icons(revision)})
+    if revision == MODERN:
+        required = {"supportedVersions": _array(_TEXT), **_CACHEABLE}
+        meta = _record({}, {"io.modelcontextprotocol/serverInfo": server_info})
+    else:
+        required, meta = {"protocolVersion": _TEXT, "serverInfo": server_info}, _OBJECT
+    return Schema(
+        _record({"capabilities": _capabilities(revision), **required}, {"instructions": _TEXT, "_meta": meta})
+    )
+
+
 @cache
 def _list_form(revision: str) -> Schema:
-    required = {"tools": _array(_OBJECT)}
-    if revision == MODERN:
-        required["resultType"] = {"const": "complete"}
-        required["ttlMs"] = {"type": "integer", "minimum": 0}
-        required["cacheScope"] = {"enum": ["public", "private"]}
+    required = {"tools": _array(_OBJECT), **(_CACHEABLE if revision == MODERN else {})}
     return Schema(_record(required, {"nextCursor": _TEXT, "_meta": _OBJECT}))
 
 

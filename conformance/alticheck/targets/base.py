@@ -1,8 +1,9 @@
 """What every target gives the harness: JSON-RPC exchanges, unjudged and never repeated."""
 
 from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
-from typing import Any, Literal, Protocol
+from typing import Any, Literal, Protocol, runtime_checkable
 
 REVISIONS = ("2026-07-28", "2025-11-25", "2025-06-18")
 
@@ -51,6 +52,8 @@ class Channel(Protocol):
 
     revision: str
     server_info: dict[str, Any]
+    handshake: Exchange
+    """The answer to `server/discover` or `initialize` that opened it."""
 
     def request(
         self,
@@ -68,6 +71,34 @@ class Channel(Protocol):
     def close(self) -> None: ...
 
 
+@dataclass(frozen=True, slots=True)
+class StandIn:
+    """What requests present in place of a channel's own token."""
+
+    token: str | None
+    bare: bool = False
+    """Also leave out the configured headers and the URL's query."""
+    tool: str | None = None
+    """The full name of the one tool whose calls it is for. None: every request."""
+
+    def applies_to(self, params: Mapping[str, Any]) -> bool:
+        return self.tool in (None, params.get("name"))
+
+
+@runtime_checkable
+class BearerChannel(Channel, Protocol):
+    """A channel on which each request carries a token, and each reply a status."""
+
+    @property
+    def token(self) -> str | None: ...
+
+    def presenting(self, stand_in: StandIn) -> AbstractContextManager[None]:
+        """Swap the token for a while. The session stays the channel's own, and a 401 refreshes nothing."""
+
+    def repeat_handshake(self) -> Exchange:
+        """Send the opening request again, outside the session."""
+
+
 class TokenSource(Protocol):
     """An access token that can be renewed. `HttpTarget.connect` takes one in place of a fixed token."""
 
@@ -82,8 +113,8 @@ class Target(Protocol):
     label: str
     """Names the target in reports, without secrets."""
 
-    def connect(self, token: str | TokenSource | None) -> Channel:
-        """Negotiate a revision. Raises `ConnectFailed`."""
+    def connect(self, token: str | TokenSource | None, revision: str | None = None) -> Channel:
+        """Negotiate a revision, or insist on one for this channel alone. Raises `ConnectFailed`."""
 
     def control(self, method: str, path: str, body: Any = None) -> tuple[int, Any] | None:
         """Call the control API and give its status and JSON, or None if the target has none."""

@@ -1,11 +1,12 @@
 """The simulator in this process. Calls still go through JSON, as on a wire."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from itertools import count
 from threading import Lock
 from typing import Any
 
-from alticheck.targets.base import REVISIONS, Break, ConnectFailed, Exchange, Transport
+from alticheck.targets.base import REVISIONS, Break, ConnectFailed, Exchange, StandIn, Transport
 from alticheck.targets.jsonrpc import decode_reply, encode_request
 from alticheck_simulator import Cloud
 from alticheck_simulator.cloud import Modifier
@@ -20,13 +21,25 @@ class EmbeddedChannel:
     def __init__(self, endpoint: Endpoint, token: str, turn: Lock) -> None:
         self._turn = turn
         self._endpoint = endpoint
-        self._token = token
+        self.token = token
+        self._stand_in: StandIn | None = None
         self._ids = count(1)
-        exchange = self.request("server/discover", {})
-        result = (exchange.response or {}).get("result")
+        self.handshake = self.repeat_handshake()
+        result = (self.handshake.response or {}).get("result")
         if not isinstance(result, dict):
-            raise ConnectFailed("the simulator rejected the token", exchange)
+            raise ConnectFailed("the simulator rejected the token", self.handshake)
         self.server_info: dict[str, Any] = result.get("_meta", {}).get("io.modelcontextprotocol/serverInfo", {})
+
+    @contextmanager
+    def presenting(self, stand_in: StandIn) -> Iterator[None]:
+        self._stand_in = stand_in
+        try:
+            yield
+        finally:
+            self._stand_in = None
+
+    def repeat_handshake(self) -> Exchange:
+        return self.request("server/discover", {})
 
     def request(
         self,
@@ -37,8 +50,9 @@ class EmbeddedChannel:
         abandon: bool = False,
     ) -> Exchange:
         request_id = next(self._ids)
+        token = self._stand_in.token if self._stand_in and self._stand_in.applies_to(params) else self.token
         with self._turn:
-            answer = self._endpoint.exchange(self._token, encode_request(request_id, method, params, self.revision))
+            answer = self._endpoint.exchange(token, encode_request(request_id, method, params, self.revision))
         if abandon:
             return Exchange(broken=Break("abandoned", "the reply was thrown away"))
         if answer is None:
@@ -68,7 +82,9 @@ class EmbeddedTarget:
         self._endpoint = Endpoint(self._cloud)
         self._turn = Lock()
 
-    def connect(self, token: object) -> EmbeddedChannel:
+    def connect(self, token: object, revision: str | None = None) -> EmbeddedChannel:
+        if revision not in (None, EmbeddedChannel.revision):
+            raise ConnectFailed(f"the embedded simulator speaks only MCP {EmbeddedChannel.revision}")
         return EmbeddedChannel(
             self._endpoint, token if isinstance(token, str) else self._cloud.tokens["owner"], self._turn
         )

@@ -57,16 +57,17 @@ class HttpTarget:
                 shared["Authorization"] = f"Bearer {control_token}"
             self._control_headers = _request_headers(control, run_id, shared)
 
-    def connect(self, token: str | TokenSource | None) -> HttpChannel:
+    def connect(self, token: str | TokenSource | None, revision: str | None = None) -> HttpChannel:
         if isinstance(token, str):
             token = _clean_token(token, "token")
         channel = HttpChannel(self._endpoint, self._headers, token, self._timeout)
         try:
-            self._negotiate(channel, token)
+            self._negotiate(channel, token, revision or self._revision, revision or self._pinned)
         except BaseException:
             channel.close()
             raise
-        self._revision = channel.revision
+        if revision is None:
+            self._revision = channel.revision
         self._channels.append(channel)
         return channel
 
@@ -101,17 +102,17 @@ class HttpTarget:
         if self._control:
             self._control_connection.close()
 
-    def _negotiate(self, channel: HttpChannel, token: str | TokenSource | None) -> None:
-        revision, probe = self._revision, None
+    def _negotiate(
+        self, channel: HttpChannel, token: str | TokenSource | None, revision: str | None, pinned: str | None
+    ) -> None:
+        probe = None
         if revision in (None, MODERN):
             agreement, probe = channel.discover(self._timeout if revision else min(self._timeout, PROBE_TIMEOUT))
             if agreement:
                 return
             if revision or probe.status in (401, 429) or (probe.broken and probe.broken.kind == "unreachable"):
                 raise self._failure("server/discover", probe, token)
-        agreement, exchange = channel.initialize(
-            revision or negotiation.fallback_revision(probe or Exchange()), self._pinned
-        )
+        agreement, exchange = channel.initialize(revision or negotiation.fallback_revision(probe or Exchange()), pinned)
         if agreement:
             return
         if probe and MODERN in (negotiation.offered_revisions(exchange) or ()):

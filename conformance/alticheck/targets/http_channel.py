@@ -1,14 +1,16 @@
 """MCP's Streamable HTTP transport: requests, event streams, sessions and token refresh."""
 
+import copy
 import itertools
 import re
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import closing, suppress
+from contextlib import closing, contextmanager, suppress
 from typing import Any
+from urllib.parse import quote
 
 from alticheck.targets import jsonrpc, negotiation
-from alticheck.targets.base import Break, ConnectFailed, Exchange, TokenSource
+from alticheck.targets.base import Break, ConnectFailed, Exchange, StandIn, TokenSource
 from alticheck.targets.connection import Connection, Deadline, Reply
 from alticheck.targets.endpoint import Endpoint
 from alticheck.targets.events import EventStream
@@ -17,6 +19,9 @@ from alticheck.targets.mirroring import mirrored_headers
 from alticheck_contract.codes import REAUTHORIZE
 
 _VISIBLE_ASCII = re.compile(r"[!-~]+")
+_EVENT_DATA = re.compile(rb"^data:", re.MULTILINE)
+_JSON, _EVENT_STREAM = "application/json", "text/event-stream"
+_PLAIN_HEADERS = ("Accept", "Accept-Encoding", "Content-Type", "Host", "User-Agent", "X-Alticheck-Run")
 _DEFAULT_RETRY = 0.1
 _MAX_IDLE_RESUMPTIONS = 2
 _LINGER = 0.1
@@ -31,7 +36,9 @@ class HttpChannel:
     ) -> None:
         self.revision = MODERN
         self.server_info: dict[str, Any] = {}
+        self.handshake = Exchange()
         self._endpoint = endpoint
+        self._path: str | None = None
         self._connection = Connection(endpoint)
         self._fixed_headers = headers
         self._source = None if token is None or isinstance(token, str) else token
@@ -40,12 +47,23 @@ class HttpChannel:
         self._ids = itertools.count(1)
         self._session: str | None = None
         self._session_lost = False
+        self._stand_in: StandIn | None = None
+
+    @property
+    def token(self) -> str | None:
+        """The bearer token, which may also come as a configured header."""
+        scheme, _, configured = self._fixed_headers.get("Authorization", "").partition(" ")
+        return self._token or (configured.strip() if scheme.lower() == "bearer" else None)
+
+    @property
+    def has_session(self) -> bool:
+        return self._session is not None
 
     def discover(self, timeout: float) -> tuple[negotiation.Agreement | None, Exchange]:
         self.revision = MODERN
         exchange = self._call("server/discover", {}, timeout)
         if agreement := negotiation.discovered(exchange):
-            self.server_info = agreement.server_info
+            self.server_info, self.handshake = agreement.server_info, exchange
         return agreement, exchange
 
     def initialize(self, revision: str, pinned: str | None) -> tuple[negotiation.Agreement | None, Exchange]:
@@ -54,7 +72,7 @@ class HttpChannel:
         agreement = negotiation.initialized(exchange, pinned)
         if agreement is None:
             return None, exchange
-        self.revision, self.server_info = agreement.revision, agreement.server_info
+        self.revision, self.server_info, self.handshake = agreement.revision, agreement.server_info, exchange
         try:
             self._deliver(self._connection, "POST", negotiation.INITIALIZED, Deadline(self._timeout))
         except Broken as broken:
@@ -74,12 +92,42 @@ class HttpChannel:
             return failed
         if abandon:
             return self._abandon(method, params, input_schema)
-        exchange = self._call(method, params, self._timeout, input_schema)
+        exchange = self._sender(params)._call(method, params, self._timeout, input_schema)
         if self._session and self._has_lost_session(exchange):
             self._session, self._session_lost = None, True
             lost = Break("session", f"the server no longer knows the MCP session (HTTP {exchange.status})")
-            return Exchange(status=exchange.status, headers=exchange.headers, broken=lost)
+            flaws = [("protocol.transport", f"HTTP {exchange.status} for a session that the server has ended")]
+            return Exchange(
+                status=exchange.status, headers=exchange.headers, broken=lost, flaws=flaws * (exchange.status != 404)
+            )
         return exchange
+
+    @contextmanager
+    def presenting(self, stand_in: StandIn) -> Iterator[None]:
+        self._stand_in = stand_in
+        try:
+            yield
+        finally:
+            self._stand_in = None
+
+    def repeat_handshake(self) -> Exchange:
+        sender = copy.copy(self._sender({}))
+        if self.revision == MODERN:
+            return sender._call("server/discover", {}, self._timeout)
+        sender._session = None
+        with closing(sender):
+            return sender._call("initialize", negotiation.initialize_params(self.revision), self._timeout)
+
+    def send_bodiless(self, verb: str) -> Exchange:
+        """A GET or a DELETE in the session. Only the head of the reply is read, as a stream need never end."""
+        sender = self._sender({})
+        try:
+            reply = self._connection.send(verb, sender._headers(), b"", Deadline(self._timeout), sender._path)
+        except Broken as broken:
+            return Exchange(broken=broken.reason)
+        finally:
+            self._connection.close()
+        return Exchange(status=reply.status, headers=reply.headers)
 
     def close(self) -> None:
         if self._session:
@@ -87,6 +135,27 @@ class HttpChannel:
                 self._deliver(self._connection, "DELETE", b"", Deadline(min(self._timeout, _GOODBYE_TIMEOUT)))
             self._session, self._session_lost = None, True
         self._connection.close()
+
+    def _sender(self, params: Mapping[str, Any]) -> "HttpChannel":
+        """This channel, or one with its connection and session that holds its token nowhere."""
+        stand_in = self._stand_in
+        if stand_in is None or not stand_in.applies_to(params):
+            return self
+        sender, own = copy.copy(self), self.token
+        sender._token, sender._source = stand_in.token, None
+        sender._fixed_headers = {
+            name: value
+            for name, value in self._fixed_headers.items()
+            if name in _PLAIN_HEADERS or not (stand_in.bare or name == "Authorization" or (own and own in value))
+        }
+        path, _, query = self._endpoint.path.partition("?")
+        kept = [
+            pair
+            for pair in query.split("&")
+            if not (stand_in.bare or (own and pair.partition("=")[2] in (own, quote(own, safe=""))))
+        ]
+        sender._path = f"{path}?{'&'.join(kept)}".removesuffix("?")
+        return sender
 
     def _start_anew(self) -> Exchange | None:
         """Open a new session. If that fails, give what stands in for the request that was not sent."""
@@ -157,15 +226,19 @@ class HttpChannel:
         id = next(self._ids)
         exchange = Exchange()
         try:
-            reply = self._connection.send("POST", *self._prepare(id, method, params, input_schema), deadline)
+            reply = self._connection.send(
+                "POST", *self._prepare(id, method, params, input_schema), deadline, self._path
+            )
             exchange.status, exchange.headers = reply.status, reply.headers
             if method == "initialize" and reply.status < 400:
                 self._session = _session_id(reply)
             if _is_event_stream(reply):
                 self._read_stream(id, reply, deadline, exchange)
             else:
-                exchange = jsonrpc.decode_reply(id, reply.status, reply.read())
+                body = reply.read()
+                exchange = jsonrpc.decode_reply(id, reply.status, body)
                 exchange.headers = reply.headers
+                exchange.flaws += _content_type_flaws(reply, body, exchange)
         except Broken as broken:
             # An HTTP error is an answer, even if its body is cut short.
             if (exchange.status or 0) < 400 or broken.reason.kind == "oversize":
@@ -256,7 +329,22 @@ def _until_disconnected(messages: Iterator[bytes]) -> Iterator[bytes]:
 
 
 def _is_event_stream(reply: Reply) -> bool:
-    return reply.headers.get("content-type", "").lower().startswith("text/event-stream")
+    return _media_type(reply) == _EVENT_STREAM
+
+
+def _media_type(reply: Reply) -> str:
+    return reply.headers.get("content-type", "").partition(";")[0].strip().lower()
+
+
+def _content_type_flaws(reply: Reply, body: bytes, exchange: Exchange) -> Iterator[tuple[str, str]]:
+    """Only an answer to the request is bound: a gateway's page and a 401 may have any type."""
+    if reply.status < 400:
+        answers = exchange.response is not None or (_EVENT_DATA.search(body) and b'"jsonrpc"' in body)
+    else:
+        answers = reply.status != 401 and (exchange.response or {}).get("id") is not None
+    if answers and (kind := _media_type(reply)) != _JSON:
+        had = f"the content type {negotiation.one_line(kind, 80)}" if kind else "no content type"
+        yield "protocol.transport", f"a reply with {had}, where MCP allows {_JSON} or {_EVENT_STREAM}"
 
 
 def _session_id(reply: Reply) -> str | None:

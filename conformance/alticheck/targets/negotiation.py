@@ -77,6 +77,7 @@ def failure(label: str, method: str, exchange: Exchange, pinned: str | None) -> 
         cause = f"it refused {method} with error {error['code']}: {one_line(error['message'])}"
     elif exchange.response:
         cause = f"its answer to {method} names no MCP revision"
+        exchange.flaws.append(("protocol.transport", cause))
     else:
         cause = f"it answered {method} with HTTP {exchange.status}"
     wanted = f" with MCP {pinned}" if pinned else ""

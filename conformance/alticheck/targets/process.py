@@ -16,6 +16,7 @@ from alticheck.targets.jsonrpc import MAX_BYTES, oversize
 EXIT_GRACE = 2.0
 
 _PIECE = 64 * 1024
+_LAST_OUTPUT = 1024 * 1024
 _STDERR_TAIL = 8 * 1024
 _LIVENESS_INTERVAL = 0.25
 
@@ -73,8 +74,17 @@ class LineProcess:
             self._ended = True
         return True
 
+    def terminate(self) -> None:
+        """Send SIGTERM while its input is still open."""
+        if not self.is_gone:
+            self._signal(signal.SIGTERM)
+            self._await_exit(EXIT_GRACE)
+
     def stop(self, grace: float | None = None) -> None:
-        """Close its input, then escalate through SIGTERM to SIGKILL, for its whole process group."""
+        """Close its input, then escalate through SIGTERM to SIGKILL, for its whole process group.
+
+        What it writes meanwhile is added to `lines`.
+        """
         if self._stdin.closed:
             return
         self._ended = True
@@ -86,6 +96,9 @@ class LineProcess:
         finally:
             self._signal(signal.SIGKILL)
             self._child.wait()
+            while len(self._unfinished) < _LAST_OUTPUT and self._keep_last_output(0):
+                pass
+            self.lines += bytes(self._unfinished).splitlines()
             self._selector.close()
             self._stdout.close()
         self._drainer.join(_LIVENESS_INTERVAL)
@@ -108,7 +121,7 @@ class LineProcess:
     def _read(self) -> None:
         piece = os.read(self._stdout.fileno(), _PIECE)
         self._ended = not piece
-        *finished, rest = (piece or b"\n").split(b"\n")
+        *finished, rest = (piece or b"\n" * bool(self._unfinished)).split(b"\n")
         for end in finished:
             if not self._skipping_line:
                 self.lines.append(bytes(self._unfinished) + end)
@@ -125,8 +138,14 @@ class LineProcess:
         """Keep reading meanwhile, since a process cannot exit while it waits to write."""
         end = time.monotonic() + seconds
         while self._child.poll() is None and time.monotonic() < end:
-            if self._selector.select(0.01) and not os.read(self._stdout.fileno(), _PIECE):
+            if not self._keep_last_output(0.01):
                 time.sleep(0.005)
+
+    def _keep_last_output(self, patience: float) -> bool:
+        piece = os.read(self._stdout.fileno(), _PIECE) if self._selector.select(patience) else b""
+        if len(self._unfinished) < _LAST_OUTPUT:
+            self._unfinished += piece
+        return bool(piece)
 
     def _signal(self, number: signal.Signals) -> None:
         with suppress(ProcessLookupError, PermissionError):

@@ -6,6 +6,7 @@ import re
 import shlex
 import time
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 from alticheck.targets import jsonrpc, negotiation
@@ -45,18 +46,19 @@ class StdioTarget:
         self._pinned = self._revision = revision
         self._channels: list[StdioChannel] = []
 
-    def connect(self, token: str | TokenSource | None) -> "StdioChannel":
+    def connect(self, token: str | TokenSource | None, revision: str | None = None) -> "StdioChannel":
         token = token if isinstance(token, str | None) else token.current()
         channel = self._start(token)
         try:
-            if self._revision is None:
-                channel = self._probe(channel, token)
+            if known := revision or self._revision:
+                self._greet(channel, known, revision)
             else:
-                self._greet(channel, self._revision)
+                channel = self._probe(channel, token)
         except BaseException:
             channel.kill()
             raise
-        self._revision = channel.revision
+        if revision is None:
+            self._revision = channel.revision
         return channel
 
     def control(self, method: str, path: str, body: Any = None) -> tuple[int, Any] | None:
@@ -105,8 +107,8 @@ class StdioTarget:
             raise
         return fresh
 
-    def _greet(self, channel: "StdioChannel", revision: str) -> None:
-        agreement, exchange = channel.greet(revision, self._pinned, self._start_timeout)
+    def _greet(self, channel: "StdioChannel", revision: str, pinned: str | None = None) -> None:
+        agreement, exchange = channel.greet(revision, pinned or self._pinned, self._start_timeout)
         if agreement is None:
             method = "server/discover" if revision == MODERN else "initialize"
             raise negotiation.failure(self.label, method, exchange, self._pinned)
@@ -122,6 +124,7 @@ class StdioChannel:
     def __init__(self, process: LineProcess, timeout: float, token: str | None) -> None:
         self.revision = MODERN
         self.server_info: dict[str, Any] = {}
+        self.handshake = Exchange()
         self.was_discovered_late = False
         self._process = process
         self._timeout = timeout
@@ -148,6 +151,7 @@ class StdioChannel:
         )
         if agreement:
             self.revision, self.server_info, self._starting = agreement.revision, agreement.server_info, False
+            self.handshake = exchange
             if revision != MODERN and not self.is_gone:
                 self._process.send(negotiation.INITIALIZED)
         return agreement, exchange
@@ -169,6 +173,18 @@ class StdioChannel:
 
     def close(self) -> None:
         self._process.stop()
+
+    def shut_down(self, *, by_signal: bool) -> Exchange:
+        """End the process. The exchange has the flaws of what it wrote after its last reply."""
+        if by_signal:
+            self._process.terminate()
+        self._process.stop()
+        exchange = Exchange()
+        while self._process.lines:
+            with suppress(Broken):  # a message that the exit cut short
+                self._parse(self._process.lines.popleft(), exchange)
+        exchange.flaws = [(clause, f"as it exited, {what}") for clause, what in exchange.flaws]
+        return exchange
 
     def kill(self) -> None:
         self._process.stop(grace=0)
@@ -233,8 +249,6 @@ class StdioChannel:
         """The message on a line. Anything that does not even try to be one is noted as stray output."""
         if len(line) > jsonrpc.MAX_BYTES:
             raise jsonrpc.oversize()
-        if not line or line.isspace():
-            return None
         try:
             message = jsonrpc.decode(line)
         except Broken:
