@@ -13,6 +13,10 @@ def _arguments(tool: Tool) -> str:
     return ", ".join(f"`{name}`" + ("" if name in required else "?") for name in tool.input_schema["properties"])
 
 
+def _row(tool: Tool) -> str:
+    return f"| `{tool.short}` | {tool.scope} | {_arguments(tool)} | {tool.description} | {tool.returns} |"
+
+
 def _judged_on(clause: Clause) -> str:
     if clause.binds_clients:
         return "clients"
@@ -28,13 +32,16 @@ def _lines() -> Iterator[str]:
     yield f"Each name starts with `{PREFIX}`, and each scope with `{SCOPE_PREFIX}`. `?` marks an optional argument."
     yield "The tools named `workspace.*` are the ones that NDA protection guards."
     for topic, tools in groupby(TOOLS.values(), lambda tool: tool.topic):
-        yield f"\n### {topic}\n\n| tool | scope | arguments | does |\n| --- | --- | --- | --- |"
-        yield from (f"| `{tool.short}` | {tool.scope} | {_arguments(tool)} | {tool.description} |" for tool in tools)
+        yield f"\n### {topic}\n\n| tool | scope | arguments | does | returns |\n| --- | --- | --- | --- | --- |"
+        yield from map(_row, tools)
     yield "\n## Clauses\n"
     yield "A server or client can fail only on a clause. A name in `code style` is the contract's own; other field"
     yield 'names and error codes are open. "Refused" means a tool error, a JSON-RPC error or an HTTP 4xx,'
-    yield "and no change of state. A crash, a hang, or an unrelated rate-limit, authentication or session error"
-    yield "is never a refusal.\n"
+    yield "and no change of state. A crash, a hang, or an unrelated rate-limit, authentication, session or internal"
+    yield "error is never a refusal.\n"
+    yield "`message.contents` fails only where no field of a result could be the promised one. Where one could, but"
+    yield "cannot be located, it is untested. So it is where a list may be empty: an open field may show that as `[]`,"
+    yield "as null, or by being left out.\n"
     yield "| id | clause | judged on |\n| --- | --- | --- |"
     yield from (f"| `{clause.id}` | {clause.text} | {_judged_on(clause)} |" for clause in CLAUSES.values())
 

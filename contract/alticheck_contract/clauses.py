@@ -14,6 +14,7 @@ _GROUPS: dict[str, Callable[[Tool], bool]] = {
     "@generation": lambda tool: tool.takes_generation,
     "@guarded": lambda tool: tool.guarded,
     "@echo": lambda tool: tool.echoes,
+    "@result": lambda tool: bool(tool.returns),
     "@arguments": lambda tool: bool(tool.input_schema["properties"]),
 }
 

@@ -5,6 +5,7 @@ from functools import cached_property
 
 from alticheck_contract.arguments import Schema, record
 from alticheck_contract.catalogue import TOPICS, Trait
+from alticheck_contract.results import RESULTS
 
 PREFIX = "altifigence."
 SCOPE_PREFIX = "https://mcp.altifigence.com/cloud."
@@ -41,6 +42,11 @@ class Tool:
     def echoes(self) -> bool:
         """Whether a result must carry the project id and generation."""
         return self.topic in ("files", "runtime", "git")
+
+    @property
+    def returns(self) -> str:
+        """What a successful result holds. It is empty where the contract promises nothing."""
+        return RESULTS.get(self.short, "")
 
     @cached_property
     def changes(self) -> bool:
