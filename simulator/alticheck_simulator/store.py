@@ -3,7 +3,7 @@
 import re
 from bisect import bisect_left, bisect_right, insort
 from collections.abc import Iterator, Mapping
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from hashlib import sha256
 
 from alticheck_contract import limits
@@ -21,7 +21,7 @@ class File:
         self.data = data
         self.version = sha256(data).hexdigest()
 
-    @cached_property
+    @property
     def text(self) -> str | None:
         """None if the file is binary, which here means not valid UTF-8."""
         try:
@@ -29,9 +29,15 @@ class File:
         except UnicodeDecodeError:
             return None
 
-    @cached_property
+    @property
     def utf16(self) -> bytes | None:
-        return None if self.text is None else self.text.encode("utf-16-le")
+        return _utf16(self)
+
+
+@lru_cache(maxsize=8)
+def _utf16(file: File) -> bytes | None:
+    """Kept only for the files that are being read, as it takes twice their size."""
+    return None if (text := file.text) is None else text.encode("utf-16-le")
 
 
 class Files:

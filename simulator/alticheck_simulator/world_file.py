@@ -13,7 +13,7 @@ from msgspec import Meta
 from alticheck_contract import PREFIX, SCOPES, TOOLS, limits
 from alticheck_simulator.cloud import Cloud
 from alticheck_simulator.faults import Fault
-from alticheck_simulator.folders import FolderError, read_folder
+from alticheck_simulator.folders import FolderError, Folders
 from alticheck_simulator.git.repository import Repository
 from alticheck_simulator.model import NdaState, Organization, OrganizationRole, Project, ProjectRole, Storage, User
 from alticheck_simulator.refusals import Json
@@ -22,6 +22,15 @@ from alticheck_simulator.topics.git import signature
 
 FORMAT = 1
 WORLD_BYTES = limits.MIB
+WORLD_DEVICES = 100_000
+WORLD_TABLES = 60_000
+KEY_PARTS = 16
+
+_STRING_OR_COMMENT = re.compile(
+    r""""{3}(?:[^"\\]|\\.|"(?!""))*+"{0,5}|'{3}(?:[^']|'(?!''))*+'{0,5}|"(?:[^"\\\n]|\\.)*+"?|'[^'\n]*+'?|#[^\n]*+""",
+    re.DOTALL,
+)
+_LONG_KEY = re.compile(rf"(?:\.[ \t]*+[\w-]++[ \t]*+){{{KEY_PARTS}}}")
 
 Thing = TypeVar("Thing")
 
@@ -114,13 +123,15 @@ def _load(path: Path) -> WorldFile:
     document = _convert("", _parse(path), _Document)
     if not document.users:
         raise WorldError("a world needs at least one table [users.NAME]")
-    projects = _tables("projects", document.projects, _Project)
+    projects, users = _tables("projects", document.projects, _Project), _tables("users", document.users, _User)
+    if sum(each.devices for each in users.values()) > WORLD_DEVICES:
+        raise WorldError(f"users: a world has at most {WORLD_DEVICES} devices")
     return WorldFile(
         _tables("organizations", document.organizations, _Organization),
-        _tables("users", document.users, _User),
+        users,
         _tables("connections", document.connections, _Connection),
         projects,
-        {name: _contents(name, path.parent / each.folder) for name, each in projects.items() if each.folder},
+        _contents(path.parent, projects),
         document.faults,
     )
 
@@ -131,7 +142,9 @@ def _parse(path: Path) -> Json:
             data = stream.read(WORLD_BYTES + 1)
         if len(data) > WORLD_BYTES:
             raise WorldError(f"a world file has at most {WORLD_BYTES} bytes")
-        document = tomllib.loads(data.decode("utf-8-sig"))
+        text = data.decode("utf-8-sig")
+        _require_plain(text)
+        document = tomllib.loads(text)
     except OSError as error:
         raise WorldError(f"cannot read it: {error.strerror}") from None
     except UnicodeDecodeError:
@@ -148,6 +161,15 @@ def _parse(path: Path) -> Json:
     return document
 
 
+def _require_plain(text: str) -> None:
+    """The TOML parser takes a kilobyte for each table, and memory by the square of a dotted key's length."""
+    outline = _STRING_OR_COMMENT.sub("s", text)
+    if _LONG_KEY.search(outline):
+        raise WorldError(f"a key has at most {KEY_PARTS} parts")
+    if sum(map(outline.count, ".[{")) > WORLD_TABLES:
+        raise WorldError(f"a world file has at most {WORLD_TABLES} tables, lists and dots in keys")
+
+
 def _convert(place: str, value: Any, kind: type[Thing]) -> Thing:
     try:
         return msgspec.convert(value, kind)
@@ -162,11 +184,19 @@ def _tables(section: str, tables: Json, kind: type[Thing]) -> dict[str, Thing]:
     return {name: _convert(f"{section}.{name}", table, kind) for name, table in tables.items()}
 
 
-def _contents(name: str, folder: Path) -> dict[str, File]:
+def _contents(base: Path, projects: Mapping[str, _Project]) -> dict[str, dict[str, File]]:
+    """Every folder is measured before any is read, so that too much is refused at once."""
+    folders = Folders()
+    named = {name: base / each.folder for name, each in projects.items() if each.folder}
+    contents = {}
     try:
-        return read_folder(folder)
+        for name, folder in named.items():
+            folders.measure(folder, committed=projects[name].committed)
+        for name, folder in named.items():
+            contents[name] = folders.read(folder)
     except FolderError as error:
         raise WorldError(f"projects.{name}.folder: {error}") from None
+    return contents
 
 
 def _named(place: str, what: str, name: object, known: Mapping[str, Thing]) -> Thing:

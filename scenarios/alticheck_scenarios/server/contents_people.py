@@ -13,6 +13,7 @@ from alticheck.dialect.parts import STATE_NAMES, field, items, mentioning
 from alticheck.workspace import ai, chat, members
 from alticheck.workspace.existing import any_project
 from alticheck.workspace.identity import account_id
+from alticheck.workspace.prices import says_unusable
 from alticheck_contract.limits import MEMBER_PAGE_ITEMS
 
 _MORE_USERS = (
@@ -162,7 +163,7 @@ def test_models_and_their_efforts(session: Session) -> None:
 def _has_models(account: ai.Account) -> bool:
     """The models are those that the user's connections offer."""
     with suppress(Blocked, Untested):
-        return any(not each.says_unusable for each in chat.models_in(account.connection.call(ai.MODELS)))
+        return any(not says_unusable(each.node.data) for each in chat.models_in(account.connection.call(ai.MODELS)))
     return False
 
 
@@ -204,8 +205,8 @@ def test_answer(session: Session) -> None:
         "answer",
         "the model's reply",
         r"(content|text|body|message|reply|answer|output|response|completion|result)$|^$",
-        parts.text,
-        could=parts.free_text,
+        lambda leaf: parts.text(leaf) and leaf.value != "assistant",
+        could=lambda leaf: parts.free_text(leaf) and leaf.value != "assistant",
         never=r"(id|reason|role|type|kind|model|provider|effort|language|locale|status|state|object|finish)$|usage",
         unless=Untested("the model met its output limit before it answered") if was_cut else in_prose,
     )

@@ -1,5 +1,6 @@
 """Results that lack what the table of tools promises. Each declares what it returns, so no schema gives it away."""
 
+from collections.abc import Callable
 from typing import Any
 
 from alticheck_contract import Tool
@@ -7,7 +8,7 @@ from alticheck_contract import arguments as a
 from alticheck_simulator.call import Call, Result
 from alticheck_simulator.cloud import Cloud
 from alticheck_simulator.defects.declaring import Topic
-from alticheck_simulator.defects.kit import Mistake, Run, around
+from alticheck_simulator.defects.kit import Mistake
 
 topic = Topic("contents")
 
@@ -22,13 +23,27 @@ def _declares_anything(cloud: Cloud, tool: str) -> None:
     cloud.replace_tool(tool, output_schema=a.record(dict(echoed)) | {"additionalProperties": True})
 
 
-def _only_ok(call: Call, run: Run) -> Result:
-    run(call)
+def _returns(change: Callable[[Call], Result]) -> Mistake:
+    """The change comes after a dialect's stages, which rely on a whole result."""
+
+    def plant(cloud: Cloud, tool: str) -> None:
+        echo = cloud.pipeline["echo"]
+
+        def stage(call: Call) -> None:
+            if call.name == tool:
+                call.result = change(call)
+            echo(call)
+
+        cloud.pipeline["echo"] = stage
+
+    return plant
+
+
+def _only_ok(call: Call) -> Result:
     return {"ok": True}
 
 
-def _only_arguments(call: Call, run: Run) -> Result:
-    run(call)
+def _only_arguments(call: Call) -> Result:
     return {name: value for name, value in call.arguments.items() if len(str(value)) < 1000} | {"traceId": "7f3a9c01"}
 
 
@@ -40,7 +55,7 @@ topic.family(
     "only-ok",
     CLAUSE,
     'The result is only {"ok": true}.',
-    around(_only_ok),
+    _returns(_only_ok),
     _declares_anything,
     listed="workspace.jobs.result git.connections.list ai.credentials.remove workspace.runtime.stop",
     fits=_shows_to_a_token,
@@ -50,7 +65,7 @@ topic.family(
     "list-left-out",
     CLAUSE,
     "A list is left out although it has entries.",
-    around(_only_ok),
+    _returns(_only_ok),
     _declares_anything,
     listed=" ".join(_MAY_BE_EMPTY),
     fits=lambda tool: not _shows_to_a_token(tool),
@@ -59,7 +74,7 @@ topic.family(
     "only-arguments",
     CLAUSE,
     "The result only repeats the arguments.",
-    around(_only_arguments),
+    _returns(_only_arguments),
     _declares_anything,
     listed="projects.update workspace.settings.update workspace.jobs.submit",
     fits=_shows_to_a_token,
@@ -88,7 +103,7 @@ def _schema_without(schema: a.Schema, path: list[str]) -> a.Schema:
 
 def _leaves_out(path: str) -> Mistake:
     def plant(cloud: Cloud, tool: str) -> None:
-        around(lambda call, run: _value_without(run(call), path.split(".")))(cloud, tool)
+        _returns(lambda call: _value_without(call.result, path.split(".")))(cloud, tool)
         cloud.replace_tool(tool, output_schema=_schema_without(cloud.tools[tool].output_schema, path.split(".")))
 
     return plant

@@ -1,13 +1,17 @@
 """The modules that a source declares, and the instances in each."""
 
 import re
+from collections import deque
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from itertools import islice, product
+from itertools import islice, product, starmap
 from weakref import WeakKeyDictionary
 
 from alticheck_contract import limits
 from alticheck_simulator.rtl.tokens import BRACKETS, BRANCH, MACRO, NAME, PARENTHESES, Token, outline
 from alticheck_simulator.store import File
+
+MODULES = 50_000
 
 _DECLARING = {"ModuleKeyword", "MacromoduleKeyword"}
 _LIFETIMES = {"AutomaticKeyword", "StaticKeyword"}
@@ -16,25 +20,29 @@ _BEFORE_ITEM = {"Semicolon", "Colon", PARENTHESES, "OpenBrace", MACRO, BRANCH}
 _END = Token("EndOfFile", "", 0)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Instance:
     module: str
     name: str
 
 
-@dataclass
+@dataclass(slots=True)
 class Module:
     name: str
     instances: list[Instance] = field(default_factory=list)
 
 
-_read: WeakKeyDictionary[File, list[Module]] = WeakKeyDictionary()
+Skip = Callable[[str], object]
+
+_read: WeakKeyDictionary[File, dict[Skip | None, list[Module]]] = WeakKeyDictionary()
 
 
-def modules_in(file: File) -> list[Module]:
-    if file not in _read:
-        _read[file] = _Reader(file.data.decode("utf-8-sig", "replace")).modules()
-    return _read[file]
+def modules_in(file: File, skip: Skip | None = None) -> list[Module]:
+    """All but those whose name is to `skip`. Reading ends one past the most instances or modules of a design."""
+    read = _read.setdefault(file, {})
+    if skip not in read:
+        read[skip] = _Reader(file.data.decode("utf-8-sig", "replace")).modules(skip)
+    return read[skip]
 
 
 class _Reader:
@@ -42,22 +50,29 @@ class _Reader:
 
     def __init__(self, source: str) -> None:
         self._tokens = outline(source)
-        self._position = 0
+        self._ahead: deque[Token] = deque()
+        self._last = _END
 
-    def modules(self) -> list[Module]:
+    def modules(self, skip: Skip | None) -> list[Module]:
         declared: dict[str, Module] = {}
-        enclosing: list[Module] = []
-        at_item, previous = True, _END
-        while (token := self._take()) is not _END:
+        enclosing: list[Module | None] = []
+        at_item, previous, room = True, _END, limits.HIERARCHY_INSTANCES + 1
+        while room and len(declared) <= MODULES and (token := self._take()) is not _END:
             if token.kind in _DECLARING and previous.kind != "ExternKeyword":
                 module = self._header()
-                enclosing.append(declared.setdefault(module.name, module))  # an `ifdef` may declare it twice
+                is_kept = module.name and not (skip and skip(module.name))
+                # An `ifdef` may declare it twice.
+                enclosing.append(declared.setdefault(module.name, module) if is_kept else None)
             elif token.kind == "EndModuleKeyword" and enclosing:
                 enclosing.pop()
             elif at_item and enclosing and token.kind in (NAME, MACRO):
-                enclosing[-1].instances += self._instantiation(token)
-            at_item, previous = self._ends_item(self._tokens[self._position - 1]), token
-        return [module for module in declared.values() if module.name]
+                instances = self._instantiation(token)
+                if inner := enclosing[-1]:
+                    kept = list(islice(instances, room))
+                    inner.instances += kept
+                    room -= len(kept)
+            at_item, previous = self._ends_item(self._last), token
+        return list(declared.values())
 
     def _ends_item(self, token: Token) -> bool:
         if not _ENDING.fullmatch(token.kind):
@@ -72,17 +87,16 @@ class _Reader:
         name = self._take() if self._peek().kind in (NAME, MACRO) else _END
         return Module(name.text)
 
-    def _instantiation(self, first: Token) -> list[Instance]:
+    def _instantiation(self, first: Token) -> Iterator[Instance]:
         """Never steps back, so that the time stays linear."""
         types = self._types(first) if first.kind == NAME else self._macro_type(first)
         names = []
         while types and (name := self._instance_name()):
-            names.append(name)
+            names.append(name.text)
             if self._peek().kind != "Comma":
                 break
             self._take()
-        pairs = islice(product(dict.fromkeys(types), names), limits.HIERARCHY_INSTANCES + 1)  # more are refused anyway
-        return [Instance(module, name.text) for module, name in pairs]
+        return starmap(Instance, product(dict.fromkeys(types), names))
 
     def _types(self, first: Token) -> list[str]:
         """The module, or one from each branch of an `ifdef` around it. Passes over parameters."""
@@ -106,22 +120,21 @@ class _Reader:
         return [macro.text] if self._peek().kind == NAME and self._peek(1).text == "." else []
 
     def _instance_name(self) -> Token | None:
-        name, ahead = self._peek(), 1
-        while self._peek(ahead).kind == BRACKETS:
-            ahead += 1
+        name, ahead = self._peek(), 1 + (self._peek(1).kind == BRACKETS)
         if name.kind not in (NAME, MACRO) or self._peek(ahead).kind != PARENTHESES:
             return None
         self._skip(ahead + 1)
         return name
 
     def _peek(self, ahead: int = 0) -> Token:
-        index = self._position + ahead
-        return self._tokens[index] if index < len(self._tokens) else _END
+        while len(self._ahead) <= ahead:
+            self._ahead.append(next(self._tokens, _END))
+        return self._ahead[ahead]
 
     def _take(self) -> Token:
-        token = self._peek()
-        self._skip(1)
-        return token
+        self._last = self._ahead.popleft() if self._ahead else next(self._tokens, _END)
+        return self._last
 
     def _skip(self, count: int) -> None:
-        self._position = min(self._position + count, len(self._tokens))
+        for _ in range(count):
+            self._take()

@@ -31,37 +31,40 @@ class Token(NamedTuple):
     offset: int
 
 
-def outline(source: str) -> list[Token]:
-    """Each bracketed part shrinks to its opening token. Every branch of an `ifdef` is kept."""
-    tokens: list[Token] = []
+def outline(source: str) -> Iterator[Token]:
+    """Each bracketed part, or row of dimensions, shrinks to its opening token. Every branch of an `ifdef` is kept."""
+    held: Token | None = None  # the next token may still mark it as a named connection
     depth, previous = 0, ""
     depths_at_ifdef: list[int] = []
     for token in _without_arguments(_lex(source), source.encode()):
         if token.text in _DIRECTIVES:
-            depth = _follow_condition(token, depth, depths_at_ifdef, tokens)
+            restart = _follow_condition(token, depth, depths_at_ifdef)
+            depth = depth if restart is None else restart
+            if restart == 0:
+                yield from filter(None, [held])
+                held = Token(BRANCH, "", token.offset)
             continue
         if token.kind in _NEVER_IN_BRACKETS:
             depth = 0
-        if depth == 0:
-            tokens.append(token)
-        elif depth == 1 and token.kind == "Dot" and previous == PARENTHESES:
-            tokens[-1] = tokens[-1]._replace(text=".")
+        if depth == 0 and not (held and held.kind == token.kind == BRACKETS):
+            yield from filter(None, [held])
+            held = token
+        elif held and depth == 1 and token.kind == "Dot" and previous == PARENTHESES:
+            held = held._replace(text=".")
         depth = max(0, depth + (token.kind in _OPENING) - (token.kind in _CLOSING))
         previous = token.kind
-    return tokens
+    yield from filter(None, [held])
 
 
-def _follow_condition(directive: Token, depth: int, depths_at_ifdef: list[int], tokens: list[Token]) -> int:
-    """Each branch starts at the same depth, for each may open a bracket that closes after `endif`."""
+def _follow_condition(directive: Token, depth: int, depths_at_ifdef: list[int]) -> int | None:
+    """The depth at which a further branch starts: that of the first, for each may open a bracket that closes later."""
     if directive.text in ("`ifdef", "`ifndef"):
         depths_at_ifdef.append(depth)
     elif directive.text == "`endif" and depths_at_ifdef:
         depths_at_ifdef.pop()
     elif directive.text in ("`else", "`elsif") and depths_at_ifdef:
-        depth = depths_at_ifdef[-1]
-        if depth == 0:
-            tokens.append(Token(BRANCH, "", directive.offset))
-    return depth
+        return depths_at_ifdef[-1]
+    return None
 
 
 def _without_arguments(tokens: Iterator[Token], source: bytes) -> Iterator[Token]:

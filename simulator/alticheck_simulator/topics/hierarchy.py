@@ -11,7 +11,7 @@ from alticheck_simulator.fitting import next_offset
 from alticheck_simulator.memo import Memo
 from alticheck_simulator.refusals import Json, Refusal
 from alticheck_simulator.registry import tool
-from alticheck_simulator.rtl.modules import Module, modules_in
+from alticheck_simulator.rtl.modules import MODULES, Module, modules_in
 from alticheck_simulator.store import Files
 
 NAME_CHARACTERS = 1024
@@ -22,6 +22,8 @@ LIMITS = {
     "nodes": limits.HIERARCHY_NODES,
     "depth": limits.HIERARCHY_LEVELS,
 }
+
+_MOST = LIMITS | {"modules": MODULES}
 
 ENTRY = a.record(
     {
@@ -96,16 +98,16 @@ def read_design(files: Files) -> Design:
     sources = {path: file for path, file in files.items() if path.endswith((".sv", ".v"))}
     _require_at_most("files", len(sources))
     _require_at_most("bytes", sum(len(file.data) for file in sources.values()))
-    design, instances = Design({}, {}, set()), 0
+    design, instances, modules = Design({}, {}, set()), 0, 0
     for path, file in sources.items():
         if _TESTBENCH_FOLDER.search(path) or _TESTBENCH_NAME.search(PurePosixPath(path).stem):
             continue
-        for module in modules_in(file):
-            if not _TESTBENCH_NAME.search(module.name):
-                _require_at_most("instances", instances := instances + len(module.instances))
-                design.modules.setdefault(module.name, module)
-                design.paths.setdefault(module.name, path)
-                design.instantiated |= {each.module for each in module.instances} - {module.name}
+        for module in modules_in(file, _TESTBENCH_NAME.search):
+            _require_at_most("instances", instances := instances + len(module.instances))
+            _require_at_most("modules", modules := modules + 1)
+            design.modules.setdefault(module.name, module)
+            design.paths.setdefault(module.name, path)
+            design.instantiated |= {each.module for each in module.instances} - {module.name}
     return design
 
 
@@ -144,5 +146,5 @@ def expand(design: Design, root: str) -> list[Json]:
 
 
 def _require_at_most(what: str, count: int) -> None:
-    if count > LIMITS[what]:
-        raise Refusal("HIERARCHY_TOO_COMPLEX", f"A hierarchy covers at most {LIMITS[what]} {what}.")
+    if count > _MOST[what]:
+        raise Refusal("HIERARCHY_TOO_COMPLEX", f"A hierarchy covers at most {_MOST[what]} {what}.")
