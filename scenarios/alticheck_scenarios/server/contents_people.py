@@ -92,10 +92,11 @@ def test_member_and_whether_it_changed(call: ValidCall) -> None:
 @checks(CLAUSE, tool=[members.IAM])
 def test_users_and_their_roles(session: Session) -> None:
     """The caller is an owner or an administrator. Other users may have no role, so it takes the caller's page."""
-    listing, me, is_mine = members.own_users(session), None, True
+    reader = members.iam_reader(session)
+    listing, me, is_mine = members.users(reader), None, True
     page = listing.page(MEMBER_PAGE_ITEMS)
     with suppress(Blocked, Untested):
-        me = account_id(session.owner)
+        me = account_id(reader)
         mine = next((each for each in listing.pages(MEMBER_PAGE_ITEMS) if each.mentions(me)), None)
         page, is_mine = mine or page, mine is not None or not page.get(members.CURSOR)
 
