@@ -10,7 +10,7 @@ from alticheck_contract import PREFIX
 from alticheck_reports.model import Check
 from alticheck_simulator.defects import WHOLE_SERVER, Defect
 
-Verdict = Literal["caught", "other-clause", "blocked", "missed", "error"]
+Verdict = Literal["caught", "other-clause", "blocked", "missed", "error", "untested", "masked", "false-alarm"]
 
 
 class Outcome(msgspec.Struct, rename="camel", kw_only=True):
@@ -18,7 +18,13 @@ class Outcome(msgspec.Struct, rename="camel", kw_only=True):
     tool: str
     clauses: list[str]
     verdict: Verdict
-    """Only `caught` counts. `other-clause`: its tool failed, but no failed check cites its clause."""
+    """Only `caught` counts. `other-clause`: its tool failed, but no failed check cites its clause.
+
+    In a sample, two more are in order. `untested`: a check that would catch it says what it lacks. `masked`: those
+    that would are in the baseline, and fail as they did.
+    """
+    conditions: str = ""
+    """What was drawn for a sample."""
     failed: list[str] = []
     blocked: list[str] = []
     misblamed: list[str] = []
@@ -28,7 +34,7 @@ class Outcome(msgspec.Struct, rename="camel", kw_only=True):
 
     @property
     def good(self) -> bool:
-        return self.verdict == "caught" and not self.misblamed
+        return self.verdict in ("caught", "untested", "masked") and not self.misblamed
 
 
 def stem(check_id: str) -> str:

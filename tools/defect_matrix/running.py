@@ -1,6 +1,7 @@
 """One clean run, and then one run for each defect."""
 
 import logging
+import os
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -10,6 +11,7 @@ from itertools import product
 from logging.handlers import BufferingHandler
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import get_args
 from unittest.mock import patch
 
 import pytest
@@ -22,16 +24,29 @@ from alticheck.plan import PERMISSIONS, Plan, Rehearsal, Selection
 from alticheck.runner.launch import collect
 from alticheck.runner.run import run
 from alticheck.runner.worker import Worker
-from alticheck.settings import Settings
+from alticheck.settings import Identity, IdentityName, Settings
 from alticheck_contract import TOOLS
 from alticheck_reports.gate import conclude
 from alticheck_reports.model import EVERY_REPLY, Check, Report
 from alticheck_simulator import Cloud
+from alticheck_simulator.cloud import Modifier
 from alticheck_simulator.defects import WHOLE_SERVER, Defect
 from alticheck_simulator.presentation import Reply
 from alticheck_simulator.refusals import Json
 
 RUN_SECONDS = 300
+IDENTITIES: tuple[str, ...] = get_args(IdentityName)
+
+
+@dataclass(frozen=True)
+class Equipment:
+    """The controls that a target offers, and the identities that the settings name."""
+
+    controls: list[str]
+    identities: list[str]
+
+    def __str__(self) -> str:
+        return f"controls: {' '.join(self.controls) or 'none'}; identities: {' '.join(self.identities) or 'none'}"
 
 
 @dataclass
@@ -65,7 +80,7 @@ class Matrix:
             calls.clear()
 
         with patch.object(Cloud, "answer_call", spy):
-            report = self._run(Selection(tools=tools if self.quick else []), None, note)
+            report = self.run_once(Selection(tools=tools if self.quick else []), [], on_check=note)
         for case in collect(Plan()):
             judged = {(each.tool.short, clause) for each in case.subjects for clause in each.clauses}
             self.modules.setdefault(case.id.partition("/")[0].replace("-", "_"), set()).update(judged)
@@ -92,11 +107,12 @@ class Matrix:
         # On the real clock of a served simulator, more than the checks of its clauses would take minutes.
         served_apart = defect.transport != "embedded"
         if self.quick or served_apart:
-            report = self._run(Selection(tools=[defect.tool], clauses=list(defect.clauses)), defect, stop_once_caught)
+            selection = Selection(tools=[defect.tool], clauses=list(defect.clauses))
+            report = self.run_once(selection, [defect], on_check=stop_once_caught)
             outcome = judge(defect, report.checks, self.unsound)
             if outcome.verdict == "caught" or served_apart:
                 return outcome
-        report = self._run(Selection(tools=[defect.tool]) if self.quick else self._callers(defect), defect)
+        report = self.run_once(Selection(tools=[defect.tool]) if self.quick else self._callers(defect), [defect])
         outcome = judge(defect, report.checks, self.unsound)
         outcome.problem = "; ".join(report.run.problems)
         return outcome
@@ -117,13 +133,21 @@ class Matrix:
             return set()
         return {name for name, judged in self.modules.items() if wanted.isdisjoint(judged)}
 
-    def _run(
-        self, selection: Selection, defect: Defect | None, on_check: Callable[[Check], None] = lambda check: None
+    def run_once(
+        self,
+        selection: Selection,
+        defects: list[Defect],
+        equipment: Equipment | None = None,
+        on_check: Callable[[Check], None] = lambda check: None,
     ) -> Report:
+        """Without `equipment` the target has every control, or with `token_alone` none."""
+        equipment = equipment or (Equipment([], []) if self.token_alone else None)
         with ExitStack() as stack:
             folder, settings = stack.enter_context(TemporaryDirectory()), Settings()
-            if defect and defect.transport != "embedded":
-                settings = stack.enter_context(served(defect, self.dialect, Path(folder)))
+            if defects and defects[0].transport != "embedded":
+                settings = stack.enter_context(served(defects[0], self.dialect, Path(folder)))
+            elif equipment and equipment.identities:
+                settings = stack.enter_context(_configured(equipment.identities))
             plan = Plan(
                 settings=settings,
                 selection=selection,
@@ -131,16 +155,32 @@ class Matrix:
                 seed=self.seed,
                 max_time=RUN_SECONDS,
                 state_dir=folder,
-                rehearsal=Rehearsal(list(TOOLS), []) if self.token_alone else None,
+                rehearsal=Rehearsal(list(TOOLS), equipment.controls) if equipment else None,
                 simulator={
                     "dialect": [] if self.dialect is None else [str(self.dialect)],
-                    "defects": [defect.name] if defect else [],
+                    "defects": [each.name for each in defects],
                 },
             )
             with _not_collecting(self._needless_modules(selection)):
                 report = run(plan, on_check=on_check)
         conclude(report, None)
         return report
+
+
+@contextmanager
+def _configured(identities: list[str]) -> Iterator[Settings]:
+    """Settings that name these identities of the simulator, whose tokens are set once it is made."""
+    variables = {name: f"MATRIX_{name.upper()}_TOKEN" for name in identities}
+
+    def make_cloud(seed: int, modifiers: list[Modifier]) -> Cloud:
+        cloud = Cloud(seed=seed, modifiers=modifiers)
+        second = cloud.world.connect(cloud.world.connections[cloud.tokens["owner"]].user)
+        tokens = cloud.tokens | {"read_only": cloud.tokens["readOnly"], "second_session": second}
+        os.environ.update({variable: tokens[name] for name, variable in variables.items()})
+        return cloud
+
+    with patch.dict(os.environ), patch("alticheck.targets.embedded.Cloud", make_cloud):
+        yield Settings(identities={name: Identity(token_env=variable) for name, variable in variables.items()})
 
 
 def _not_collecting(modules: set[str]) -> AbstractContextManager[object]:
