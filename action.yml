@@ -101,13 +101,14 @@ runs:
         INPUT_PREVIOUS: ${{ inputs.previous }}
         INPUT_OUT: ${{ inputs.out }}
       run: |
+        if [[ "$INPUT_PREVIOUS" -ef "$INPUT_OUT" || "$INPUT_PREVIOUS" -ef "$INPUT_OUT/report.json" ]]; then
+          echo "::error::alticheck would overwrite the input previous, and compare the run with itself; change out"
+          exit 2
+        fi
+        rm -f -- "$INPUT_OUT"/{report.json,report.html,junit.xml,summary.md,diff.md,diff.html}
         # An unset secret or variable must not turn the gate into a run on the built-in simulator.
         if [[ -z "$INPUT_URL$INPUT_STDIO$INPUT_MERGE" ]]; then
           echo "::error::alticheck needs one of the inputs url, stdio and merge"
-          exit 2
-        fi
-        if [[ "$INPUT_PREVIOUS" -ef "$INPUT_OUT" || "$INPUT_PREVIOUS" -ef "$INPUT_OUT/report.json" ]]; then
-          echo "::error::alticheck would overwrite the input previous, and compare the run with itself; change out"
           exit 2
         fi
         alticheck="$RUNNER_TEMP/alticheck/bin/alticheck"
@@ -115,7 +116,6 @@ runs:
         option() { if [[ -n "$2" ]]; then options+=("--$1=$2"); fi; }
         option baseline "$INPUT_BASELINE"
         if [[ "$INPUT_STRICT" == true ]]; then options+=(--strict); fi
-        rm -f -- "$INPUT_OUT/summary.md" "$INPUT_OUT/diff.md"
 
         code=0
         if [[ -n "$INPUT_MERGE" ]]; then
@@ -146,6 +146,10 @@ runs:
           "$alticheck" check "${options[@]}" || code=$?
         fi
 
+        # A run that reached no server leaves a report with no checks.
+        unanswered=true
+        if grep -qs '"verdict":' "$INPUT_OUT/report.json"; then unanswered=false; fi
+
         if [[ -f "$INPUT_OUT/summary.md" ]]; then
           cat -- "$INPUT_OUT/summary.md" >>"$GITHUB_STEP_SUMMARY"
           if [[ -n "$INPUT_PREVIOUS" ]]; then
@@ -154,10 +158,10 @@ runs:
           fi
         else
           echo "## ⚠️ alticheck: no report; the step's log has the cause" >>"$GITHUB_STEP_SUMMARY"
-          if [[ -n "$INPUT_START" ]]; then
-            echo "The server's last output:"
-            tail -n 40 "$RUNNER_TEMP/alticheck-server.log" | tr -d '\000-\010\013-\037' | sed 's/##/# #/g; s/^/| /'
-          fi
+        fi
+        if [[ -n "$INPUT_START" && -z "$INPUT_MERGE" && "$unanswered" == true ]]; then
+          echo "The server's last output:"
+          tail -n 40 "$RUNNER_TEMP/alticheck-server.log" | tr -d '\000-\010\013-\037' | sed 's/##/# #/g; s/^/| /'
         fi
         echo "exit-code=$code" >>"$GITHUB_OUTPUT"
 

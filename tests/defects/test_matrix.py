@@ -56,3 +56,20 @@ def test_the_command_catches_a_defect(pytestconfig, tmp_path):
 
     assert done.returncode == 0, done.stdout + done.stderr
     assert [each["verdict"] for each in json.loads(saved.read_text())["defects"]] == ["caught"]
+
+
+@pytest.mark.parametrize("mode", ["--subsets", "--pairs"])
+def test_a_small_sample_hides_no_defect(pytestconfig, tmp_path, mode):
+    saved = tmp_path / "matrix.json"
+    options = [mode, "--sample", "2", "--quick", "--json", saved, "projects/source-*"]
+
+    done = subprocess.run(
+        [sys.executable, "-m", "tools.defect_matrix", *options],
+        cwd=pytestconfig.rootpath,
+        capture_output=True,
+        text=True,
+    )
+
+    outcomes = json.loads(saved.read_text())["defects"]
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert (len(outcomes), "caught" in {each["verdict"] for each in outcomes}) == (2, True)

@@ -93,3 +93,29 @@ def test_a_blocked_check_is_linked_to_the_first_failure_of_the_tool_it_needed():
 
 def test_a_failure_needs_no_note_that_nothing_passed():
     assert run_of(check("a", "fail")).summary.reasons == ["1 check failed: workspace.file.read"]
+
+
+@pytest.mark.parametrize(
+    ("causes", "code"),
+    [
+        ([{"lacks": "fixture"}], 0),
+        ([{"lacks": "fixture"}, {"withheld_permission": "push"}], 0),
+        ([{"lacks": "fixture"}, {"lacks": "fixture"}, {}], 2),
+        ([], 2),
+    ],
+)
+def test_a_fixture_excuses_a_tool_only_if_nothing_else_kept_it_untested(causes, code):
+    untested = [check(str(number), "untested", WRITE, **cause) for number, cause in enumerate(causes)]
+    report = run_of(check("a"), *untested, tools={READ: Tool(), WRITE: Tool()}, scope="contract")
+    assert report.summary.exit_code == code
+
+
+@pytest.mark.parametrize(("depth", "code"), [("smoke", 2), ("standard", 2), ("deep", 0)])
+def test_only_a_deep_run_may_meet_a_bound(depth, code):
+    assert run_of(check("a"), check("b", "untested", lacks="bound"), depth=depth).summary.exit_code == code
+
+
+@pytest.mark.parametrize("other", [check("b", "untested", clauses=["y"]), check("b", clauses=[])])
+def test_each_selected_clause_must_be_judged(other):
+    selection = ["--clause=x", "--clause=y"]
+    assert run_of(check("a", clauses=["x"]), other, selection=selection, scope="contract").summary.exit_code == 2
