@@ -198,7 +198,8 @@ def subject(report: Report) -> str:
 
 def effort(report: Report) -> str:
     summary = report.summary
-    billable = f" ({summary.billable_calls:,} billable)" if summary.billable_calls else ""
+    credits = f", {summary.credits:,.10g} credits" if summary.credits else ""
+    billable = f" ({summary.billable_calls:,} billable{credits})" if summary.billable_calls else ""
     return f"{count(summary.calls, 'call')}{billable} in {summary.seconds:.1f} s, seed {report.run.seed}"
 
 
