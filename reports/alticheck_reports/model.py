@@ -58,6 +58,8 @@ class Check(Record, kw_only=True):
     it should have refused, or the id of the clause that it broke during set-up."""
     lacks: Literal["fixture", "bound", "depth"] | None = None
     """Why a check is untested, if it is not the server's doing: no fixture, a bound of the run, or its depth."""
+    incidental: bool = False
+    """This untested check is about a definition or the whole server, and could not have verified its tool."""
     verified: bool = False
     """The check passed, and judged a successful call of its tool."""
     withheld_permission: str | None = None

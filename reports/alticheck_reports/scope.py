@@ -52,7 +52,7 @@ def _why_no_verdict(report: Report, name: str, checks: list[Check]) -> list[Chec
         return [check for group in groups if verdicts.worst(group) == "untested" for check in group] or None
     if report.tools[name].verdict != "untested":
         return None
-    untested = [check for check in checks if check.verdict == "untested"]
+    untested = [check for check in checks if check.verdict == "untested" and not check.incidental]
     if not report.run.shard:
         return untested
     # A shard may hold only refusals of a tool. A look at its definition, which takes no call, is not enough.

@@ -101,6 +101,8 @@ def test_a_failure_needs_no_note_that_nothing_passed():
         ([{"lacks": "fixture"}], 0),
         ([{"lacks": "fixture"}, {"withheld_permission": "push"}], 0),
         ([{"lacks": "fixture"}, {"lacks": "fixture"}, {}], 2),
+        ([{"lacks": "fixture"}, {"incidental": True}], 0),
+        ([{"incidental": True}], 2),
         ([], 2),
     ],
 )

@@ -48,7 +48,11 @@ def outline(plan: Plan, started: str, target: str, transport: str, catalogue: Ca
 
 def _tool(plan: Plan, tool: Tool, clauses: list[str], transport: str, catalogue: Catalogue | None) -> model.Tool:
     output_schema = catalogue.declared(tool, "outputSchema") if catalogue else None
-    moot = {"protocol.stdout": transport != "stdio", "protocol.output-schema": output_schema is None}
+    moot = {
+        "protocol.stdout": transport != "stdio",
+        "protocol.transport": transport != "http",
+        "protocol.output-schema": output_schema is None,
+    }
     return model.Tool(
         topic=tool.topic,
         offered=catalogue is None or catalogue.offers(tool),

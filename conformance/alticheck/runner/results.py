@@ -56,6 +56,7 @@ def result_of(session: Session, case: Case, subject: Subject, error: BaseExcepti
         check.verdict, check.message, check.remedy = "untested", session.secrets.redact(str(error)), error.remedy
         check.withheld_permission = error.permission
         check.lacks = next((lack for kind, lack in _LACKS.items() if isinstance(error, kind)), None)
+        check.incidental = not case.spec.calls_its_tool and session.catalogue.offers(tool)
         return Result(check)
     _explain(session, check, case, subject, error)
     events = record.transcripts.get(tool.name, record.events if len(case.subjects) == 1 else [])
@@ -63,7 +64,7 @@ def result_of(session: Session, case: Case, subject: Subject, error: BaseExcepti
     check.symptom = _symptom(check, error, replies or record.replies)
     if check.verdict == "fail":
         check.relies_on = sorted({reply.tool.name for reply in replies} - {tool.name})
-        check.rank = case.rank if case.spec.plainest else None
+        check.rank = case.rank if case.spec.plainest and case.spec.calls_its_tool else None
     return Result(check)
 
 

@@ -12,7 +12,7 @@ from alticheck.calls.audit import RULES
 from alticheck.calls.guard import permission_for
 from alticheck.calls.record import Record
 from alticheck.errors import NoVerdict
-from alticheck.outcomes import Blocked, CutShort, StartOver, Untested
+from alticheck.outcomes import Blocked, StartOver, Untested
 from alticheck.plan import Plan
 from alticheck.runner import own_checks
 from alticheck.runner.cases import Case, TooShallow, case_of, case_selected, id_stem, is_deep_enough, subject_selected
@@ -141,7 +141,6 @@ class Worker:
             self._error = self._obstacle(case)
             if self._error is None:
                 runtestprotocol(item, log=False, nextitem=nextitem)
-                self._error = self._error or self._early_end(case)
             else:
                 item.session._setupstate.teardown_exact(nextitem)
             results = [result_of(session, case, each, self._error) for each in case.subjects]
@@ -186,15 +185,6 @@ class Worker:
             session.quota.need_time()
         except (Untested, Blocked) as obstacle:
             return obstacle
-        return None
-
-    def _early_end(self, case: Case) -> CutShort | None:
-        """A state machine stops when the time is up, having taken only some of its steps."""
-        if case.id.startswith(MACHINES) and self._plan.depth != "deep":
-            try:
-                self.session.quota.need_time()
-            except CutShort as error:
-                return error
         return None
 
     def _report(self, item: pytest.Item, results: list[Result]) -> None:
