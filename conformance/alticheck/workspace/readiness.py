@@ -118,22 +118,24 @@ class Readiness:
         first = attempt()
         if first.ok:
             return True
-        pace, said = self._session.pace, first.error.text if first.error else ""
+
+        def is_accepted_after(what: str, seconds: float | None = None) -> bool:
+            return bool(self._session.pace.poll(lambda: attempt().succeeded, what, seconds, set_up=True))
+
+        said = first.error.text if first.error else ""
         can_provision = self._session.offers("workspace.runtime.provision") and not self.needs_provisioning
         patience = None if _NOT_READY.search(said) and not can_provision else _GRACE_SECONDS
-        if pace.poll(lambda: attempt().succeeded, "a new workspace", patience):
+        if is_accepted_after("a new workspace", patience):
             return False
         if can_provision:
             try:
                 ensure_running(project)
             except Untested:
                 # Without the permission, only a long wait can tell a slow start from a missing one.
-                if pace.poll(lambda: attempt().succeeded, "a new workspace to start by itself"):
+                if is_accepted_after("a new workspace to start by itself"):
                     return False
                 raise
-            if pace.poll(
-                lambda: attempt().succeeded, "a provisioned workspace", None if _NOT_READY.search(said) else 10
-            ):
+            if is_accepted_after("a provisioned workspace", None if _NOT_READY.search(said) else 10):
                 self.needs_provisioning = True
                 return False
         first.require()

@@ -167,7 +167,9 @@ class Scratch:
             return looks[candidate].succeeded and looks[candidate].mentions(marker)
 
         if can_look and not creation.knows(PROJECT_ID):
-            self._session.pace.poll(lambda: creation.learn(PROJECT_ID, leads_to_ours), "a new project to show", 4)
+            self._session.pace.poll(
+                lambda: creation.learn(PROJECT_ID, leads_to_ours), "a new project to show", 4, set_up=True
+            )
         project_id = creation.get(PROJECT_ID)
         if project_id is None or project_id in self._live:
             return
