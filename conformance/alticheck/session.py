@@ -164,11 +164,16 @@ class Session:
         fixture = self.plan.settings.fixtures.nda_project
         return project_id in self.control.protected or (fixture is not None and fixture.id.lower() == project_id)
 
-    def reconnect(self) -> None:
+    def reconnect(self) -> bool:
         """Begin afresh, so that clean-up gets its chance on a server that was given up, or whose process has died."""
-        self.health = Health()
         for connection in self._connections:
             connection.close()
+        try:
+            _ = self.owner.channel
+        except ConnectFailed:
+            return False
+        self.health = Health()
+        return True
 
     def _sleep(self, seconds: float) -> None:
         """Skip a short wait on the server's clock where that can be done. Not every delay need follow that clock."""

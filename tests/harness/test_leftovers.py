@@ -15,7 +15,7 @@ from alticheck_simulator.topics import runtime
 from support.command import ALTICHECK, alticheck
 from support.stopping import Stopper, at_once, is_running, kill, records, scratch
 
-TERMINALS = ("--clause", "terminal.closed")
+TERMINALS = ("--check", "terminals/closed-terminal-is-no-longer-usable")
 RELEASED_RECORD = Path(__file__).parent / "fixtures/record-1.jsonl"
 
 
@@ -64,7 +64,9 @@ def test_deletion_that_is_accepted_and_fails_is_named_and_can_be_finished(serve)
     ran = server.check(*TERMINALS)
 
     assert ran.code == 2
-    assert all(each.id in ran.stdout and not is_running(each) for each in scratch(server))
+    assert scratch(server)
+    assert all(each.id in ran.stdout for each in scratch(server)), ran.stdout
+    assert not any(map(is_running, scratch(server)))
     assert server.run("cleanup").code == 2
     assert records(server)
     works = True

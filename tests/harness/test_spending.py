@@ -147,7 +147,9 @@ def crowded(serve, projects, *, come_running):
                 made[-1].state(Runtime).enter("running")
 
     server = serve(lambda server, request: request.tool == "projects.create" and server.rewrite(request, start))
-    for _ in range(projects - len(server.cloud.call("workspaces.list")["projects"])):
+    for project in list(server.cloud.world.projects.values()):
+        server.cloud.world.remove_project(project)
+    for _ in range(projects):
         server.cloud.call("projects.create", name=uuid.uuid4().hex)
     return server, made
 

@@ -100,15 +100,12 @@ def _clean_up(session: Session) -> str:
     """Gives what is left and how to remove it, or ""."""
     plan = session.plan
     session.record = Record()
-    if lost := session.health.lost:
-        session.problems.append(str(lost))
-        session.reconnect()
     try:
         session.kept(Scratch).remove_shared()
-        sweep = Sweep(session, by_marker=bool(plan.gateways) and session.guard.allows("write"))
-        sweep.find()
-        sweep.clear()
-        left = sweep.left()
+        left = _sweep(session)
+        if left and (lost := session.health.lost) and session.reconnect():
+            session.problems.append(str(lost))
+            left = _sweep(session)
     except KeyboardInterrupt:
         left = [*describe_leftovers(session.ledger), "whatever else the interrupted clean-up had not found yet"]
     drop_closed_outputs()
@@ -118,6 +115,14 @@ def _clean_up(session: Session) -> str:
     return session.secrets.redact(
         f"left on the server: {'; '.join(left)}. To remove them, run in this folder: {command}"
     )
+
+
+def _sweep(session: Session) -> list[str]:
+    """A remote worker keeps its record on its own machine, so its projects are found by their names."""
+    sweep = Sweep(session, by_marker=bool(session.plan.gateways) and session.guard.allows("write"))
+    sweep.find()
+    sweep.clear()
+    return sweep.left()
 
 
 def _remove_files(session: Session) -> None:

@@ -24,7 +24,6 @@ from alticheck.workspace.removal import (
     marked_ids,
     remove,
     restore,
-    stop,
     uncancelled_jobs,
     until,
     wind_down,
@@ -163,9 +162,7 @@ class Sweep:
             wind_down(fixture)
             with suppress(*SETUP_ERRORS):
                 phase = look(fixture).plain_phase if ledger.about(fixture.id, "runtime") else "down"
-                if phase == "running":
-                    stop(fixture)
-                elif phase != "moving" and not uncancelled_jobs(fixture):
+                if phase not in ("running", "moving") and not uncancelled_jobs(fixture):
                     ledger.note("removed", fixture.home.name, fixture.id)
         return bool(ledger.about(fixture.id, "removed"))
 

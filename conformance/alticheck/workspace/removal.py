@@ -120,7 +120,11 @@ def wind_down(project: Project) -> None:
             reply = project.call("workspace.jobs.cancel", {"jobId": job})
             if reply.succeeded or reply.refused:
                 project.idle_jobs.add(job)
-    if project.session.ledger.about(project.id, "runtime") and not _was_stopped(project):
+    if _was_stopped(project):
+        with suppress(*SETUP_ERRORS):  # a second stop might begin a slow one anew, but the first may have done nothing
+            if look(project).plain_phase == "running":
+                stop(project)
+    elif project.session.ledger.about(project.id, "runtime"):
         stop(project)
 
 
@@ -146,7 +150,6 @@ def delete(project: Project) -> bool:
         if reply.refused and is_gone(project):
             project.session.ledger.note("deleting", project.home.name, project.id)
             return True
-        # A second stop might begin a slow one anew.
-        if not _was_stopped(project) or look(project).plain_phase == "running":
+        if not _was_stopped(project):  # it may have started by itself
             stop(project)
     return False
