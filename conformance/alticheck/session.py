@@ -20,7 +20,7 @@ from alticheck.calls.spending import Spending
 from alticheck.control import Control
 from alticheck.dialect import Dialect
 from alticheck.dialect.fields import leaves
-from alticheck.outcomes import NoFixture, Untested
+from alticheck.outcomes import Blocked, NoFixture, Untested
 from alticheck.plan import PERMISSIONS, Plan
 from alticheck.targets.base import ConnectFailed, TokenSource
 from alticheck.targets.choice import credentials, open_target
@@ -126,6 +126,10 @@ class Session:
         self.spending.quote(offer_id, credits)
 
     def before_call(self, connection: Connection, tool: Tool, sent: Mapping[str, Any]) -> None:
+        try:
+            _ = connection.channel  # a call that cannot be sent must not be charged or recorded
+        except ConnectFailed as error:
+            raise Blocked(f"`{connection.name}` cannot connect: {error}") from error
         self._charges[connection] = self.quota.before_call(tool, sent)
         project = str(next(leaves(sent.get("projectId")), None))
         if tool.short == "projects.create":

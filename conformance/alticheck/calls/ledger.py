@@ -74,7 +74,8 @@ class Ledger:
     def reload(self) -> None:
         """Take in what other processes of the run have noted. None of them may still be writing."""
         if self.path and self.path.exists():
-            os.truncate(self.path, self.path.read_bytes().rfind(b"\n") + 1)  # a line that a kill cut short
+            if not (written := self.path.read_bytes()).endswith(b"\n"):  # a kill cut the last line short
+                os.truncate(self.path, written.rfind(b"\n") + 1)
             self._by_project.clear()
             self._settings.clear()
             for entry in read(self.path):
