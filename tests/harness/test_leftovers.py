@@ -20,7 +20,7 @@ RELEASED_RECORD = Path(__file__).parent / "fixtures/record-1.jsonl"
 
 
 def refuse(request, text):
-    request.answer({"isError": True, "content": [{"type": "text", "text": text}]})
+    request.answer({"resultType": "complete", "isError": True, "content": [{"type": "text", "text": text}]})
     return True
 
 
@@ -54,7 +54,8 @@ def test_deletion_that_is_accepted_and_fails_is_named_and_can_be_finished(serve)
         if request.tool != "projects.delete" or works:
             return None
         accepted = {"accepted": True, "operationId": str(uuid.uuid4()), "state": "deleting"}
-        request.answer({"content": [], "structuredContent": accepted | {"projectId": request.arguments["projectId"]}})
+        accepted["projectId"] = request.arguments["projectId"]
+        request.answer({"resultType": "complete", "content": [], "structuredContent": accepted})
         return True
 
     works = False

@@ -19,7 +19,9 @@ PAGING = ("--check", "lists/more-than-a-page-of-projects-is-listed-whole")
 
 
 def tool_error(text):
-    return lambda request: request.answer({"isError": True, "content": [{"type": "text", "text": text}]})
+    return lambda request: request.answer(
+        {"resultType": "complete", "isError": True, "content": [{"type": "text", "text": text}]}
+    )
 
 
 @pytest.mark.parametrize(
