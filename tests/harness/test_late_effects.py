@@ -6,7 +6,7 @@ import pytest
 
 from alticheck_contract import PREFIX
 from alticheck_simulator.defects import DEFECTS
-from alticheck_simulator.defects.kit import around, first
+from alticheck_simulator.defects.kit import around, first, then
 from alticheck_simulator.defects.runtime import runtime
 from alticheck_simulator.topics.runtime import describe_runtime
 
@@ -92,3 +92,15 @@ def test_fixture_repository_shows_a_fetch(serve, tmp_path, defects, verdict):
     ran = serve(modifiers=[DEFECTS[each] for each in defects]).check("--check", FETCHES)
 
     assert ran.verdicts[FETCHES] == verdict, ran.stdout
+
+
+def test_project_that_starts_by_itself_fails_no_read(serve):
+    def starts_soon(call):
+        found = runtime(call)
+        call.cloud.clock.after(3, lambda: found.state == "unprovisioned" and found.enter("running"))
+
+    check = f"runtime/read-of-content-provisions-no-runtime[{SEARCH}]"
+
+    ran = serve(modifiers=[on("projects.create", then(starts_soon))]).check("--check", check)
+
+    assert ran.verdicts[check] == "untested", ran.stdout
