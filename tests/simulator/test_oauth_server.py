@@ -160,3 +160,19 @@ def test_the_consent_page_grants_what_is_ticked(cloud, refused, page):  # noqa: 
         cloud.call("workspaces.list", token=token)
     with refused("insufficient_scope"):
         cloud.call("projects.create", name="a", token=token)
+
+
+@pytest.mark.browser
+def test_the_consent_page_keeps_the_choices_beside_an_error(cloud, page):  # noqa: F811
+    page.goto(App(cloud).authorize())
+    page.get_by_label("Sign in as").select_option("viewer")
+    page.get_by_text("Tools of read").click()
+    page.get_by_label("workspaces.list").uncheck()
+    for scope in page.locator("[name=scope]").all():
+        scope.uncheck()
+    page.get_by_role("button", name="Allow").click()
+
+    assert "at least one scope" in page.get_by_role("alert").inner_text()
+    assert page.get_by_label("Sign in as").input_value() == "viewer"
+    assert page.locator("[name=scope]:checked").count() == 0
+    assert page.locator("[name=tool]:not(:checked)").get_attribute("value") == PREFIX + "workspaces.list"

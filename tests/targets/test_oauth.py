@@ -7,7 +7,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from alticheck.targets.base import ConnectFailed
+from alticheck.targets.base import ConnectFailed, StandIn
 from alticheck.targets.oauth import saved_sign_in, sign_in
 from support.sdk_server import ConsentingProvider, serving
 
@@ -49,6 +49,20 @@ def test_a_sign_in_is_saved_privately_and_refreshed_when_it_expires(cloud, targe
     assert (cloud.provider.refreshes, len(set(tokens))) == (1, 2)
     assert {stat.S_IMODE(path.stat().st_mode) for path in cloud.store.rglob("*") if path.is_file()} == {0o600}
     assert saved_sign_in(f"{cloud.url}/other", store=cloud.store) is None
+
+
+@pytest.mark.parametrize("revision", ["2026-07-28", "2025-11-25"])
+@pytest.mark.parametrize("token", [None, "made-up"])
+def test_a_stand_in_gets_401_and_refreshes_no_sign_in(cloud, target, revision, token):
+    cloud.sign_in()
+    channel = target(cloud.url, ca_file=cloud.ca_file).connect(cloud.saved(), revision)
+
+    with channel.presenting(StandIn(token)):
+        refused = [channel.repeat_handshake(), channel.request("tools/list", {}), channel.send_bodiless("DELETE")]
+
+    assert [each.status for each in refused] == [401] * 3
+    assert channel.request("tools/list", {}).response["result"]["tools"]
+    assert cloud.provider.refreshes == 0
 
 
 def test_workers_share_one_refresh(cloud):

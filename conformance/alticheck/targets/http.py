@@ -121,6 +121,8 @@ class HttpTarget:
             if agreement:
                 return
             raise self._failure("server/discover", probe, token)
+        if probe and _is_flawed_answer(probe) and (exchange.status == 400 or "error" in (exchange.response or {})):
+            raise self._failure("server/discover", probe, token)
         raise self._failure("initialize", exchange, token)
 
     def _failure(self, method: str, exchange: Exchange, token: str | TokenSource | None) -> ConnectFailed:
@@ -137,6 +139,12 @@ class HttpTarget:
         else:
             return negotiation.failure(self.label, method, exchange, self._pinned)
         return ConnectFailed(f"{self.label} {cause}", exchange)
+
+
+def _is_flawed_answer(probe: Exchange) -> bool:
+    """The server took `server/discover` on, and its answer is why nothing came of it."""
+    is_answered = bool(probe.flaws) or "result" in (probe.response or {})
+    return probe.status == 200 and is_answered and negotiation.offered_revisions(probe) is None
 
 
 def _access_advice(token: str | TokenSource | None, status: int) -> str:

@@ -110,25 +110,23 @@ plant(
     _accepts(lambda sent, known: bool(sent) and known.startswith(sent)),
 )
 plant("bad-token-gets-403", "A missing or unknown token gets HTTP 403.", _forbids)
-plant(
-    "handshake-needs-no-token",
-    "The handshake is public.",
-    _skips_token(_is_method("server/discover", "initialize")),
-    transport="http",
-)
-plant("tool-list-needs-no-token", "The tool list is public.", _skips_token(_is_method("tools/list")), transport="http")
-plant(
-    "session-stands-in-for-token",
-    "The token is verified only when a session opens.",
-    _skips_token(lambda request, message, tool: _SESSION in request.headers),
-    transport="http",
-)
-plant(
-    "anyone-ends-a-session",
-    "Only a POST has its token verified.",
-    _skips_token(lambda request, message, tool: request.method != "POST"),
-    transport="http",
-)
+# What concerns no tool is reported under the first one.
+plant = topic.on("cloud.identity", "access.token")
+for name, description, mistake in (
+    ("handshake-needs-no-token", "The handshake is public.", _skips_token(_is_method("server/discover", "initialize"))),
+    ("tool-list-needs-no-token", "The tool list is public.", _skips_token(_is_method("tools/list"))),
+    (
+        "session-stands-in-for-token",
+        "The token is verified only when a session opens.",
+        _skips_token(lambda request, message, tool: _SESSION in request.headers),
+    ),
+    (
+        "anyone-ends-a-session",
+        "Only a POST has its token verified.",
+        _skips_token(lambda request, message, tool: request.method != "POST"),
+    ),
+):
+    plant(name, description, mistake, also=("*",), transport="http")
 topic.on("workspace.file.read", "access.token")(
     "one-tool-needs-no-token", "The tool is on the list of public ones.", _skips_token(_is_call), transport="http"
 )
@@ -232,7 +230,6 @@ def _prints_on_sigterm() -> None:
     signal.signal(signal.SIGTERM, leave)
 
 
-# What a server writes outside any call is reported under its first tool.
 plant = topic.on("cloud.identity", "protocol.stdout")
 plant(
     "farewell-on-stdout",
