@@ -76,7 +76,8 @@ def failure(label: str, method: str, exchange: Exchange, pinned: str | None) -> 
     elif error := _part(exchange.response, "error"):
         cause = f"it refused {method} with error {error['code']}: {one_line(error['message'])}"
     elif exchange.response:
-        cause = f"its answer to {method} names no MCP revision"
+        field = "protocolVersion" if method == "initialize" else "supportedVersions"
+        cause = f"its answer to {method} names no MCP revision in `{field}`"
         exchange.flaws.append(("protocol.transport", cause))
     else:
         cause = f"it answered {method} with HTTP {exchange.status}"
