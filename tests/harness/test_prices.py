@@ -65,6 +65,17 @@ def test_cheapest_offer_is_chosen_and_all_are_quoted(estimate):
     assert choose(estimate) == ("cheap", {"dear": 500, "cheap": 2})
 
 
+def test_price_may_stand_in_prose_or_once_for_all_offers():
+    in_prose = [
+        {"id": "dear", "note": "Runs at once for 1,200 credits."},
+        {"id": "other", "note": "This one costs 4 credits."},
+    ]
+    for_all = {"offers": [{"id": "dear"}, {"id": "other"}], "cost": 6, "usagePolicy": {"maxCredits": 9000}}
+
+    assert choose({"offers": in_prose}) == ("other", {"dear": 1200, "other": 4})
+    assert choose(for_all)[1] == {"dear": 6, "other": 6}
+
+
 def test_offer_that_is_not_available_is_passed_over():
     assert choose({"offers": [DEAR, CHEAP | {"available": False}]})[0] == "dear"
 

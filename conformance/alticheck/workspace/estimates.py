@@ -3,7 +3,6 @@
 import re
 import uuid
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from itertools import islice, product
 from typing import Any
 
@@ -92,6 +91,14 @@ def note_ended_job(project: Project) -> None:
     terms.has_run_beside_a_runtime |= not has_no_runtime(project)
 
 
+def _takes_a_stop(project: Project) -> bool:
+    try:
+        ensure_stopped(project)
+    except (Untested, Blocked):
+        return False
+    return True
+
+
 def _in_either_posture(project: Project, tool: str, attempt: Callable[[], Reply]) -> Reply:
     """Jobs may need a running runtime, or not tolerate one."""
     terms = project.session.kept(Terms)
@@ -99,10 +106,8 @@ def _in_either_posture(project: Project, tool: str, attempt: Callable[[], Reply]
     if reply.refused:
         blame_a_failed_start(project)
     if reply.refused and tool not in terms.proven and terms.posture is ensure_running:
-        with suppress(Untested, Blocked):
-            ensure_stopped(project)
-            if (again := attempt()).succeeded:
-                terms.posture, reply = ensure_stopped, again
+        if _takes_a_stop(project) and project.call(ESTIMATE).succeeded and (again := attempt()).succeeded:
+            terms.posture, reply = ensure_stopped, again
         arrange(project)
     if reply.succeeded:
         terms.proven.add(tool)

@@ -43,6 +43,8 @@ def cheapest_offer(session: Session, estimate: Reply, any_offer: Any) -> Any:
         return next((each for each in found if each is not None), price_in(offer.item, configured, by_elimination=True))
 
     prices = {each.value: price(each) for each in offers if kinds.scalar(each.value)}
+    if set(prices.values()) == {None}:  # one price may stand for all
+        prices = dict.fromkeys(prices, price_in(estimate.data, configured))
     for offer_id, credits in prices.items():
         session.quote(offer_id, credits)
     if None in prices.values():

@@ -9,6 +9,7 @@ from alticheck.dialect.fields import Path, is_named, leaves, walk
 from alticheck.workspace.runtime_states import places
 
 _NUMBER = re.compile(r"[^\d-]{0,5}(\d[\d,._ ]*(?:[eE][-+]?\d+)?)([^\d]{0,24})")
+_IN_PROSE = re.compile(r"(\d[\d,.]*) ?credits?\b", re.IGNORECASE)
 _MONEY = re.compile(r"\b(?:\w*credit|cost|price|pricing|amount|charge|fee|cent|usd|eur|dollar|money|tariff)s?\b|[$€£¥]")
 _OTHER_MEASURES = re.compile(
     r"\b(?:ms|m?sec|(?:milli)?second|min(?:ute)?s|minute|hour|day|duration|time|timeout|eta|ttl|latency|wait|queue"
@@ -16,7 +17,8 @@ _OTHER_MEASURES = re.compile(
     r"|id|version|generation|at|expire|percent|scale|decimal|exponent|precision)s?\b"
 )
 _NOT_WHAT_IS_PAID = re.compile(
-    r"\b(?:balance|remaining|available|after|budget|refund\w*|discount|saving|saved|original|included|cached?)s?\b"
+    r"\b(?:balance|remaining|available|after|budget|refund\w*|discount|saving|saved|original|included|cached?"
+    r"|policy|term|quota|daily|monthly)s?\b"
 )
 _WHOLE = re.compile(r"\b(?:total|max|maximum|upper|final|cap|ceiling)\b")
 _PART_OR_RATE = re.compile(
@@ -79,6 +81,9 @@ def price_in(item: Any, configured: Path | None = None, *, by_elimination: bool 
     ranked = [(_doubt(name, unit), amount) for path, amount, name, unit in found if _is_price(path, name, unit)]
     if ranked:
         return sum({amount for doubt, amount in ranked if doubt == min(ranked)[0]})
+    said = [_number(each) for text in leaves(item) if kinds.text(text) for each in _IN_PROSE.findall(text)]
+    if by_elimination and any(said):
+        return max(each[0] for each in said if each)
     others = [
         amount
         for _, amount, name, unit in found
