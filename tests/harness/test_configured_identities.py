@@ -38,6 +38,7 @@ CASES = [
     ("providers/repositories-always-empty", "providers/known-repository-is-listed", []),
     ("providers/listing-fetches", "providers/listing-transfers-no-file[git.repositories.list]", []),
     ("transfer/push-sends-nothing", "transfer/pushed-commit-is-fetched-by-another-project", []),
+    ("transfer/invalid-branch-accepted", "transfer/flawed-values-are-refused", []),
     ("transfer/push-forced-and-refused", "transfer/push-from-an-unrelated-project-replaces-nothing", []),
     (
         "transfer/another-members-connection-used",

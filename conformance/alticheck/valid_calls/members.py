@@ -2,11 +2,12 @@
 
 from functools import partial
 
-from alticheck.outcomes import NoFixture
+from alticheck.outcomes import NoFixture, Untested
 from alticheck.session import Session
 from alticheck.workspace import members
 from alticheck.workspace.existing import any_project
 from alticheck.workspace.files import Project
+from alticheck.workspace.people import People
 from alticheck.workspace.recipes import ValidCall, recipe
 from alticheck.workspace.scratch import Scratch
 from alticheck_contract import tool_named
@@ -50,8 +51,10 @@ def _own_members(project: Project) -> None:
 
 
 def _change(session: Session, action: str, before: str | None, arguments: dict[str, str]) -> ValidCall:
-    project, person = session.kept(Scratch).shared(_own_members), members.second_user(session)
-    if person is None:
+    project = session.kept(Scratch).shared(_own_members)
+    try:
+        person = session.kept(People).colleague("editor")  # not the viewer, who is made to send this call
+    except Untested:
         return _change_of_nothing(project, action)
     members.set_role(project, person.user_id, before)
     return ValidCall(project, {"userId": person.user_id, **arguments}, state=partial(members.roles, project))

@@ -113,14 +113,30 @@ def own_lists(session: Session, tool: str) -> list[ProviderList]:
 
 
 def any_lists(session: Session, tool: str) -> list[ProviderList]:
-    """What the caller can list, or else another user of the settings."""
+    """What the caller can list, or else another user: one of the settings, or one that the run makes."""
     try:
         return own_lists(session, tool)
     except Untested:
         for connection in other_accounts(session):
             if found := _lists_of(connection, tool):
                 return found
+        if session.control.has("providers") and session.kept(People).can_make:
+            connection = session.kept(_connected_user)
+            return _lists_of(connection, tool) or [_first_list(connection, tool)]
         raise
+
+
+def _connected_user(session: Session) -> Connection:
+    people = session.kept(People)
+    person = people.make(people.me().organization_id)
+    for provider in PROVIDERS:
+        provide(session, person.user_id, provider)
+    return person.connection
+
+
+def _first_list(connection: Connection, tool: str) -> ProviderList:
+    """The one that takes no installation."""
+    return installations(connection) if tool == INSTALLATIONS else repositories(connection, None)
 
 
 def other_accounts(session: Session) -> list[Connection]:
@@ -130,7 +146,7 @@ def other_accounts(session: Session) -> list[Connection]:
 def _nothing_to_list(session: Session, tool: str) -> Untested:
     """A refusal is put down to the account only where the refusal or the connection's state says so."""
     provider = "github" if tool == INSTALLATIONS else "gitlab"
-    refusal = (installations(session.owner) if tool == INSTALLATIONS else repositories(session.owner, None)).page()
+    refusal = _first_list(session.owner, tool).page()
     explained = not refusal.ok and refusal.error and _NOT_CONNECTED.search(refusal.error.text)
     remedy = "connect GitHub or GitLab in Cloud's settings"
     if explained or is_connected(session.owner, provider) is False:

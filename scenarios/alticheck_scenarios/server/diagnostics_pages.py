@@ -68,7 +68,10 @@ def test_existing_history_keeps_to_its_page_sizes(session: Session, scratch: Scr
     assert page[NEXT_CURSOR] is not None, "`nextCursor` while records remain"
     following = history.try_list(limit=1, cursor=page[NEXT_CURSOR])
     assert following.ok
-    assert following[RECORDS] != page[RECORDS], "`cursor` to lead to the next record"
+    if following[RECORDS] == page[RECORDS]:
+        has_grown = history.try_list(limit=1)[HIGH_WATERMARK] != page[HIGH_WATERMARK]
+        assert has_grown, "`cursor` to lead to the next record"
+        credit_only(session, LIST)  # a record that arrived meanwhile may have shifted the list
 
 
 @checks("diagnostics.page", tool=LIST)

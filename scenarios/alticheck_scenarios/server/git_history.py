@@ -325,7 +325,8 @@ def test_existing_commits_are_consistent(session: Session) -> None:
             commit = hash_of(entry).lower()
             reply = git.call("commit.get", hash=commit)
             is_a_page(session, reply)
-            if offset_skips_one_entry(git, reply, hash=commit):
+            files = [item for _, item in shown.entries(reply) if shown.entry_path(item)]
+            if len(files) > 1 and offset_skips_one_entry(git, reply, hash=commit):
                 credit_only(session, COMMIT_GET, *PAGED)
             named = (value for path, value in walk(reply.data) if is_named(path, shown.HEADLINES))
             longest = max((len(each) for each in named if isinstance(each, str)), default=0)

@@ -8,7 +8,7 @@ from alticheck.calls.audit import json_bytes
 from alticheck.checking import Blocked, Reply, Scratch, Session, checks
 from alticheck.dialect.fields import leaves
 from alticheck.workspace.crediting import credit_only
-from alticheck.workspace.git import FULL_HASH, Drafts, Repository, garbles, marks_on, token
+from alticheck.workspace.git import FULL_HASH, Drafts, Repository, garbles, hashes, marks_on, token
 from alticheck.workspace.git_pages import (
     NEXT_OFFSET,
     OFFSET,
@@ -76,14 +76,13 @@ def _is_on(page: Reply, name: str) -> bool:
 
 def offset_skips_one_entry(git: Repository, first: Reply, **arguments: Any) -> bool:
     """Gives whether there was a second entry to show it."""
-    if len(longest_list(first)) < 2:
+    if len(entries(first)) < 2:
         return False
     shifted = git.project.call(first.tool, {**arguments, "offset": 1})
     if _changed_meanwhile(git, first, shifted):
         return False
     is_a_page(git.session, shifted)
     assert shifted[SNAPSHOT] == first[SNAPSHOT], "one `snapshotSha256` at every offset"
-    assert entries(shifted) != entries(first), "offset 1 to leave out the first entry"
     filled = {name: items for name, items in lists(first).items() if items}
     if len(filled) == 1:
         [(name, items)] = filled.items()
@@ -283,6 +282,8 @@ def test_worktree_is_at_the_latest_commit(session: Session) -> None:
     assert [each for each in leaves(reply.data) if isinstance(each, str) and each != story.project.id], "a worktree"
     assert not garbles(reply, story.second), "a hash of 40 lowercase hex digits"
     if _shows_a_commit(reply):
-        assert reply.holds(story.second), "the latest commit"
+        # Other checks commit to a disposable fixture too.
+        latest = [story.second] if session.guard.owns(story.project.id) else hashes(story.git.do("history"))
+        assert any(map(reply.holds, latest)), "the latest commit"
     else:
         credit_only(session, WORKTREES, "git.worktrees")

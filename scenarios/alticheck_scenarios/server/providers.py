@@ -28,6 +28,7 @@ from alticheck.workspace.providers import (
     state_of,
     surely_lacks,
 )
+from alticheck.workspace.removal import MADE_USER
 from alticheck.workspace.transfer import linked, new_link, usual_remote
 from alticheck_contract import Tool, tool_named
 from alticheck_contract.limits import PROVIDER_PAGE_ITEMS, REPOSITORY_PAGES
@@ -38,9 +39,7 @@ OWN_USER = ["providers", "users", "connections"]
 
 _ROUNDS = 3
 _MOST_PROVIDED = 2 * PROVIDER_PAGE_ITEMS + 1
-_PAGES_TO_READ = _MOST_PROVIDED + 1
-"""A page may hold fewer items than it could, and a list that the run made is to be read to its end."""
-_SMOKE_PAGES = 6
+_PAGES_TO_READ = 6
 
 
 def _holds_no_token(session: Session, reply: Reply, *known: str) -> None:
@@ -52,7 +51,9 @@ def _holds_no_token(session: Session, reply: Reply, *known: str) -> None:
 def _listed(session: Session, listing: ProviderList, *known_tokens: str) -> list[str]:
     assert listing.page().ok
     found: list[str] = []
-    for page in islice(listing.pages(), _SMOKE_PAGES if session.plan.depth == "smoke" else _PAGES_TO_READ):
+    # A page may hold fewer items than it could, and a list that the run made is to be read to its end.
+    is_made = listing.connection.name.startswith(MADE_USER)
+    for page in islice(listing.pages(), _MOST_PROVIDED + 1 if is_made else _PAGES_TO_READ):
         _holds_no_token(session, page, *known_tokens)
         assert len(ids_on(page)) <= PROVIDER_PAGE_ITEMS
         assert page[NEXT_PAGE] in (None, page.sent["page"] + 1)
@@ -104,16 +105,22 @@ def test_connections_show_each_state_safely(session: Session, people: People) ->
         assert state_of(reply, provider) != before, "the state to show a new connection"
 
 
-def _lister(session: Session, tool: Tool) -> Callable[[], Reply]:
+def _lister(connection: Connection, tool: Tool) -> Callable[[], Reply]:
     if tool.short == CONNECTIONS:
-        return partial(session.owner.call, tool)
-    return own_lists(session, tool.short)[0].page
+        return partial(connection.call, tool)
+    if tool.short == INSTALLATIONS:
+        return installations(connection).page
+    first = next(iter(ids_on(installations(connection).page())), None)
+    if first is None and not is_connected(connection, "gitlab"):
+        raise NoFixture("the account has no installation to list from", remedy="install the app at GitHub")
+    return repositories(connection, first).page
 
 
 @checks("provider.no-tokens", tool=[CONNECTIONS, *PAGED])
 def test_listing_installs_no_app(session: Session, tool: Tool) -> None:
     """Someone may install the app meanwhile, so only installations that come with every call count."""
-    [witness], send = own_lists(session, INSTALLATIONS), _lister(session, tool)
+    [witness] = any_lists(session, INSTALLATIONS)
+    send = _lister(witness.connection, tool)
 
     def installed() -> set[str]:
         return {each for page in witness.pages() for each in ids_on(page)}
@@ -169,12 +176,14 @@ def test_known_repository_is_listed(session: Session, tool: Tool) -> None:
     """An empty list, or one that ends early, is at fault only where it is known what it should hold."""
     remote = usual_remote(session)
     connection = remote.holder.connection if remote.holder else session.owner
-    if tool.short == REPOSITORIES:
-        assert remote.id in ids_on(repositories(connection, remote.installation).page(remote.page)), "the repository"
-    elif remote.installation:
-        assert remote.installation in _listed(session, installations(connection)), "the repository's installation"
-    else:
+    wanted = remote.id if tool.short == REPOSITORIES else remote.installation
+    if wanted is None:
         raise NoFixture("it needs a repository at GitHub", remedy="name one as `fixtures.repository` in alticheck.toml")
+    listing = repositories(connection, remote.installation) if tool.short == REPOSITORIES else installations(connection)
+
+    assert listing.page().ok
+
+    assert any(wanted in ids_on(page) for page in listing.pages()), "the repository, and its installation, to be listed"
 
 
 @checks("provider.page", tool=PAGED)

@@ -1,5 +1,7 @@
 """Fetching and pushing."""
 
+from itertools import product
+
 from alticheck.checking import NoFixture, People, Session, checks
 from alticheck.workspace.members import ordinary_user, set_role
 from alticheck.workspace.providers import PROVIDERS, provide, repositories, surely_lacks
@@ -89,8 +91,8 @@ def test_flawed_values_are_refused(session: Session) -> None:
 
     for name, value in flaws:
         assert link.send("push", **{name: value}).refused, f"a refusal of this `{name}`"
-    for ending in _BAD_BRANCH_ENDINGS:
-        assert link.send("push", branch=link.branch + ending).refused, "a refusal of a name that is no valid branch"
+    for operation, ending in product(("push", "fetch"), _BAD_BRANCH_ENDINGS):
+        assert link.send(operation, branch=link.branch + ending).refused, "a refusal of a name that is no valid branch"
 
     assert link.state() == before, "no change"
     assert link.send("push").ok

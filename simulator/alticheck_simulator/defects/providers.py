@@ -98,7 +98,7 @@ for tool, items in ((INSTALLATIONS, "installations"), (REPOSITORIES, "repositori
 
 
 def _pass_the_error_on(call: Call, run: Run) -> Result:
-    raise Refusal("INSTALLATION_NOT_FOUND", f"GitHub has no such installation (Authorization: Bearer {_token(call)}).")
+    raise Refusal("INSTALLATION_NOT_FOUND", "GitHub has no such installation.", sent=f"Bearer {_token(call)}")
 
 
 topic.on(REPOSITORIES, "provider.no-tokens")(
