@@ -39,7 +39,7 @@ def test_colleague_who_saves_files_fails_neither_search_nor_hierarchy(serve, eve
 
 
 def test_search_that_refuses_a_small_project_gives_no_verdict(serve):
-    ran = read(serve(modifiers=[defect("search/invalid-utf8-refuses-the-search")]), SEARCH)
+    ran = read(serve(modifiers=[defect("search/invalid-utf8-refuses-the-search")]), SEARCH, "cloud.identity")
 
     assert ran.code == 2
 
@@ -60,8 +60,9 @@ def test_search_that_refuses_a_small_project_gives_no_verdict(serve):
 )
 def test_defect_shows_on_an_existing_project(serve, name):
     planted = defect(name)
+    selection = ["--tool", f"altifigence.{planted.tool}", "--clause", planted.clauses[0]]
 
-    ran = read(serve(modifiers=[planted]), planted.tool)
+    ran = serve(modifiers=[planted]).run("check", "--allow", "none", *selection)
 
     assert ran.tools("fail") == {planted.tool}
     assert ran.failed_clauses & set(planted.clauses)
