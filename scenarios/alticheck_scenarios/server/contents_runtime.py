@@ -101,6 +101,9 @@ def test_workspace_capabilities_and_runtime(session: Session, tool: Tool) -> Non
         "capabilities",
         "the capabilities",
         _CAPABILITIES,
+        known=lambda leaf: (
+            kinds.boolean(leaf.value) and leaf.is_named(r"(^|\.)(file(s|access)|git|jobs|analysis|terminals|search)$")
+        ),
         could=lambda leaf: (
             parts.listed(leaf) or kinds.boolean(leaf.value) or (parts.word(leaf) and not leaf.is_named(_MACHINE))
         ),
@@ -266,10 +269,10 @@ def test_artifact_bytes(call: ValidCall) -> None:
 
 @checks(CLAUSE, tool=[jobs.CANCEL])
 def test_cancellation_and_its_progress(call: ValidCall) -> None:
-    def could(leaf: Leaf) -> bool:
-        return _any_state(leaf) or leaf.is_named("refund|progress|percent")
+    def progress(key: str, names: str, hints: str) -> Part:
+        def could(leaf: Leaf) -> bool:
+            return _any_state(leaf) or leaf.is_named(f"{hints}|progress|percent")
 
-    def progress(key: str, names: str) -> Part:
         others = r"publi|artifact|operation$|currency|unit$"
         return Part(key, f"the {key}'s progress", names, parts.anything, could=could, never=others)
 
@@ -278,6 +281,6 @@ def test_cancellation_and_its_progress(call: ValidCall) -> None:
         call.send(),
         field("cancellationRequested"),
         state,
-        progress("cleanup", _CLEANUP),
-        progress("settlement", _SETTLEMENT),
+        progress("cleanup", _CLEANUP, "resource"),
+        progress("settlement", _SETTLEMENT, "refund"),
     )
