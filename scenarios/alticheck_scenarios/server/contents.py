@@ -229,7 +229,7 @@ def _settings(value: object, unless: Untested | None) -> Part:
     return Part(
         "settings",
         "the settings",
-        r"(settings|values|config|configuration|preferences|prefs|options)\.",
+        r"(settings|values|config|configuration|preferences|prefs|document)\.",
         known=mentioning(value if kinds.text(value) else None),
         could=lambda leaf: leaf.is_filled and not leaf.is_named(r"(version|revision|etag|edat|updated|scope)$"),
         unless=unless,

@@ -17,7 +17,7 @@ _LET_IT_WRITE = "add `write` to --allow"
 _CONNECT = "connect GitHub and GitLab in Cloud's settings, or give the controls `users`, `connections` and `providers`"
 
 
-@checks(CLAUSE, tool=["workspace.git.status"])
+@checks(CLAUSE, tool=["workspace.git.status"], plainest=True)
 def test_working_tree_and_staging(call: ValidCall) -> None:
     """The run's own repository has one file that is changed in both."""
     reply = call.send()

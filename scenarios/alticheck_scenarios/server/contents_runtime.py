@@ -51,6 +51,19 @@ def _runtime_state(names: str, never: str, runs: bool) -> Part:
     return replace(part, known=lambda leaf: not runs and leaf.value is None and leaf.is_named(rf"({_MACHINE})$"))
 
 
+def _state_beside_resources(runs: bool) -> Part:
+    return _runtime_state(rf"{STATE_NAMES}|runtime$", f"{_TERMINALS}|{_RESOURCES}|{_OF_A_LIFECYCLE_CALL}", runs)
+
+
+@checks(CLAUSE, tool=[GET], plainest=True)
+def test_runtime_has_a_state(session: Session, tool: Tool) -> None:
+    """Other checks watch runtimes by it, so without one their failures prove nothing."""
+    reply, runs = _of_a_running_project(session, tool)
+
+    assert_holds(reply, _state_beside_resources(runs))
+    session.record.judged[tool.name] = set()  # the clause takes the other parts as well
+
+
 @checks(CLAUSE, tool=[GET])
 def test_runtime_resources_and_terminals(session: Session, tool: Tool) -> None:
     handle = None
@@ -69,7 +82,7 @@ def test_runtime_resources_and_terminals(session: Session, tool: Tool) -> None:
     of_resources, of_terminals = (filled if each else parts.anything for each in (runs, handle))
     assert_holds(
         reply,
-        _runtime_state(rf"{STATE_NAMES}|runtime$", f"{_TERMINALS}|{_RESOURCES}|{_OF_A_LIFECYCLE_CALL}", runs),
+        _state_beside_resources(runs),
         Part(
             "resources",
             "its resources",
