@@ -48,7 +48,8 @@ def test_stopped_run_leaves_nothing_unnamed(serve, seed):
     server = serve(hook, [at_once])
     others = set(server.cloud.world.projects)
     controls = draw.choice([[], ["--control-url", server.control_url]])
-    options = ["--tool", draw.choice(TOPICS), "-n", draw.choice("112"), "--timeout", "3", *controls]
+    options = ["--tool", draw.choice(TOPICS), "-n", draw.choice("112"), *controls]
+    options += ["--timeout", "5"] if way == "lost server" else []
 
     code, output = stopper.run(server, stop, *options)
 

@@ -186,7 +186,8 @@ def test_cleanup_with_another_accounts_token_keeps_the_record(killed):
 
 
 def test_cleanup_outlasts_one_503_on_the_list(killed):
-    errors = [503]
+    (record,), errors = records(killed), [503]
+    record.write_text("".join(line for line in record.open() if '"project"' not in line))  # as if killed a call earlier
     killed.hook = lambda request: request.tool == "workspaces.list" and errors and not request.send(errors.pop())
 
     assert killed.run("cleanup").code == 0

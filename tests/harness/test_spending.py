@@ -156,15 +156,15 @@ def crowded(serve, projects, *, come_running):
     return server, made
 
 
-@pytest.mark.parametrize(("present", "needed"), [(45, 7), (60, 1)])
-def test_paging_makes_only_the_projects_that_it_lacks(serve, present, needed):
-    server, made = crowded(serve, present, come_running=False)
+@pytest.mark.parametrize(("present", "come_running", "needed"), [(45, False, 7), (95, False, 7), (60, True, 1)])
+def test_paging_makes_only_the_projects_that_it_needs(serve, present, come_running, needed):
+    server, made = crowded(serve, present, come_running=come_running)
 
     ran = server.check(*PAGING)
 
     assert ran.code == 0, ran.stdout
     assert len(made) == needed
-    assert ran.report["summary"]["billableCalls"] == 0
+    assert ran.report["summary"]["billableCalls"] == come_running
 
 
 @pytest.mark.parametrize(("bound", "most"), [(0, 1), (3, 3)])

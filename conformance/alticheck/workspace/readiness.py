@@ -61,6 +61,17 @@ class SelfStarts:
         if self._come_running is None and self._now() - self._since > _SELF_START_SECONDS:
             self._come_running = False
 
+    def are_free(self) -> bool:
+        """Whether new projects cost nothing. If that is still open, it gives the newest one time to start."""
+
+        def is_settled() -> bool:
+            self.look()
+            return self._come_running is not None
+
+        if self._watched and not is_settled():
+            self._session.pace.watch(is_settled)
+        return not self._session.spending.projects_come_running
+
     def _count(self) -> None:
         session, self._come_running = self._session, True
         session.spending.note_projects_come_running()

@@ -74,6 +74,10 @@ class Scratch:
         self._leased.add(key)
         return self._shared[key]
 
+    def are_free(self) -> bool:
+        """Ask after making one project and before making many, so that a late start is known and bounds them."""
+        return self._self_starts.are_free()
+
     def standing_ids(self) -> list[str]:
         """The shared projects that the run's present identity created, and has sent no deletion."""
         mine = (each for each in self._shared.values() if each.home is self._session.owner and each.id in self._live)

@@ -108,16 +108,18 @@ def test_more_than_a_page_of_projects_is_listed_whole(session: Session, scratch:
     before = _listed_ids(session, leaving_out="alticheck-")
     # Under a limit, shared projects give way to new ones.
     made = scratch.standing_ids() if session.plan.max_projects is None else []
-    lacking = PROJECT_PAGE_ITEMS + 2 - len(set(before)) - len(made)
+    enough = PROJECT_PAGE_ITEMS + 2 - len(set(before))
     try:
-        made += [scratch.bare().id for _ in range(lacking)]
-        if lacking <= 0:
-            with suppress(Untested):  # one more can shift the pages, and so show what their edges lose
-                made.append(scratch.bare().id)
+        if len(made) < enough:
+            made.append(scratch.bare().id)
+            scratch.are_free()
+        made += [scratch.bare().id for _ in range(enough - len(made))]
     except Crashed:
         raise
     except Blocked as refusal:
         raise Untested("the account cannot have more than a page of projects", remedy="raise its quota") from refusal
+    if not _puts_a_page_edge_among_known_projects(session, scratch, made):
+        session.advise("No page ended among projects that the run knows, so a cursor that skips one would not show.")
 
     def faults() -> list[str]:
         listed = _listed_ids(session)
@@ -252,6 +254,24 @@ def test_file_list_holds_only_this_project(project: Project, fresh_project: Proj
     assert ours.path in paths
     assert theirs.path not in paths
     assert manifest == ours.manifest
+
+
+def _puts_a_page_edge_among_known_projects(session: Session, scratch: Scratch, made: list[str]) -> bool:
+    """What a cursor skips shows only if it is known otherwise: made by the run, or listed before the pages shifted.
+
+    Where new projects come last, that takes enough of them to begin another page. They are made only if they are free.
+    """
+    with suppress(Untested, Blocked):
+        if set(made) <= set(scratch.standing_ids()):  # nothing has shifted the pages yet
+            made.append(scratch.bare().id)
+        pages = [[id_of(each, session.owner) for each in page.items(PROJECTS)] for page in project_pages(session.owner)]
+        if any(each in made for page in pages[:-1] for each in page):
+            return True
+        if session.plan.max_projects is None and scratch.are_free():
+            for _ in range(min(len(pages[0]), PROJECT_PAGE_ITEMS) - len(pages[-1]) + 2):
+                made.append(scratch.bare().id)
+            return True
+    return False
 
 
 def _listed_ids(session: Session, leaving_out: str | None = None) -> list[str]:
