@@ -1,10 +1,12 @@
 """A server that carries a call out and then refuses it fails the check that sent the call."""
 
 import json
+import time
+from copy import deepcopy
 
 import pytest
 
-WRITE = "workspace.file.write"
+WRITE, PROVISION = "workspace.file.write", "workspace.runtime.provision"
 CONTROLS = ["users", "connections", "policy"]
 
 
@@ -56,3 +58,21 @@ def test_write_that_is_saved_and_refused_fails(serve, flaw, check):
     ran = server.check("--control-url", server.control_url, "--tool", WRITE, ALTICHECK_CONTROL_TOKEN="any")
 
     assert ran.verdicts[f"access/{check}[{WRITE}]"] == "fail", ran.stdout
+
+
+def test_refused_provision_that_starts_a_little_later_fails(serve):
+    pending = []
+
+    def start_later(server, request):
+        if pending and time.monotonic() > pending[0][0]:
+            server.endpoint.exchange(server.token, pending.pop()[1])
+        if request.tool == PROVISION and request.arguments["generation"] == 0:
+            valid = deepcopy(request.message)
+            valid["params"]["arguments"]["generation"] = server.cloud.world.projects[
+                request.arguments["projectId"]
+            ].generation
+            pending.append((time.monotonic() + 2, json.dumps(valid).encode()))
+
+    ran = serve(start_later).check("--check", f"arguments/other-generation-is-refused[{PROVISION}]")
+
+    assert ran.failed_clauses == {"generation.current"}, ran.stdout
