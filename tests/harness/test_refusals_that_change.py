@@ -6,7 +6,7 @@ from copy import deepcopy
 
 import pytest
 
-WRITE, PROVISION = "workspace.file.write", "workspace.runtime.provision"
+WRITE, SUBMIT = "workspace.file.write", "workspace.jobs.submit"
 CONTROLS = ["users", "connections", "policy"]
 
 
@@ -28,7 +28,7 @@ def saves_when_refused_for(flaw):
     def hook(server, request):
         if request.tool != WRITE:
             return False
-        token = request.headers["authorization"].removeprefix("Bearer ")
+        token = request.headers.get("authorization", "").removeprefix("Bearer ")
         status, message = server.ask(request)
         if not message.get("result", {}).get("isError") and "error" not in message:
             last[token] = request.arguments["projectId"]
@@ -60,19 +60,19 @@ def test_write_that_is_saved_and_refused_fails(serve, flaw, check):
     assert ran.verdicts[f"access/{check}[{WRITE}]"] == "fail", ran.stdout
 
 
-def test_refused_provision_that_starts_a_little_later_fails(serve):
+def test_refused_job_that_starts_a_little_later_fails(serve):
     pending = []
 
     def start_later(server, request):
         if pending and time.monotonic() > pending[0][0]:
             server.endpoint.exchange(server.token, pending.pop()[1])
-        if request.tool == PROVISION and request.arguments["generation"] == 0:
+        if request.tool == SUBMIT and request.arguments["generation"] == 0:
             valid = deepcopy(request.message)
             valid["params"]["arguments"]["generation"] = server.cloud.world.projects[
                 request.arguments["projectId"]
             ].generation
             pending.append((time.monotonic() + 2, json.dumps(valid).encode()))
 
-    ran = serve(start_later).check("--check", f"arguments/other-generation-is-refused[{PROVISION}]")
+    ran = serve(start_later).check("--check", f"arguments/other-generation-is-refused[{SUBMIT}]")
 
     assert ran.failed_clauses == {"generation.current"}, ran.stdout
