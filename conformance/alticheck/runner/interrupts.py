@@ -1,5 +1,6 @@
 """Signals end the checks, but not the clean-up that follows."""
 
+import atexit
 import os
 import select
 import signal
@@ -27,6 +28,7 @@ class Interrupts:
         for number in filter(None, (signal.SIGINT, signal.SIGTERM, _HANG_UP)):
             if number == signal.SIGTERM or signal.getsignal(number) != signal.SIG_IGN:
                 signal.signal(number, self._on_signal)
+                atexit.register(signal.signal, number, signal.SIG_IGN)  # Python drops its handlers as it exits
 
     def _on_signal(self, number: int, frame: object) -> None:
         if self._first is None:
