@@ -261,10 +261,14 @@ def versions_cached_from_the_first_chunk(call: Call, run: Run) -> Result:
 
 
 def _decode_anyway(call: Call, run: Run) -> Result:
-    file = _file(call)
-    with swapped(file, data=b"", utf16=file.data.decode(errors="replace").encode("utf-16-le")):
-        chunk = run(call)
-    return chunk | {"size": len(file.data)}
+    head, start = run(sent(call, encoding="base64", offset=0)), int(call.arguments.get("offset", 0))
+    decoded = _file(call).data.decode(errors="replace").encode("utf-16-le")
+
+    def chunk(count: int) -> Result:
+        content, following = utf16_chunk(decoded, start, count)
+        return head | {"encoding": "utf-8", "offset": start, "content": content, "nextOffset": following}
+
+    return call.fit(chunk, limits.TEXT_CHUNK_UNITS)
 
 
 plant = topic.on("workspace.file.read", "read.requires-base64")
