@@ -164,7 +164,7 @@ class Job:
 
         if terms.result_is_all:
             pace.poll(lambda: not self.call(RESULT).refused, "a job's result")
-        elif pace.poll(has_come, "a job's artifacts to be published"):
+        elif pace.poll(has_come, "a job's artifacts to be published", set_up=True):
             pace.watch(self.uris)  # the result may lag behind the state
         elif self.call(RESULT).succeeded:
             terms.result_is_all = True

@@ -30,6 +30,7 @@ from alticheck.workspace.prepared import prepared
 from alticheck.workspace.racing import race
 from alticheck.workspace.recipes import Spare
 from alticheck.workspace.runtime_states import plain
+from alticheck.workspace.side_effects import blame_a_write
 from alticheck.workspace.text import sha256
 from alticheck_contract import CLAUSES, SCOPES, Tool
 from alticheck_contract.limits import JOB_BUNDLE_BYTES, KIB
@@ -43,6 +44,12 @@ def _usage(project: Project) -> tuple[Any, Any] | None:
     return None if usage is None else (usage.get("jobs"), usage.get("charges"))
 
 
+def _no_job(session: Session, has_one: object) -> None:
+    if has_one:
+        blame_a_write(session)
+    assert not has_one, "no job and no charge"
+
+
 @checks("job.estimate", tool=ESTIMATE, depth="smoke")
 def test_estimate_is_of_the_saved_manifest_and_submits_nothing(session: Session) -> None:
     project = job_project(session)
@@ -53,7 +60,7 @@ def test_estimate_is_of_the_saved_manifest_and_submits_nothing(session: Session)
     assert reply.ok
     assert reply.holds(project.manifest), "the saved manifest"
     assert estimates.shows_costs(reply), "an offer with its cost"
-    assert _usage(project) == before, "no job and no charge"
+    _no_job(session, _usage(project) != before)
 
 
 @checks("job.estimate", tool=ESTIMATE)
@@ -67,7 +74,7 @@ def test_estimate_follows_the_saved_files_and_costs_nothing(session: Session) ->
 
     assert reply.holds(project.snapshot()[0]), "the manifest as it is now"
     assert not _falls_evenly([*balances, jobs.balance_in(reply)]), "no charge"
-    assert before is None or not session.pace.watch(lambda: _usage(project) != before), "no job and no charge"
+    _no_job(session, before and session.pace.watch(lambda: _usage(project) != before))
 
 
 @checks("job.estimate", tool=ESTIMATE)
@@ -171,7 +178,7 @@ def _make_no_job(project: Project, flawed: list[tuple[str, dict[str, Any]]]) -> 
     def has_made_one() -> bool:
         return jobs.any_shows(project, ids) if before is None else _usage(project) != before
 
-    assert not project.session.pace.watch(has_made_one), "no job and no charge"
+    _no_job(project.session, project.session.pace.watch(has_made_one))
     assert before is None or not jobs.any_shows(project, ids), "no job"
 
 
@@ -249,6 +256,8 @@ def _is_one_job(project: Project, replies: list[Reply], before: tuple[Any, Any] 
     if before is not None:
         project.session.pace.watch(lambda: (_usage(project) or before)[0] > before[0] + 1)
         made, charges = _usage(project) or before
+        if made > before[0] + 1:
+            blame_a_write(project.session)
         assert made == before[0] + 1, "one job"
         assert charges is None or charges <= before[1] + 1, "one charge"
 
