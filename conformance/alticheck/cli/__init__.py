@@ -60,3 +60,4 @@ def main() -> None:
 def _complain(message: str) -> None:
     line = "".join(each if each.isprintable() else " " for each in SECRETS.redact(message))
     click.echo(f"alticheck: {line}", err=True)
+    import_module(f"{__name__}.stale").replace_reports(sys.argv[1:], line)

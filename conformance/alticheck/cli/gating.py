@@ -9,6 +9,7 @@ import click
 
 from alticheck.cli.stale import DEFAULT_OUT, SUBJECTS
 from alticheck.errors import NoVerdict
+from alticheck.redaction import SECRETS
 from alticheck_reports import baseline, files, gate, terminal
 from alticheck_reports.errors import BadFile
 from alticheck_reports.model import Report
@@ -48,6 +49,7 @@ class Gate:
             raise NoVerdict(str(error)) from error
         except OSError as error:
             raise NoVerdict(f"{error.filename}: {error.strerror}") from error
+        _redact(report)
         gate.conclude(report, known_failures)
         return publish(report, self.out, self.write_baseline)
 
@@ -72,6 +74,19 @@ def publish(report: Report, out: Path, write_baseline: Path | None) -> int:
     for each in errors:
         click.echo(f"alticheck: {printable(str(each))}", err=True)
     return report.summary.exit_code or (2 if errors else 0)
+
+
+def _redact(report: Report) -> None:
+    """Ids, clauses and tool names are left alone: they are ours, and a short secret might be a part of one."""
+    run = report.run
+    parts: list[tuple[object, str]] = [(report, "dialect"), (run, "target server_name server_version problems")]
+    parts += [(tool, "input_schema output_schema") for tool in report.tools.values()]
+    parts += [(check, "message sent expected got remedy advice rerun") for check in report.checks]
+    parts += [(step, "sent got") for check in report.checks for step in check.transcript]
+    for part, fields in parts:
+        for name in fields.split():
+            if value := getattr(part, name):
+                setattr(part, name, SECRETS.redact_all(value))
 
 
 def _subject() -> Literal["server", "client"]:

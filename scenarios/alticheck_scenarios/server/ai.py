@@ -97,7 +97,7 @@ def test_connected_provider_offers_models(user: Account) -> None:
     assert _lists_models(user) >= 1
 
 
-@checks("ai.empty-slot", tool=CONNECTIONS, needs=USERS)
+@checks("ai.empty-slot", tool=CONNECTIONS, needs=USERS, plainest=True)
 def test_slot_has_generation_0_until_it_holds_a_key(session: Session, user: Account) -> None:
     assert user.generations() == {}
 
