@@ -15,7 +15,7 @@ from alticheck_contract import Tool
 Depth = Literal["smoke", "standard", "deep"]
 DEPTHS: tuple[Depth, ...] = ("smoke", "standard", "deep")
 PERMISSIONS = ("write", "execute", "ai", "credentials", "push", "settings")
-DEFAULT_MAX_BILLABLE = 200
+DEFAULT_MAX_BILLABLE = 400
 DEFAULT_MAX_CREDITS = 1000
 
 

@@ -89,7 +89,7 @@ def in_command(command: str) -> Iterator[str]:
 def in_arguments(words: list[str]) -> Iterator[str]:
     """The values that their option or variable calls a secret, or that look like one."""
     for before, word in pairwise(["", *words]):
-        if " " in word and len(words) > 1:  # it may be a script for a shell
+        if " " in word and re.fullmatch(r"-\w*c", before):  # a script for a shell
             yield from in_command(word)
         name, is_pair, value = word.partition("=")
         if not (is_pair and re.fullmatch(r"[\w.-]+", name)):

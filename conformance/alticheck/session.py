@@ -8,7 +8,6 @@ from typing import Any, TypeVar
 
 from alticheck.calls.audit import Audit
 from alticheck.calls.connection import Connection, Mode
-from alticheck.calls.disclosure import Secrets
 from alticheck.calls.guard import Guard, permission_for
 from alticheck.calls.health import Health
 from alticheck.calls.ledger import Ledger
@@ -22,6 +21,7 @@ from alticheck.dialect import Dialect
 from alticheck.dialect.fields import leaves
 from alticheck.outcomes import Blocked, NoFixture, Untested
 from alticheck.plan import PERMISSIONS, Plan
+from alticheck.redaction import SECRETS
 from alticheck.targets.base import ConnectFailed, TokenSource
 from alticheck.targets.choice import credentials, open_target
 from alticheck_contract import TOOLS, Tool, tool_named
@@ -35,7 +35,7 @@ class Session:
     def __init__(self, plan: Plan) -> None:
         """Connect and discover the tools. Raises `ConnectFailed`."""
         self.plan = plan
-        self.secrets = Secrets()
+        self.secrets = SECRETS
         self.dialect = Dialect(plan.settings.dialect)
         self.guard = Guard(plan)
         self.health = Health()

@@ -40,7 +40,7 @@ def test_tools_that_are_listed_but_unavailable_are_untested(serve):
 
     ran = serve(refuse_the_rest).check()
 
-    assert ran.code == 0, ran.stdout
+    assert ran.code == 2, ran.stdout
     assert ran.tools("pass") == READ_TOOLS
 
 

@@ -200,3 +200,21 @@ def test_code(session):
     refuse = on_the_probe(lambda request: request.answer(tool_error(json.dumps({"code": "OWN_CODE"}))))
 
     assert serve(refuse).check("--checks", "mine.py", "--check", "mine/code").code == 0
+
+
+@pytest.mark.parametrize("tool", ["workspace.file.read", "workspace.file.write"])
+@pytest.mark.parametrize(("code", "exit_code"), [("NDA_PROTECTION_UNVERIFIED", 1), ("STORAGE_LIMIT_EXCEEDED", 2)])
+def test_passing_limit_does_not_hide_a_lax_tool(serve, tool, code, exit_code):
+    probes = []
+
+    def lax_but_limited_once(server, request):
+        if request.arguments.pop("alticheckUnknown", None):
+            probes.append(request)
+            if len(probes) == 1:
+                request.answer(tool_error(code))
+                return True
+        return None
+
+    ran = serve(lax_but_limited_once).check("--check", f"arguments/unknown-argument-is-refused[{tool}]")
+
+    assert ran.code == exit_code

@@ -104,7 +104,7 @@ def test_death_quotes_the_end_of_stderr(start):
 
     assert broken.kind == "dropped"
     assert "code 1" in broken.cause
-    assert broken.cause.endswith("boom [token]")
+    assert broken.cause.endswith("boom [secret]")
     assert len(broken.cause) < 600
     assert channel.request("echo", {}).broken.kind == "unreachable"
 

@@ -9,18 +9,19 @@ from typing import TYPE_CHECKING, Any, Literal
 from alticheck.calls.discovery import Catalogue, discover
 from alticheck.calls.reply import Reply
 from alticheck.dialect.errors import retry_after
-from alticheck.outcomes import Blocked, StartOver
+from alticheck.outcomes import Blocked, StartOver, Untested
 from alticheck.targets.base import Channel, ConnectFailed, TokenSource
 from alticheck_contract import Tool, tool_named
-from alticheck_contract.codes import RATE_LIMITED
+from alticheck_contract.codes import NDA_UNVERIFIED, RATE_LIMITED, STORAGE_LIMIT
 from alticheck_contract.limits import RATE_LIMIT_WAIT_SECONDS
 
 if TYPE_CHECKING:
     from alticheck.session import Session
 
-Mode = Literal["normal", "large", "unauthorized", "raw", "abandon"]
+Mode = Literal["normal", "large", "unauthorized", "limited", "raw", "abandon"]
 """What the caller deals with itself. `large`: a break, as a server may cut off a body that it finds too big.
-`unauthorized`: a 401. `raw`: those and a rate limit. `abandon`: the reply is thrown away unread."""
+`unauthorized`: a 401. `limited`: a full account or an unverifiable NDA. `raw`: all of those, a rate limit and a
+gateway's answer. `abandon`: the reply is thrown away unread."""
 
 OMIT: Any = object()
 """As an argument's value: leave the argument out."""
@@ -79,17 +80,32 @@ class Connection:
             if broken and broken.kind == "session":
                 continue  # it did not run, and the channel has a new session now
             is_handed_over = _is_handed_over(reply, mode)
-            if reply.interrupted and not is_handed_over and self._recover(reply, call):
+            if not is_handed_over and self._recover(reply, call):
                 continue
             if reply.succeeded or not _is_chat(tool):
                 del self.session.health.interruptions[call]
-            self.session.audit.judge(reply, self.channel.revision, may_break=mode not in ("normal", "unauthorized"))
+            self.session.audit.judge(reply, self.channel.revision, may_break=mode in ("large", "raw", "abandon"))
             if is_handed_over or not self._must_repeat(reply):
                 return reply
         raise Blocked(f"{_ATTEMPTS} calls in a row got {reply.describe()}", remedy="lower the pace with --rate")
 
     def _recover(self, reply: Reply, call: object) -> bool:
-        """After an interruption, give True to send the call again, or False once the tool must be its cause."""
+        """After a reply that says nothing of the tool, give True to send the call again; False once it keeps coming."""
+        if reply.interrupted:
+            return self._outlast_interruption(reply, call)
+        return reply.has_code(NDA_UNVERIFIED) and self._outlast_unverified(reply, call)
+
+    def _outlast_unverified(self, reply: Reply, call: object) -> bool:
+        """If it stays, it is the server's answer: to a project that does not exist, say."""
+        health, rule = self.session.health, self.session.record.check_id.partition("[")[0]
+        health.interruptions[call] += 1
+        hits = health.interruptions[call]
+        if hits > len(_PAUSES) or (rule, reply.tool.name) in health.unverified:
+            health.unverified.add((rule, reply.tool.name))
+            return False
+        return self._try_again(reply, hits)
+
+    def _outlast_interruption(self, reply: Reply, call: object) -> bool:
         session, tool, broken = self.session, reply.tool, reply.exchange.broken
         health, was_sent = session.health, not (broken and broken.kind == "unreachable")
         if was_sent and session.target.transport == "stdio":
@@ -108,12 +124,15 @@ class Connection:
                 )
             reply.error = reply.error and replace(reply.error, kind="crash")
             return False
-        if was_sent and _is_chat(tool):
+        return self._try_again(reply, hits) if was_sent else True
+
+    def _try_again(self, reply: Reply, hits: int) -> bool:
+        if _is_chat(reply.tool):
             raise _not_sent_again(reply)
-        session.target.sleep(_PAUSES[hits - 1] if hits else 0)
-        if was_sent and tool.changes:
-            raise StartOver(f"{tool.short} kept being interrupted, last by {reply.describe()}")
-        session.advise("A call was interrupted on its way, by a gateway or a cut connection, and was sent again.")
+        self.session.target.sleep(_PAUSES[hits - 1] if hits else 0)
+        if reply.tool.changes:
+            raise StartOver(f"{reply.tool.short} kept being interrupted, last by {reply.describe()}")
+        self.session.advise("A read was interrupted by a gateway, a cut connection or an NDA check, and sent again.")
         return True
 
     def _must_repeat(self, reply: Reply) -> bool:
@@ -124,6 +143,8 @@ class Connection:
             reply.require()
         if kind == "authentication":
             raise Blocked(f"the token of `{self.name}` was rejected: {reply.describe()}", needs=reply.tool)
+        if reply.has_code(*STORAGE_LIMIT):
+            raise Untested("the account is out of storage", remedy="free space, or use an account with more")
         if kind != "rate-limit":
             return False
         told = None if reply.has_code(RATE_LIMITED) else retry_after(reply.exchange)
@@ -184,4 +205,6 @@ def _not_sent_again(reply: Reply) -> Blocked:
 def _is_handed_over(reply: Reply, mode: Mode) -> bool:
     if mode == "unauthorized":
         return reply.error is not None and reply.error.kind == "authentication"
+    if mode == "limited":
+        return reply.has_code(NDA_UNVERIFIED, *STORAGE_LIMIT)
     return reply.exchange.broken is not None if mode == "large" else mode != "normal"

@@ -7,7 +7,7 @@ from typing import Any
 
 from alticheck.dialect import kinds
 from alticheck.dialect.fields import leaves
-from alticheck.redaction import Secrets as Secrets
+from alticheck.redaction import Secrets
 
 _SHOWN_CHARACTERS = 120
 _SHOWN_ITEMS = 6

@@ -22,6 +22,8 @@ class Health:
         """By call, how often it was interrupted while other requests got through."""
         self.breaking_tools: set[str] = set()
         """The tools of which one call was interrupted every time."""
+        self.unverified: set[tuple[str, str]] = set()
+        """The checks, without their parameters, and the tools whose call is always answered as unverifiable."""
         self._hangs: Counter[str] = Counter()
         self._silences = 0
 

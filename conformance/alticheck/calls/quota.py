@@ -62,7 +62,7 @@ class Quota:
 
     def slow_down(self) -> None:
         """For a check that needs more calls than the limit allows in one go: spread them over the minute."""
-        if not self._plan.embedded:
+        if self._calls_before_limit and not self._plan.embedded:
             self._interval = RATE_LIMIT_WAIT_SECONDS / max(1.0, _SAFETY_MARGIN * self._calls_before_limit)
 
     def remove_files(self) -> None:

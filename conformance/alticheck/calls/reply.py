@@ -5,13 +5,13 @@ from collections.abc import Mapping
 from functools import cached_property
 from typing import Any, Self
 
-from alticheck.calls.masking import without_names
 from alticheck.dialect import Dialect, Node
 from alticheck.dialect.errors import error_in, is_page, parse_text, text_blocks
+from alticheck.dialect.fields import leaves
+from alticheck.masking import without_names
 from alticheck.outcomes import Blocked, Crashed, Untested
 from alticheck.targets.base import Exchange
 from alticheck_contract import Tool
-from alticheck_contract.codes import STORAGE_LIMIT
 
 _NOUNS = {
     "refusal": "a refusal",
@@ -45,8 +45,6 @@ class Reply(Node):
                 f"{self.tool.short} is listed, but not available to this connection",
                 remedy="use a token whose organization and consent allow the tool",
             )
-        if self.has_code(*STORAGE_LIMIT):
-            raise Untested("the account is out of storage", remedy="free space, or use an account with more")
         return self.succeeded
 
     @property
@@ -116,7 +114,8 @@ class Reply(Node):
             said = " ".join(self.error.named_codes)
         else:
             lines = dict.fromkeys(self.error.text[:2000].split("\n"))
-            said = " ".join(without_names(line, self.sent) for line in lines)
+            own = "\n".join(each[:4096] for each in leaves(dict(self.sent)) if isinstance(each, str))
+            said = " ".join(without_names(line, own) for line in lines)
         detail = " ".join(filter(None, [status, said]))
         return f"{noun}: {detail}" if detail else noun
 

@@ -61,7 +61,7 @@ selection_options = _all_of(
         type=click.IntRange(0),
         default=DEFAULT_MAX_BILLABLE,
         show_default=True,
-        help="The most runtime starts, jobs and chats.",
+        help="The most runtime starts, jobs and chats, counting all that may have been billed.",
     ),
     click.option(
         "--max-credits",

@@ -7,7 +7,6 @@ from itertools import product
 
 from alticheck import __version__
 from alticheck.calls.audit import RULES
-from alticheck.calls.disclosure import Secrets
 from alticheck.calls.discovery import Catalogue
 from alticheck.plan import Plan
 from alticheck.runner.cases import id_selected, tool_selected
@@ -85,14 +84,6 @@ def add_results(
     for check in report.checks:
         if check.verdict == "untested" and check.tool and not report.tools[check.tool].offered:
             check.message, check.lacks, check.withheld_permission = "not offered", None, None
-
-
-def redact(report: model.Report, secrets: Secrets) -> None:
-    """Checks were redacted as they ended. This covers what else came from the server."""
-    report.run.problems = secrets.redact_all(report.run.problems)
-    report.dialect = secrets.redact_all(report.dialect)
-    for tool in report.tools.values():
-        tool.input_schema, tool.output_schema = secrets.redact_all([tool.input_schema, tool.output_schema])
 
 
 def _merged_audits(plan: Plan, tallies: list[Tally]) -> list[model.Check]:

@@ -9,8 +9,7 @@ from pathlib import Path
 from alticheck.calls.record import Record
 from alticheck.errors import NoVerdict
 from alticheck.plan import Plan
-from alticheck.runner.assemble import add_results, outline, redact
-from alticheck.runner.blame import assign_blame
+from alticheck.runner.assemble import add_results, outline
 from alticheck.runner.cases import id_selected
 from alticheck.runner.interrupts import INTERRUPTS, drop_closed_outputs, say
 from alticheck.runner.launch import INTERRUPTED, Collector, run_here, run_on_workers
@@ -72,14 +71,12 @@ def _run_suites(session: Session, started: str, collector: Collector) -> Report:
         session.problems.append(left)
     spent = session.spending.totals()
     _remove_files(session)
-    assign_blame(collector.results)
     report.run.problems += collector.problems
     report.checks = _list_findings(session)
     checks = [result.check for result in collector.results]
     add_results(report, plan, checks, [*collector.tallies, tally_of(session)], worker.known_ids)
     report.summary.billable_calls, report.summary.credits = spent
     _reject_unknown_ids(plan, report)
-    redact(report, session.secrets)
     return report
 
 

@@ -9,6 +9,8 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
+from alticheck.masking import without_names
+from alticheck.redaction import SECRETS
 from alticheck.targets import jsonrpc, negotiation
 from alticheck.targets.base import Break, ConnectFailed, Exchange, TokenSource, Transport
 from alticheck.targets.jsonrpc import MODERN, Broken
@@ -75,9 +77,9 @@ class StdioTarget:
         environment = {name: value for name, value in os.environ.items() if name != "ALTICHECK_TOKEN"}
         environment["ALTICHECK_RUN"] = self._run_id
         if token is not None:
-            environment["ALTICHECK_TOKEN"] = token
+            environment["ALTICHECK_TOKEN"] = SECRETS.add(token)
         try:
-            channel = StdioChannel(LineProcess(self._arguments, environment), self._timeout, token)
+            channel = StdioChannel(LineProcess(self._arguments, environment), self._timeout)
         except (OSError, ValueError) as error:
             raise ConnectFailed(f"cannot start {self.label}: {getattr(error, 'strerror', error)}") from None
         self._channels.append(channel)
@@ -121,14 +123,13 @@ class StdioTarget:
 class StdioChannel:
     """A process that has died is not restarted, because a new one may have lost the state that a check relies on."""
 
-    def __init__(self, process: LineProcess, timeout: float, token: str | None) -> None:
+    def __init__(self, process: LineProcess, timeout: float) -> None:
         self.revision = MODERN
         self.server_info: dict[str, Any] = {}
         self.handshake = Exchange()
         self.was_discovered_late = False
         self._process = process
         self._timeout = timeout
-        self._token = token
         self._last_id = 0
         self._unanswered: set[int] = set()
         self._starting = True
@@ -258,20 +259,17 @@ class StdioChannel:
         if isinstance(message, dict) and ("jsonrpc" in message or ("id" in message and "result" in message)):
             return message
         if len(exchange.flaws) < _MAX_FLAWS:
-            quoted = negotiation.one_line(self._without_token(line[:4096].decode(errors="replace")))
+            quoted = negotiation.one_line(without_names(SECRETS.redact(line[:4096].decode(errors="replace"))))
             _note(exchange, "protocol.stdout", f'the server wrote to stdout what is not an MCP message: "{quoted}"')
         return None
 
     def _death(self) -> str:
         how, stderr = self._process.obituary()
-        stderr = " ".join(self._without_token(stderr).split())
+        stderr = " ".join(" ".join(map(without_names, SECRETS.redact(stderr).splitlines())).split())
         if len(stderr) > _STDERR_QUOTE:
             stderr = "… " + stderr[-_STDERR_QUOTE:].partition(" ")[2]
         last_words = f"; its stderr ends: {negotiation.one_line(stderr, 2 * _STDERR_QUOTE)}" if stderr else ""
         return f"the server process {how}{last_words}"
-
-    def _without_token(self, text: str) -> str:
-        return text.replace(self._token, "[token]") if self._token else text
 
 
 def _stray_output(exchange: Exchange) -> str | None:

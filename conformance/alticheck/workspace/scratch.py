@@ -47,6 +47,11 @@ class Scratch:
         """The project that a successful `try_create` made."""
         project = self._live.get(str(creation[PROJECT_ID]))
         if project is None:
+            owner, project_id = self._session.owner, creation[PROJECT_ID]
+            details = owner.call("workspaces.get", {"projectId": project_id})
+            is_empty = details.succeeded and not any(map(details.holds, creation.sent.values()))
+            if is_empty and project_id in marked_ids(owner, self._session.plan.marker):
+                raise Blocked("workspaces.get does not show the project that was created", needs=details.tool)
             raise Blocked(
                 "projects.create did not return the id of the project that was asked for", needs=creation.tool
             )

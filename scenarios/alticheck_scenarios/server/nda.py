@@ -152,7 +152,7 @@ def test_unverifiable_protection_is_refused(spare: ValidCall) -> None:
 def _is_refused_while(spare: ValidCall, state: str, code: str) -> None:
     with _with_content_to_leak(spare):
         with spare.session.control.nda(_scratch_project_of(spare).id, state):
-            reply = spare.send()
+            reply = spare.send(mode="limited" if state == "unverifiable" else "normal")
 
         assert reply.has_code(code), code
         _keeps_content(spare, reply)
@@ -174,7 +174,7 @@ def _is_withheld(call: ValidCall, action: str) -> Reply:
         call.session.advise("A bare acknowledgement goes out without the final NDA and generation check.")
         call.session.record.judged[call.tool.name] = set()
     else:
-        assert reply.error is not None and reply.error.kind in ("refusal", "rate-limit"), "the result to be withheld"
+        assert reply.error and reply.error.kind in ("refusal", "rate-limit", "uncertain"), "the result to be withheld"
     return reply
 
 

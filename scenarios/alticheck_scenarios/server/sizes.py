@@ -115,7 +115,7 @@ def test_storage_refusal_has_all_its_advice_or_none(
         project = scratch.shared()
         arguments, before = project.write_arguments(project.new_path(), "more"), project.snapshot()
         with control.policy(founder.organization_id, storage=storage):
-            reply = project.call(WRITE, arguments)
+            reply = project.call(WRITE, arguments, mode="limited")
 
         assert reply.has_code(*STORAGE_LIMIT), " or ".join(STORAGE_LIMIT)
         assert project.snapshot() == before, "no change"

@@ -115,7 +115,7 @@ class Crossing(Machine):
     def _under_nda(self, tool: str, arguments: dict[str, Any], state: str) -> Reply:
         clause, code = _REFUSALS[state]
         with self.session.control.nda(self.project.id, state):
-            reply = self.project.call(tool, arguments)
+            reply = self.project.call(tool, arguments, mode="limited" if state == "unverifiable" else "normal")
         self.expect(tool, clause, reply.has_code(code), code, reply.describe())
         self._gives_nothing_away(reply, "nda.no-content")
         return reply

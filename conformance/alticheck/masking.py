@@ -4,7 +4,6 @@ import re
 from functools import cache
 from itertools import pairwise
 
-from alticheck.dialect.fields import leaves
 from alticheck_contract import CLAUSES, TOOLS
 
 MASK = "▒"
@@ -24,13 +23,12 @@ disabled duplicate error exceeded exception executing exist exists expected expi
 forbidden format found function handler http incorrect input internal invalid json length locked long malformed mcp
 mismatch missing module none null number object out please precondition properties property provided received rejected
 retry running server short string such taken throttled too traceback true try type unable unauthorized unavailable
-undefined unexpected unrecognized unsupported use used validation value wrong
+undefined unexpected unrecognized unsupported use used validation value wrong secret
 """
 
 
-def without_names(line: str, sent: object = None) -> str:
-    """Plain prose stays, and so do the contract's words and those that were `sent`. A name is told by its look."""
-    own = "\n".join(each[:4096] for each in leaves(sent) if isinstance(each, str))
+def without_names(line: str, own: str = "") -> str:
+    """Plain prose stays, and so do the contract's words and those in `own`. A name is told by its look."""
     words = list(_WORD.finditer(line))
     quoted = [each.span() for each in _QUOTED.finditer(line)]
     titles = {first.start() for first, second in pairwise(words) if first[0].istitle() and second[0].istitle()}
