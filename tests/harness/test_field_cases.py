@@ -256,3 +256,14 @@ def test_settings_that_name_no_server_do_not_judge_the_simulator(tmp_path, optio
     ran = alticheck(tmp_path, "check", "--tool", "cloud.identity", *options)
 
     assert ran.code == 2 and "names no server" in ran.stderr
+
+
+def test_init_offers_the_nda_project_without_probing_it(serve, tmp_path):
+    aimed_at = []
+    server = serve(lambda server, request: aimed_at.append((request.tool, request.arguments.get("projectId"))))
+    protected = server.cloud.world.named_projects["nda"].id
+
+    server.run("init")
+
+    assert f'# [fixtures.nda_project]\n# id = "{protected}"' in (tmp_path / "alticheck.toml").read_text()
+    assert [tool for tool, project in aimed_at if project == protected and tool.startswith("workspace.")] == []

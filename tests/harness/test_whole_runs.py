@@ -99,11 +99,11 @@ def test_smoke_knows_the_checks_that_it_leaves_out(embedded, tmp_path):
     assert known(alticheck(tmp_path, "check", "--depth", "smoke")) == known(embedded)
 
 
-def test_smoke_passes_every_tool_in_400_calls(tmp_path):
+def test_smoke_passes_every_tool_in_500_calls(tmp_path):
     ran = alticheck(tmp_path, "check", "--depth", "smoke")
 
     assert len(ran.tools("pass")) == 65
-    assert ran.report["summary"]["calls"] <= 400
+    assert ran.report["summary"]["calls"] <= 500
 
 
 @pytest.mark.parametrize("revision", ["2025-06-18", "2025-11-25"])

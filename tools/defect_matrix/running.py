@@ -24,7 +24,7 @@ from alticheck.plan import PERMISSIONS, Plan, Rehearsal, Selection
 from alticheck.runner.launch import collect
 from alticheck.runner.run import run
 from alticheck.runner.worker import Worker
-from alticheck.settings import Identity, IdentityName, Settings
+from alticheck.settings import FixtureProject, Identity, IdentityName, Settings
 from alticheck_contract import TOOLS
 from alticheck_reports.gate import conclude
 from alticheck_reports.model import EVERY_REPLY, Check, Report
@@ -129,7 +129,7 @@ class Matrix:
     def _needless_modules(self, selection: Selection) -> set[str]:
         """Collecting every module would cost more than a quick run's checks. Any reply can break an audited clause."""
         wanted = set(product(selection.tools, selection.clauses))
-        if not wanted or not RULES.keys().isdisjoint(selection.clauses):
+        if not wanted or WHOLE_SERVER in selection.tools or not RULES.keys().isdisjoint(selection.clauses):
             return set()
         return {name for name, judged in self.modules.items() if wanted.isdisjoint(judged)}
 
@@ -148,6 +148,9 @@ class Matrix:
                 settings = stack.enter_context(served(defects[0], self.dialect, Path(folder)))
             elif equipment and equipment.identities:
                 settings = stack.enter_context(_configured(equipment.identities))
+            if self.token_alone and settings.url is None and settings.stdio is None:
+                # Naming the account's NDA project takes no more than the token.
+                settings.fixtures.nda_project = FixtureProject(id=Cloud(seed=self.seed).world.named_projects["nda"].id)
             plan = Plan(
                 settings=settings,
                 selection=selection,

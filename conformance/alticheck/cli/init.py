@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any, get_args
 
@@ -9,18 +10,23 @@ import click
 import msgspec
 
 from alticheck.cli.options import DEFAULT_SETTINGS, plan_from, target_options
+from alticheck.dialect import kinds
 from alticheck.errors import NoVerdict
+from alticheck.outcomes import Blocked, Untested
 from alticheck.plan import PERMISSIONS, Plan
 from alticheck.redaction import SECRETS
 from alticheck.runner.rehearsal import offer_of, rehearse
-from alticheck.runner.run import run
+from alticheck.runner.run import connect, run
 from alticheck.settings import FORMAT, IdentityName
+from alticheck.targets.base import ConnectFailed
+from alticheck.workspace.existing import nda_candidates
 from alticheck_reports.model import Report
 
+_SOME_ID = "PROJECT_UUID"
 # What each fixture is, the words by which a check's remedy asks for it, and its lines.
 _FIXTURES = [
     ("The control API of a test build", "control", '[control]\nurl = "http://127.0.0.1:8000/control"'),
-    ("A project under NDA", "fixtures.nda_project", '[fixtures.nda_project]\nid = "PROJECT_UUID"\ndisposable = false'),
+    ("A project under NDA", "fixtures.nda_project", f'[fixtures.nda_project]\nid = "{_SOME_ID}"\ndisposable = false'),
     ("The settings key of the NDA record", "fixtures.nda_settings_key", '[fixtures]\nnda_settings_key = "KEY"'),
     ("A repository to push to", "fixtures.repository", '[fixtures.repository]\nprovider = "gitlab"\nid = "123"'),
     *(
@@ -44,7 +50,12 @@ def command(force: bool, config: Path | None, **options: Any) -> int:
     offer = offer_of(plan)
     seen = run(msgspec.structs.replace(plan, depth="smoke"))
     foreseen = rehearse(msgspec.structs.replace(plan, allow=list(PERMISSIONS)), offer)
-    sections = [*_target(plan, seen, offer.tools), *_kept(plan), *_fixtures(foreseen), _dialect(plan, seen)]
+    sections = [
+        *_target(plan, seen, offer.tools),
+        *_kept(plan),
+        *_fixtures(foreseen, _nda_project(plan)),
+        _dialect(plan, seen),
+    ]
     try:
         path.write_text("\n\n".join(sections) + "\n", "utf-8")
     except OSError as error:
@@ -77,14 +88,23 @@ def _kept(plan: Plan) -> Iterator[str]:
     yield from ["\n".join(lines)] if lines else []
 
 
-def _fixtures(foreseen: Report) -> Iterator[str]:
+def _nda_project(plan: Plan) -> str:
+    """The id of a project whose entry in the list speaks of an NDA, for the user to confirm."""
+    with suppress(ConnectFailed, Blocked, Untested, AssertionError), closing(connect(plan)) as session:
+        return next(filter(kinds.uuid, nda_candidates(session)), _SOME_ID)
+    return _SOME_ID
+
+
+def _fixtures(foreseen: Report, nda_project: str) -> Iterator[str]:
     tested = {(each.tool, clause) for each in foreseen.checks if each.verdict != "untested" for clause in each.clauses}
     for title, words, lines in _FIXTURES:
         waiting = [each for each in foreseen.checks if each.verdict == "untested" and words in each.remedy]
         gained = {clause for each in waiting for clause in each.clauses if (each.tool, clause) not in tested}
         if waiting:
             gain = f"would enable {len(waiting)} more checks, and {len(gained)} more clauses on some tool"
-            yield f"# {title} {gain}.\n" + "\n".join(f"# {line}" for line in lines.splitlines())
+            yield f"# {title} {gain}.\n" + "\n".join(
+                f"# {line}" for line in lines.replace(_SOME_ID, nda_project).splitlines()
+            )
 
 
 def _dialect(plan: Plan, seen: Report) -> str:
