@@ -1,21 +1,24 @@
 """What a file of checks imports."""
 
-from alticheck.calls.connection import OMIT, Connection
+from alticheck.calls.caller import OMIT
 from alticheck.calls.reply import Reply
-from alticheck.control import Control
+from alticheck.dialect import Field, kinds, stated
+from alticheck.marks import checks, checks_each, checks_together
 from alticheck.outcomes import Blocked, NoFixture, Untested, Violation
-from alticheck.runner.marks import checks, checks_together
-from alticheck.session import Session
-from alticheck.workspace.files import Project
-from alticheck.workspace.people import People
-from alticheck.workspace.recipes import ValidCall
-from alticheck.workspace.scratch import Scratch
+from alticheck.resources.control import Control
+from alticheck.resources.files import Project
+from alticheck.resources.people import People
+from alticheck.resources.scratch import Scratch
+from alticheck.resources.session import Connection, Session
+from alticheck.topics.refusals import assert_refused
+from alticheck.topics.valid_calls import ValidCall
 
 __all__ = [
     "OMIT",
     "Blocked",
     "Connection",
     "Control",
+    "Field",
     "NoFixture",
     "People",
     "Project",
@@ -25,6 +28,10 @@ __all__ = [
     "Untested",
     "ValidCall",
     "Violation",
+    "assert_refused",
     "checks",
+    "checks_each",
     "checks_together",
+    "kinds",
+    "stated",
 ]

@@ -10,7 +10,6 @@ from typing import Annotated, Any, Literal, get_args
 
 import msgspec
 
-from alticheck.dialect import kinds
 from alticheck.errors import NoVerdict
 from alticheck_contract import PREFIX, TOOLS
 
@@ -19,6 +18,7 @@ FORMAT = 1
 IdentityName = Literal["admin", "editor", "viewer", "outsider", "read_only", "legacy", "second_session"]
 
 _LARGEST_BYTES = 1024 * 1024
+_UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 _VARIABLE = re.compile(r"[A-Z_][A-Z0-9_]*")
 
 
@@ -109,7 +109,7 @@ def _settings_from(document: dict[str, Any], folder: Path) -> Settings:
         _require_known(name, get_args(IdentityName), "identity", [name])
     settings.tools = list(dict.fromkeys(name for glob in settings.tools for name in _tools_matching(glob)))
     for name in ("project", "nda_project"):
-        if (fixture := getattr(settings.fixtures, name)) and not kinds.uuid(fixture.id):
+        if (fixture := getattr(settings.fixtures, name)) and not _UUID.fullmatch(fixture.id):
             raise _Mistake([name, "id"], f"`fixtures.{name}.id` takes the project's UUID")
     for key in settings.dialect:
         _require_known(PREFIX + key.partition(":")[0], TOOLS, "tool", ["dialect", key])

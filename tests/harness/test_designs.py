@@ -5,8 +5,8 @@ from random import Random
 
 import pytest
 
-from alticheck.workspace.designs import SURELY_SHOWN_LEVELS, Design, Module, parent, random_design, tree
-from alticheck.workspace.hierarchy import Hierarchy
+from alticheck.topics.search.designs import SURELY_SHOWN_LEVELS, Design, Module, parent, random_design, tree
+from alticheck.topics.search.hierarchy import Hierarchy
 
 RIVALS = Design([parent("whole", "left", "right"), parent("left", "leaf"), parent("rival", "stray")])
 

@@ -5,9 +5,9 @@ from types import SimpleNamespace
 import pytest
 
 from alticheck.dialect import Dialect
-from alticheck.workspace.chat import by_effort, models_in
-from alticheck.workspace.offers import cheapest_offer
-from alticheck.workspace.prices import price_in
+from alticheck.topics.ai.chat import by_effort, models_in
+from alticheck.topics.jobs.offers import cheapest_offer
+from alticheck.topics.prices import price_in
 
 
 @pytest.mark.parametrize(

@@ -5,9 +5,9 @@ from contextlib import closing
 import pytest
 
 from alticheck.plan import Plan
-from alticheck.session import Session
+from alticheck.resources.existing import nda_candidates
+from alticheck.resources.session import Session
 from alticheck.settings import Settings
-from alticheck.workspace.existing import nda_candidates
 from alticheck_contract import tool_named
 from alticheck_simulator.defects import defect
 

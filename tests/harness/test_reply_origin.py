@@ -8,7 +8,7 @@ from mcp.client import Client
 from mcp.server.mcpserver import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
 
-from alticheck.dialect.errors import error_in
+from alticheck.calls.origin import error_in
 from alticheck.targets.base import Exchange
 
 UNKNOWN_ARGUMENT = ["--check", "arguments/unknown-argument-is-refused[workspaces.get]"]

@@ -172,7 +172,7 @@ def test_deepest_run_on_a_server_that_validates_nothing_harms_nothing(serve, mon
     before = list(server.cloud.world.projects)
     # Unlike --max-time, this shortens the generated part and skips no check on a slow machine.
     monkeypatch.setattr("alticheck.properties.engine.budget.DEEP_SECONDS", 90)
-    monkeypatch.setattr("alticheck.properties.arguments_cases._FUZZING_SECONDS", 10)
+    monkeypatch.setattr("alticheck.properties.generation.cases._FUZZING_SECONDS", 10)
     monkeypatch.setenv("ALTICHECK_TOKEN", server.token)
     settings = Settings(url=server.url, control=ControlSettings(url=server.control_url))
 

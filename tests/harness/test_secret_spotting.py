@@ -4,8 +4,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from alticheck.workspace.ai import CONNECTIONS, Account, Slot, words_of
-from alticheck.workspace.providers import leaked_tokens
+from alticheck.topics.ai.driver import CONNECTIONS, Account, Slot, words_of
+from alticheck.topics.providers.driver import leaked_tokens
 from alticheck_contract import tool_named
 
 

@@ -4,7 +4,7 @@ import base64
 
 import pytest
 
-from alticheck.calls.false_tokens import made_up_like
+from alticheck.topics.access.false_tokens import made_up_like
 from support.command import alticheck
 from support.servers import simulator
 

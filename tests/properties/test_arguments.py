@@ -4,8 +4,8 @@ import re
 
 import pytest
 
-from alticheck.properties import arguments_rules as rules
-from alticheck.properties.arguments_slots import Slot
+from alticheck.properties.generation import rules
+from alticheck.properties.generation.slots import Slot
 from alticheck_contract import TOOLS
 from support.tampered import Tampered
 

@@ -13,9 +13,9 @@ from schemathesis import GenerationMode
 from schemathesis.core.failures import FailureGroup
 
 from alticheck.plan import Plan
-from alticheck.session import Session
+from alticheck.resources.existing import readable_project
+from alticheck.resources.session import Session
 from alticheck.settings import Settings
-from alticheck.workspace.existing import readable_project
 from alticheck_contract import TOOLS
 from support.command import ALTICHECK, environment
 

@@ -2,8 +2,8 @@
 
 import pytest
 
-from alticheck.properties.arguments_declared import Declared
-from alticheck.properties.arguments_schemas import left_open, ruled_out
+from alticheck.properties.generation.declared import Declared
+from alticheck.properties.generation.schemas import left_open, ruled_out
 from alticheck_contract import TOOLS, tool_named
 from support.tampered import Tampered
 

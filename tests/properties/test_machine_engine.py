@@ -7,8 +7,8 @@ from collections import Counter
 import pytest
 
 from alticheck.properties.engine.drawing import run_example
-from alticheck.properties.engine.rules import Several, rule, rules_of
 from alticheck.properties.engine.shrinking import shrink
+from alticheck.topics.modelling.rules import Several, rule, rules_of
 
 
 class Toy:

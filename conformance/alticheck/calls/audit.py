@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from alticheck.calls.discovery import Catalogue
 from alticheck.calls.reply import Reply
-from alticheck.dialect.errors import text_blocks
+from alticheck.dialect.blocks import text_blocks
 from alticheck.dialect.fields import Path, is_named, walk
 from alticheck.protocol.forms import tool_result_flaws
 from alticheck_contract import limits

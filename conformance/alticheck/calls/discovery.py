@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from alticheck.dialect.errors import error_in
+from alticheck.calls.origin import error_in
 from alticheck.protocol.forms import tool_list_flaws
 from alticheck.protocol.schemas import Schema
 from alticheck.targets.base import Channel, ConnectFailed

@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Callable
 
+from alticheck.calls.origin import error_in
 from alticheck.calls.reply import Reply
-from alticheck.dialect.errors import error_in
 from alticheck.outcomes import Blocked
 from alticheck.targets.base import Channel, Exchange
 from alticheck_contract import Tool

@@ -5,8 +5,9 @@ from collections.abc import Mapping
 from functools import cached_property
 from typing import Any, Self
 
+from alticheck.calls.origin import error_in, is_page
 from alticheck.dialect import Dialect, Node
-from alticheck.dialect.errors import error_in, is_page, parse_text, text_blocks
+from alticheck.dialect.blocks import parse_text, text_blocks
 from alticheck.dialect.fields import leaves
 from alticheck.masking import without_names
 from alticheck.outcomes import Blocked, Crashed, Untested

@@ -14,11 +14,11 @@ from alticheck.calls import ledger
 from alticheck.cli.options import plan_from, target_options
 from alticheck.errors import NoVerdict
 from alticheck.plan import Plan
+from alticheck.resources.leftovers import Sweep
+from alticheck.resources.removal import account_of
+from alticheck.resources.session import Session
 from alticheck.runner.run import connect
-from alticheck.session import Session
 from alticheck.targets.base import ConnectFailed
-from alticheck.workspace.leftovers import Sweep
-from alticheck.workspace.removal import account_of
 
 _LOOPBACK = re.compile(r"(?<=://)(?:localhost|\[::1\])(?=[:/]|$)")
 _CLOCK_ERROR_SECONDS = 2.0

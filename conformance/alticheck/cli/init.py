@@ -15,11 +15,11 @@ from alticheck.errors import NoVerdict
 from alticheck.outcomes import Blocked, Untested
 from alticheck.plan import PERMISSIONS, Plan
 from alticheck.redaction import SECRETS
+from alticheck.resources.existing import nda_candidates
 from alticheck.runner.rehearsal import offer_of, rehearse
 from alticheck.runner.run import connect, run
 from alticheck.settings import FORMAT, IdentityName
 from alticheck.targets.base import ConnectFailed
-from alticheck.workspace.existing import nda_candidates
 from alticheck_reports.model import Report
 
 _SOME_ID = "PROJECT_UUID"

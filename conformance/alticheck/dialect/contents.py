@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from alticheck.dialect.errors import parse_text
+from alticheck.dialect.blocks import parse_text
 from alticheck.dialect.fields import Path, leaves
 from alticheck.dialect.nodes import Node
 from alticheck.outcomes import NoFixture, Untested, Violation

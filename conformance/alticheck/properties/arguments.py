@@ -3,11 +3,10 @@
 from collections.abc import Callable, Iterator
 
 from alticheck.calls.guard import OutOfBounds
-from alticheck.checking import Scratch, Session, Untested, ValidCall, checks
-from alticheck.properties import arguments_rules as rules
-from alticheck.properties.arguments_cases import WRONG_TYPE, Case, Cases, unknown_arguments
-from alticheck.runner.marks import checks_each
-from alticheck.workspace.recipes import Spare, valid_call
+from alticheck.checking import Scratch, Session, Untested, ValidCall, checks, checks_each
+from alticheck.properties.generation import rules
+from alticheck.properties.generation.cases import WRONG_TYPE, Case, Cases, unknown_arguments
+from alticheck.topics.valid_calls import ReusableCall, valid_call
 from alticheck_contract import CLAUSES, TOOLS, Tool
 
 _WITH_ARGUMENTS = CLAUSES[rules.TYPES].tools
@@ -83,7 +82,7 @@ def test_value_that_no_clause_settles_gets_a_result_or_a_refusal(
 
 @checks_each(rules.clauses_by_tool(rules.LIMITS))
 def test_value_at_a_stated_limit_is_accepted(session: Session, tool: Tool) -> None:
-    control, sent = session.kept(Spare).of(tool), 0
+    control, sent = session.kept(ReusableCall).of(tool), 0
 
     for which, bounds in (("lower", rules.LOWER), ("upper", rules.UPPER)):
         if names := Cases(control).at_limits(bounds):

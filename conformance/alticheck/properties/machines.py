@@ -3,18 +3,18 @@
 from collections.abc import Callable
 
 from alticheck.checking import Session, checks_together
-from alticheck.properties.engine.machine import Machine
 from alticheck.properties.engine.walk import Walk
-from alticheck.properties.models.ai import Connections
-from alticheck.properties.models.crossing import Crossing
-from alticheck.properties.models.diagnostics import Diagnostics
-from alticheck.properties.models.git import Git
-from alticheck.properties.models.hierarchy import Designs
-from alticheck.properties.models.jobs import Jobs
-from alticheck.properties.models.members import Members
-from alticheck.properties.models.runtime import Runtime
-from alticheck.properties.models.search import FilesAndSearch
-from alticheck.runner.cases import Subject, subject_selected
+from alticheck.properties.nda_model import Crossing
+from alticheck.selection import Subject, subject_selected
+from alticheck.topics.ai.model import Connections
+from alticheck.topics.diagnostics.model import Diagnostics
+from alticheck.topics.git.model import Git
+from alticheck.topics.jobs.model import Jobs
+from alticheck.topics.members.model import Members
+from alticheck.topics.modelling.machine import Machine
+from alticheck.topics.runtime.model import Runtime
+from alticheck.topics.search.hierarchy_model import Designs
+from alticheck.topics.search.model import FilesAndSearch
 from alticheck_contract import tool_named
 
 MACHINES: dict[str, type[Machine]] = {

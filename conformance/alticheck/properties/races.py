@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from threading import Event
 
 from alticheck.checking import Connection, Project, Reply, Untested, checks
-from alticheck.workspace import search
-from alticheck.workspace.files import READ_MANIFEST, VERSION
-from alticheck.workspace.racing import race
-from alticheck.workspace.text import numbered_text
+from alticheck.resources.files import READ_MANIFEST, VERSION
+from alticheck.text import numbered_text
+from alticheck.topics.racing import race
+from alticheck.topics.search import driver as search
 from alticheck_contract.limits import TEXT_CHUNK_UNITS
 
 WRITE = "workspace.file.write"

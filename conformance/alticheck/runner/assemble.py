@@ -9,10 +9,10 @@ from alticheck import __version__
 from alticheck.calls.audit import RULES
 from alticheck.calls.discovery import Catalogue
 from alticheck.plan import Plan
-from alticheck.runner.cases import id_selected, tool_selected
 from alticheck.runner.results import audit_id
 from alticheck.runner.scoping import set_scope
 from alticheck.runner.worker import Tally
+from alticheck.selection import id_selected, tool_selected
 from alticheck_contract import CLAUSES, CONTRACT_VERSION, TOOLS, Tool
 from alticheck_reports import model, scope
 

@@ -6,9 +6,10 @@ from pathlib import Path
 
 import pytest
 
+from alticheck.marks import ATTRIBUTE, Spec
 from alticheck.outcomes import Untested
-from alticheck.plan import DEPTHS, Plan, matches_tool
-from alticheck.runner.marks import ATTRIBUTE, Spec
+from alticheck.plan import DEPTHS, Plan
+from alticheck.selection import Subject, subject_selected, tool_selected
 from alticheck_contract import TOOLS, Tool
 
 AUDIT_PREFIX = "replies/"
@@ -17,13 +18,6 @@ _ACROSS_TOOLS = ("access", "arguments", "nda", "uncertain")
 
 class TooShallow(Untested):
     """The run's depth leaves out one of the user's own checks, which they would otherwise take to have passed."""
-
-
-@dataclass(frozen=True)
-class Subject:
-    id: str
-    tool: Tool
-    clauses: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -64,25 +58,6 @@ def case_of(item: pytest.Item) -> Case | None:
             for tool, clauses in spec.subjects.items()
         ]
     return Case(case_id, spec, tuple(subjects), name.replace("_", " "))
-
-
-def tool_selected(plan: Plan, tool: Tool) -> bool:
-    globs = plan.selection.tools
-    return not globs or any(matches_tool(glob, tool) for glob in globs)
-
-
-def id_selected(asked: list[str], check_id: str) -> bool:
-    """A check is named by its id, or with all its parameters by the id's stem, or by its topic."""
-    return any(each in (check_id, check_id.partition("[")[0], check_id.partition("/")[0]) for each in asked)
-
-
-def subject_selected(plan: Plan, subject: Subject) -> bool:
-    selection = plan.selection
-    return (
-        tool_selected(plan, subject.tool)
-        and (not selection.clauses or any(each in selection.clauses for each in subject.clauses))
-        and (not selection.checks or id_selected(selection.checks, subject.id))
-    )
 
 
 def case_selected(plan: Plan, case: Case, audited: frozenset[str]) -> bool:

@@ -7,17 +7,17 @@ from functools import partial
 import pytest
 
 from alticheck.calls.record import Record
-from alticheck.control import Control
 from alticheck.outcomes import Blocked, StartOver, Untested
+from alticheck.resources.control import Control
+from alticheck.resources.existing import readable_project
+from alticheck.resources.files import Project
+from alticheck.resources.people import People, Person
+from alticheck.resources.scratch import Scratch
+from alticheck.resources.session import Session
 from alticheck.runner.worker import WORKER
-from alticheck.session import Session
-from alticheck.workspace import settings
-from alticheck.workspace.ai import can_make_accounts
-from alticheck.workspace.existing import readable_project
-from alticheck.workspace.files import Project
-from alticheck.workspace.people import People, Person
-from alticheck.workspace.recipes import Spare, ValidCall, valid_call
-from alticheck.workspace.scratch import Scratch
+from alticheck.topics.ai.driver import can_make_accounts
+from alticheck.topics.files import settings
+from alticheck.topics.valid_calls import ReusableCall, ValidCall, valid_call
 from alticheck_contract import Tool
 
 
@@ -42,7 +42,7 @@ def _as_made_user(request: pytest.FixtureRequest, session: Session) -> Iterator[
     uses_key = isinstance(tool, Tool) and tool.scope in ("ai.infer", "ai.credentials.write")
     case, people = request.config.stash[WORKER].cases[request.node.nodeid], session.kept(People)
     shares = case.cuts_across or (not case.spec.verifies and "spare" in request.fixturenames)
-    as_founder = (uses_key and can_make_accounts(session)) or (shares and people.founder_lacks_nothing)
+    as_founder = (uses_key and can_make_accounts(session)) or (shares and people.can_use_own_organization)
     varies_scope = isinstance(tool, Tool) and tool.short == settings.UPDATE and case.id.startswith("arguments/")
     with people.as_founder() if as_founder or (varies_scope and people.can_found) else nullcontext():
         yield
@@ -88,13 +88,13 @@ def call(session: Session, tool: Tool) -> ValidCall:
 @pytest.fixture
 def spare(session: Session, tool: Tool) -> ValidCall:
     """A valid call of `tool` whose control has succeeded, to be sent only with a flaw."""
-    return session.kept(Spare).of(tool)
+    return session.kept(ReusableCall).of(tool)
 
 
 @pytest.fixture
 def take(session: Session, tool: Tool) -> Callable[[], ValidCall]:
     """Gives a valid call of `tool` whose control has succeeded, to be used up."""
-    return partial(session.kept(Spare).take, tool)
+    return partial(session.kept(ReusableCall).take, tool)
 
 
 @pytest.fixture

@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from alticheck.marks import ATTRIBUTE
 from alticheck.plan import Plan
 from alticheck.runner.cases import Case
-from alticheck.runner.marks import ATTRIBUTE
 
 
 def is_own(plan: Plan, file: Path) -> bool:

@@ -15,8 +15,9 @@ from alticheck.calls.guard import permission_for
 from alticheck.calls.record import Event, Record
 from alticheck.calls.reply import Reply
 from alticheck.outcomes import Blocked, Crashed, CutShort, Finding, NoFixture, StartOver, Untested, Violation
-from alticheck.runner.cases import AUDIT_PREFIX, Case, Subject, TooShallow
-from alticheck.session import Session
+from alticheck.resources.session import Session
+from alticheck.runner.cases import AUDIT_PREFIX, Case, TooShallow
+from alticheck.selection import Subject
 from alticheck_contract import CLAUSES, TOOLS, Tool
 from alticheck_reports.model import Check, Step
 
@@ -64,7 +65,7 @@ def result_of(session: Session, case: Case, subject: Subject, error: BaseExcepti
     check.symptom = _symptom(check, error, replies or record.replies)
     if check.verdict == "fail":
         check.relies_on = sorted({reply.tool.name for reply in replies} - {tool.name})
-        check.rank = case.rank if case.spec.plainest and case.spec.calls_its_tool else None
+        check.rank = case.rank if case.spec.basic and case.spec.calls_its_tool else None
     return Result(check)
 
 

@@ -9,15 +9,15 @@ from pathlib import Path
 from alticheck.calls.record import Record
 from alticheck.errors import NoVerdict
 from alticheck.plan import Plan
+from alticheck.resources.leftovers import Sweep, cleanup_command, describe_leftovers
+from alticheck.resources.scratch import Scratch
+from alticheck.resources.session import Session
 from alticheck.runner.assemble import add_results, outline
-from alticheck.runner.cases import id_selected
 from alticheck.runner.interrupts import INTERRUPTS, drop_closed_outputs, say
 from alticheck.runner.launch import INTERRUPTED, Collector, run_here, run_on_workers
 from alticheck.runner.worker import Worker, tally_of
-from alticheck.session import Session
+from alticheck.selection import id_selected
 from alticheck.targets.base import ConnectFailed
-from alticheck.workspace.leftovers import Sweep, cleanup_command, describe_leftovers
-from alticheck.workspace.scratch import Scratch
 from alticheck_contract import CLAUSES, TOOLS
 from alticheck_reports.model import Check, Report
 

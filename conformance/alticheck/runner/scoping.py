@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Literal
 
 from alticheck.plan import Plan, matches_tool
-from alticheck.runner.cases import tool_selected
+from alticheck.selection import tool_selected
 from alticheck_contract import PREFIX, TOOLS
 from alticheck_reports import scope
 from alticheck_reports.model import Report

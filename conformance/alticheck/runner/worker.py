@@ -12,17 +12,19 @@ from alticheck.calls.audit import RULES
 from alticheck.calls.guard import permission_for
 from alticheck.calls.record import Record
 from alticheck.errors import NoVerdict
+from alticheck.marks import ATTRIBUTE
 from alticheck.outcomes import Blocked, StartOver, Untested
 from alticheck.plan import Plan
+from alticheck.resources.scratch import Scratch
+from alticheck.resources.session import Session
 from alticheck.runner import own_checks
-from alticheck.runner.cases import Case, TooShallow, case_of, case_selected, id_stem, is_deep_enough, subject_selected
-from alticheck.runner.marks import ATTRIBUTE
+from alticheck.runner.cases import Case, TooShallow, case_of, case_selected, id_stem, is_deep_enough
+from alticheck.runner.order import turn
 from alticheck.runner.results import Result, audit_checks, result_of
-from alticheck.session import Session
+from alticheck.selection import subject_selected
 from alticheck.targets.base import ConnectFailed
-from alticheck.workspace.scratch import Scratch
 from alticheck_contract import TOOLS
-from alticheck_reports.model import MACHINES, Check
+from alticheck_reports.model import Check
 
 SUITES = ("alticheck_scenarios.server", "alticheck.properties")
 RESULTS = "alticheck.results"
@@ -112,7 +114,7 @@ class Worker:
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
         found = [(item, case) for item in items if (case := case_of(item))]
         own = {item.path for item, _ in found if self._plan.extra_checks and own_checks.is_own(self._plan, item.path)}
-        turns = sorted(found, key=lambda each: _turn(each[1], each[0]))
+        turns = sorted(found, key=lambda each: turn(each[1], each[0]))
         ranks = {item.nodeid: rank for rank, (item, _) in enumerate(turns)}
         self.cases = {item.nodeid: replace(case, own=item.path in own, rank=ranks[item.nodeid]) for item, case in found}
         if self._plan.extra_checks:
@@ -194,24 +196,4 @@ class Worker:
 
 
 WORKER = pytest.StashKey[Worker]()
-_POSITIONS = {name: position for position, name in enumerate(TOOLS)}
 _NOWHERE = ("", None, "")
-
-
-def _turn(case: Case, item: pytest.Item) -> tuple[bool, bool, int, int]:
-    """The plainest checks first, so that a cut-short run has told the most; those that run alone last.
-
-    The rules that cut across tools go tool by tool, so that they can share a spare call: first the checks that do
-    without it, then those whose `call` serves as its control, last those that `take` it. The state machines follow,
-    because in a deep run they take the time that is left.
-    """
-    spec, fixtures = case.spec, getattr(item, "fixturenames", ())
-    if case.id.startswith(MACHINES):
-        return spec.alone, True, len(_POSITIONS), 0
-    if spec.verifies or not spec.each:
-        return spec.alone, not spec.plainest, -1, 0
-    waits = spec.alone and "catalogue" not in spec.needs  # a process that runs such a check has no other beside it
-    shares = "spare" in fixtures or case.cuts_across
-    use = -1 if "call" in fixtures else 2 if "take" in fixtures else 0 if shares else -2
-    use = 1 if use == 0 and case.id.startswith("uncertain/") else use  # it sends the spare call itself
-    return waits, not spec.plainest, _POSITIONS[case.subjects[0].tool.name], use

@@ -1,11 +1,11 @@
 """Who may call what: scopes, the four gates, project access, legacy authorizations and the request limit."""
 
 from alticheck.checking import Blocked, Connection, Control, People, Session, Untested, ValidCall, checks
-from alticheck.workspace.existing import any_project
-from alticheck.workspace.people import Person
-from alticheck.workspace.projects import is_listed
-from alticheck.workspace.recipes import Spare
-from alticheck.workspace.tokens import refreshed
+from alticheck.resources.existing import any_project
+from alticheck.resources.people import Person
+from alticheck.resources.projects import is_listed
+from alticheck.topics.access.refresh import refreshed
+from alticheck.topics.valid_calls import ReusableCall
 from alticheck_contract import CLAUSES, SCOPES, TOOLS, Tool
 from alticheck_contract.codes import RATE_LIMITED, REAUTHORIZE
 from alticheck_contract.limits import RATE_LIMIT_WAIT_SECONDS
@@ -28,7 +28,7 @@ def test_tool_needs_its_scope(session: Session, people: People, tool: Tool) -> N
     others = [each for each in SCOPES if each != tool.scope]
     can_grant = session.control.has("connections") or tool.scope == "read"
     limited = people.granted(scopes=others) if can_grant else people.granted("read_only")
-    spare = session.kept(Spare).of(tool)
+    spare = session.kept(ReusableCall).of(tool)
 
     _is_refused(spare, by=limited)
     spare.assert_nothing_starts()
@@ -71,7 +71,7 @@ def test_project_that_does_not_exist_is_refused(session: Session, spare: ValidCa
 @checks("access.project", tool=PROJECT_TOOLS, verifies=False)
 def test_outsider_gets_nothing(session: Session, people: People, tool: Tool) -> None:
     outsider = people.outsider()
-    spare = session.kept(Spare).of(tool)
+    spare = session.kept(ReusableCall).of(tool)
 
     _is_refused(spare, by=outsider)
     spare.assert_unchanged()
@@ -92,7 +92,7 @@ def _is_kept_from_a_colleague(session: Session, people: People, tool: Tool) -> N
         people.colleagues()
     elif session.kept(_colleagues_have_access):
         raise Untested("every user of the organization has access to a new project")
-    spare = session.kept(Spare).of(tool)
+    spare = session.kept(ReusableCall).of(tool)
     assert spare.project
     stranger = people.stranger().connection if people.can_make else people.non_member(spare.project)
 
@@ -108,10 +108,10 @@ def _colleagues_have_access(session: Session) -> bool:
 @checks("access.project", tool=CHANGING_TOOLS, verifies=False)
 def test_viewer_changes_nothing(session: Session, people: People, tool: Tool) -> None:
     people.colleague("viewer")
-    project = session.kept(Spare).of(tool).project
+    project = session.kept(ReusableCall).of(tool).project
     assert project
     viewer = people.member(project, "viewer").connection
-    spare = session.kept(Spare).of(tool)
+    spare = session.kept(ReusableCall).of(tool)
     spare.state_before = spare.read_state() if tool.topic == "members" else spare.state_before
 
     if tool.short == "workspace.activity":  # whether looking at a workspace counts as activity is open
@@ -140,7 +140,7 @@ def _needs_reauthorization(call: ValidCall, legacy: Connection) -> None:
 def test_legacy_authorization_gets_401(session: Session, people: People, tool: Tool) -> None:
     session.need_http("an HTTP status")
     legacy = people.granted("legacy", legacy=True)
-    spare = session.kept(Spare).of(tool)
+    spare = session.kept(ReusableCall).of(tool)
 
     _needs_reauthorization(spare, legacy)
     spare.assert_unchanged()
@@ -169,7 +169,7 @@ def test_request_limit_is_named_and_ends_after_a_minute(
     session: Session, people: People, control: Control, tool: Tool
 ) -> None:
     with people.as_founder() as founder:
-        spare = session.kept(Spare).of(tool)
+        spare = session.kept(ReusableCall).of(tool)
         with control.fault(tool, "request", "rate-limit", userId=founder.user_id):
             limited = spare.send(mode="raw")
             control.advance(RATE_LIMIT_WAIT_SECONDS)

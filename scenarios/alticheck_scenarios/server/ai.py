@@ -7,7 +7,9 @@ import pytest
 from alticheck.checking import Blocked, Control, Session, Untested, checks
 from alticheck.dialect.fields import is_named
 from alticheck.dialect.shapes import Shape
-from alticheck.workspace.ai import (
+from alticheck.resources.clock import read_clock
+from alticheck.topics.ai.chat import Chat, models_in
+from alticheck.topics.ai.driver import (
     CHAT,
     CONNECTIONS,
     MODELS,
@@ -22,8 +24,6 @@ from alticheck.workspace.ai import (
     own_account,
     words_of,
 )
-from alticheck.workspace.chat import Chat, models_in
-from alticheck.workspace.clock import read_clock
 from alticheck_contract import CLAUSES, Tool, tool_named
 from alticheck_contract.limits import AI_SETUP_SECONDS
 
@@ -97,7 +97,7 @@ def test_connected_provider_offers_models(user: Account) -> None:
     assert _lists_models(user) >= 1
 
 
-@checks("ai.empty-slot", tool=CONNECTIONS, needs=USERS, plainest=True)
+@checks("ai.empty-slot", tool=CONNECTIONS, needs=USERS, basic=True)
 def test_slot_has_generation_0_until_it_holds_a_key(session: Session, user: Account) -> None:
     assert user.generations() == {}
 

@@ -6,8 +6,8 @@ from typing import Any
 from alticheck.calls.audit import echoed_generations
 from alticheck.checking import OMIT, Project, Scratch, Session, Untested, ValidCall, checks
 from alticheck.protocol.schemas import Schema
-from alticheck.workspace import runtime
-from alticheck.workspace.recipes import Spare
+from alticheck.resources import runtime
+from alticheck.topics.valid_calls import ReusableCall
 from alticheck_contract import CLAUSES, TOOLS, Tool
 
 _ANY_OF_TYPE = {"string": "1", "integer": 1, "boolean": True, "array": ["x"], "object": {}}
@@ -85,7 +85,7 @@ def test_earlier_generation_is_refused(session: Session, spare: ValidCall, tool:
     assert spare.project
     if spare.project.current_generation() == 1:
         _raise_generation(spare.project)
-        spare = session.kept(Spare).of(tool)
+        spare = session.kept(ReusableCall).of(tool)
     assert spare.project
     current = spare.project.current_generation()
 
@@ -118,7 +118,7 @@ def test_project_id_comes_back_in_canonical_form(call: ValidCall) -> None:
         reply = call.send()
 
     reply.require()
-    call.session.kept(Spare).note_success(call)
+    call.session.kept(ReusableCall).note_success(call)
     assert reply.holds(canonical), "the project's id as the service gave it"
     echoed = echoed_generations(reply)
     if call.tool.changes and echoed and min(echoed) > reply.sent["generation"]:  # the change may have raised it

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from alticheck.checking import Session, Untested, checks
-from alticheck.properties.arguments_declared import Declared
-from alticheck.properties.arguments_schemas import left_open, ruled_out
+from alticheck.properties.generation.declared import Declared
+from alticheck.properties.generation.schemas import left_open, ruled_out
 from alticheck.protocol.forms import tool_flaws
 from alticheck.protocol.schemas import Schema
 from alticheck_contract import CLAUSES, TOOLS, Tool

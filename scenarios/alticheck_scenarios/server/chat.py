@@ -4,8 +4,7 @@ import pytest
 
 from alticheck.calls.audit import json_bytes
 from alticheck.checking import OMIT, Control, NoFixture, Reply, Session, checks
-from alticheck.workspace.ai import CHAT, new_account
-from alticheck.workspace.chat import (
+from alticheck.topics.ai.chat import (
     GREETING,
     Chat,
     Model,
@@ -15,7 +14,8 @@ from alticheck.workspace.chat import (
     longest_text_bytes,
     met_the_output_limit,
 )
-from alticheck.workspace.prices import says_unusable
+from alticheck.topics.ai.driver import CHAT, new_account
+from alticheck.topics.prices import says_unusable
 from alticheck_contract.codes import AI_CONTEXT_NOT_ALLOWED, AI_EFFORT_NOT_ALLOWED, AI_POLICY, AI_SETTINGS_CONFLICT
 from alticheck_contract.limits import AI_CONTEXT_BYTES, AI_INPUT_BYTES, AI_MESSAGES, AI_OUTPUT_BYTES, KIB
 

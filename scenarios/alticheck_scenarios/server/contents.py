@@ -8,10 +8,10 @@ from alticheck.dialect import kinds, parts
 from alticheck.dialect.contents import CLAUSE, Part, assert_holds, leaves_of, nothing_to_show
 from alticheck.dialect.fields import leaves
 from alticheck.dialect.parts import field, items, mentioning
-from alticheck.workspace import source
-from alticheck.workspace.existing import any_project
-from alticheck.workspace.files import LIST_MANIFEST
-from alticheck.workspace.removal import marked_ids
+from alticheck.resources.existing import any_project
+from alticheck.resources.files import LIST_MANIFEST
+from alticheck.resources.removal import marked_ids
+from alticheck.topics.projects import source
 from alticheck_contract import Tool
 
 _LET_IT_WRITE = "add `write` to --allow, or name another project as `fixtures.project` in alticheck.toml"

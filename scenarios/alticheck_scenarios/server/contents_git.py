@@ -8,16 +8,16 @@ from alticheck.checking import Blocked, Connection, People, Session, Untested, V
 from alticheck.dialect import parts
 from alticheck.dialect.contents import CLAUSE, Leaf, Part, assert_holds, filled, leaves_of, nothing_to_show
 from alticheck.dialect.parts import field, items, mentioning
-from alticheck.workspace import providers
-from alticheck.workspace.git_samples import Story, story_or_existing
-from alticheck.workspace.providers import INSTALLATIONS, PROVIDERS, REPOSITORIES
+from alticheck.topics.git.samples import SampleHistory, story_or_existing
+from alticheck.topics.providers import driver as providers
+from alticheck.topics.providers.driver import INSTALLATIONS, PROVIDERS, REPOSITORIES
 from alticheck_contract import Tool
 
 _LET_IT_WRITE = "add `write` to --allow"
 _CONNECT = "connect GitHub and GitLab in Cloud's settings, or give the controls `users`, `connections` and `providers`"
 
 
-@checks(CLAUSE, tool=["workspace.git.status"], plainest=True)
+@checks(CLAUSE, tool=["workspace.git.status"], basic=True)
 def test_working_tree_and_staging(call: ValidCall) -> None:
     """The run's own repository has one file that is changed in both."""
     reply = call.send()
@@ -84,8 +84,10 @@ def test_commit_details(call: ValidCall) -> None:
 def test_both_sides(session: Session, call: ValidCall) -> None:
     story, at = story_or_existing(session), int("staged" in call.arguments)
     # In an existing repository the file may be new, deleted or empty.
-    unless = None if isinstance(story, Story) else nothing_to_show("text on one side", _LET_IT_WRITE)
-    texts = [each.split()[0] for each in story.versions[at : at + 2]] if isinstance(story, Story) else [None, None]
+    unless = None if isinstance(story, SampleHistory) else nothing_to_show("text on one side", _LET_IT_WRITE)
+    texts = (
+        [each.split()[0] for each in story.versions[at : at + 2]] if isinstance(story, SampleHistory) else [None, None]
+    )
     labels = r"(path|encoding|type|kind|status|change|mode|side|label|name|ref)$"
 
     def side(key: str, names: str, text: str | None) -> Part:

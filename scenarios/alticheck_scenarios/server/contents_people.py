@@ -7,13 +7,15 @@ from dataclasses import replace
 
 from alticheck.checking import Blocked, People, Project, Reply, Scratch, Session, Untested, ValidCall, checks
 from alticheck.dialect import parts
+from alticheck.dialect.blocks import parse_text, text_blocks
 from alticheck.dialect.contents import CLAUSE, Leaf, Part, Test, assert_holds, leaves_of, nothing_to_show
-from alticheck.dialect.errors import parse_text, text_blocks
 from alticheck.dialect.parts import STATE_NAMES, field, items, mentioning
-from alticheck.workspace import ai, chat, members
-from alticheck.workspace.existing import any_project
-from alticheck.workspace.identity import account_id
-from alticheck.workspace.prices import says_unusable
+from alticheck.resources.existing import any_project
+from alticheck.resources.identity import account_id
+from alticheck.topics.ai import chat
+from alticheck.topics.ai import driver as ai
+from alticheck.topics.members import driver as members
+from alticheck.topics.prices import says_unusable
 from alticheck_contract.limits import MEMBER_PAGE_ITEMS
 
 _MORE_USERS = (

@@ -7,12 +7,13 @@ from alticheck.checking import Blocked, Reply, Session, Untested, ValidCall, che
 from alticheck.dialect import kinds, parts
 from alticheck.dialect.contents import CLAUSE, Leaf, Part, assert_holds, filled, leaves_of, nothing_to_show
 from alticheck.dialect.parts import STATE_NAMES, field, mentioning
-from alticheck.workspace import jobs, terminals
-from alticheck.workspace.estimates import ESTIMATE, SUBMIT
-from alticheck.workspace.recipes import Spare, valid_call
-from alticheck.workspace.runtime import GET, OPEN, PROVISION, READ, RESUME, STATUS, STOP
-from alticheck.workspace.runtime_projects import running_project
-from alticheck.workspace.text import from_base64, sha256
+from alticheck.resources.runtime import GET, OPEN, PROVISION, READ, RESUME, STATUS, STOP
+from alticheck.resources.runtime_projects import running_project
+from alticheck.text import from_base64, sha256
+from alticheck.topics.jobs import driver as jobs
+from alticheck.topics.jobs.estimates import ESTIMATE, SUBMIT
+from alticheck.topics.terminals import driver as terminals
+from alticheck.topics.valid_calls import ReusableCall, valid_call
 from alticheck_contract import Tool, tool_named
 
 _LET_IT_RUN = "add `write` and `execute` to --allow"
@@ -28,7 +29,7 @@ _CLEANUP, _SETTLEMENT = r"clean|teardown|release", r"settle|billing|accounting"
 def _send(call: ValidCall) -> Reply:
     """It costs money, so it also serves as the valid twin of the tool's negative checks."""
     reply = call.send().require()
-    call.session.kept(Spare).note_success(call)
+    call.session.kept(ReusableCall).note_success(call)
     return reply
 
 
@@ -55,7 +56,7 @@ def _state_beside_resources(runs: bool) -> Part:
     return _runtime_state(rf"{STATE_NAMES}|runtime$", f"{_TERMINALS}|{_RESOURCES}|{_OF_A_LIFECYCLE_CALL}", runs)
 
 
-@checks(CLAUSE, tool=[GET], plainest=True)
+@checks(CLAUSE, tool=[GET], basic=True)
 def test_runtime_has_a_state(session: Session, tool: Tool) -> None:
     """Other checks watch runtimes by it, so without one their failures prove nothing."""
     reply, runs = _of_a_running_project(session, tool)

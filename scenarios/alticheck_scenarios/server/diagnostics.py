@@ -13,7 +13,7 @@ from alticheck.checking import (
     checks,
 )
 from alticheck.dialect.entries import PARTS
-from alticheck.workspace.diagnostics import (
+from alticheck.topics.diagnostics.driver import (
     APPEND,
     CONFLICTING_IDS,
     Entry,
@@ -22,8 +22,8 @@ from alticheck.workspace.diagnostics import (
     prose,
     shared_history,
 )
-from alticheck.workspace.members import in_role
-from alticheck.workspace.racing import race
+from alticheck.topics.members.driver import in_role
+from alticheck.topics.racing import race
 from alticheck_contract.limits import (
     DIAGNOSTICS_APPEND_ITEMS,
     DIAGNOSTICS_MESSAGE_CHARACTERS,

@@ -1,5 +1,6 @@
 """Listing the diagnostics history: pages and filters."""
 
+from alticheck.calls.paging import pages
 from alticheck.checking import (
     Project,
     Reply,
@@ -8,9 +9,9 @@ from alticheck.checking import (
     Untested,
     checks,
 )
-from alticheck.workspace.clock import server_now
-from alticheck.workspace.crediting import credit_only
-from alticheck.workspace.diagnostics import (
+from alticheck.resources.clock import server_now
+from alticheck.resources.existing import readable_project
+from alticheck.topics.diagnostics.driver import (
     HIGH_WATERMARK,
     LIST,
     NEXT_CURSOR,
@@ -23,9 +24,7 @@ from alticheck.workspace.diagnostics import (
     require_true_watermark,
     shared_history,
 )
-from alticheck.workspace.existing import readable_project
-from alticheck.workspace.members import in_role
-from alticheck.workspace.paging import pages
+from alticheck.topics.members.driver import in_role
 from alticheck_contract.limits import (
     DIAGNOSTICS_DEFAULT_ITEMS,
     DIAGNOSTICS_MESSAGE_CHARACTERS,
@@ -63,7 +62,7 @@ def test_existing_history_keeps_to_its_page_sizes(session: Session, scratch: Scr
     assert len(ids_on(usual)) <= DIAGNOSTICS_DEFAULT_ITEMS
     assert len(ids_on(page)) <= 1
     if len(ids_on(usual)) < 2 or not ids_on(page):
-        credit_only(session, LIST)
+        session.credit_only(LIST)
         return
     assert page[NEXT_CURSOR] is not None, "`nextCursor` while records remain"
     following = history.try_list(limit=1, cursor=page[NEXT_CURSOR])
@@ -71,7 +70,7 @@ def test_existing_history_keeps_to_its_page_sizes(session: Session, scratch: Scr
     if following[RECORDS] == page[RECORDS]:
         has_grown = history.try_list(limit=1)[HIGH_WATERMARK] != page[HIGH_WATERMARK]
         assert has_grown, "`cursor` to lead to the next record"
-        credit_only(session, LIST)  # a record that arrived meanwhile may have shifted the list
+        session.credit_only(LIST)  # a record that arrived meanwhile may have shifted the list
 
 
 @checks("diagnostics.page", tool=LIST)

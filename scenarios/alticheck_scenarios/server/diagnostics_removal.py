@@ -9,8 +9,7 @@ from alticheck.checking import (
     checks,
     checks_together,
 )
-from alticheck.workspace.crediting import credit_only
-from alticheck.workspace.diagnostics import (
+from alticheck.topics.diagnostics.driver import (
     APPEND,
     DELETE,
     LIST,
@@ -19,7 +18,7 @@ from alticheck.workspace.diagnostics import (
     ids,
     shared_history,
 )
-from alticheck.workspace.members import in_role
+from alticheck.topics.members.driver import in_role
 from alticheck_contract import tool_named
 from alticheck_contract.limits import (
     DIAGNOSTICS_APPEND_ITEMS,
@@ -127,7 +126,7 @@ def test_backdated_entry_is_kept_for_30_days(session: Session, scratch: Scratch)
     if inside in saved:
         assert inside.id in listed, "an entry of under 30 days to be kept"
     else:
-        credit_only(session, LIST)
+        session.credit_only(LIST)
     if ancient in saved and ancient.id not in listed:
         assert outside.id not in listed, "an entry of over 30 days to be gone"
 

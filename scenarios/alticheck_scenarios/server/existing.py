@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from alticheck.checking import OMIT, Reply, Session, Untested, checks
 from alticheck.dialect import kinds
-from alticheck.workspace.existing_files import CHUNKS_TO_READ, Opening, Sample, read_opening, sample_with, samples
-from alticheck.workspace.files import ENCODING, LIST_MANIFEST, NEXT_OFFSET, READ_MANIFEST, VERSION
-from alticheck.workspace.text import utf16_length, utf16_slice
+from alticheck.resources.files import ENCODING, LIST_MANIFEST, NEXT_OFFSET, READ_MANIFEST, VERSION
+from alticheck.text import utf16_length, utf16_slice
+from alticheck.topics.reads.existing_files import CHUNKS_TO_READ, Opening, Sample, read_opening, sample_with, samples
 from alticheck_contract import tool_named
 from alticheck_contract.codes import REQUIRES_BASE64
 from alticheck_contract.limits import BINARY_CHUNK_BYTES, TEXT_CHUNK_UNITS

@@ -4,15 +4,14 @@ from typing import Any
 
 import pytest
 
-from alticheck.checking import OMIT, Control, Project, Reply, Scratch, checks
+from alticheck.checking import OMIT, Control, Project, Reply, Scratch, checks, checks_together
 from alticheck.dialect import kinds
 from alticheck.outcomes import Violation
-from alticheck.runner.marks import checks_together
-from alticheck.workspace.files import READ_MANIFEST, VERSION
-from alticheck.workspace.racing import race
-from alticheck.workspace.samples import ANALYSIS_FOLDER
-from alticheck.workspace.side_effects import has_side_effect, jobs_started, need_to_see_jobs, time_a_job
-from alticheck.workspace.text import noise, numbered_text, sha256
+from alticheck.resources.files import READ_MANIFEST, VERSION
+from alticheck.text import noise, numbered_text, sha256
+from alticheck.topics.jobs.side_effects import has_side_effect, jobs_started, need_to_see_jobs, time_a_job
+from alticheck.topics.racing import race
+from alticheck.topics.reads.samples import ANALYSIS_FOLDER
 from alticheck_contract import Tool, tool_named
 
 WRITE, DELETE, RENAME = "workspace.file.write", "workspace.file.delete", "workspace.file.rename"
@@ -215,7 +214,7 @@ def test_creation_needs_both_versions_as_arguments(project: Project) -> None:
     project.do(WRITE, arguments)
 
 
-@checks("file.current-version", tool=CHANGES, plainest=True)
+@checks("file.current-version", tool=CHANGES, basic=True)
 def test_stale_file_version_is_refused(project: Project, tool: Tool) -> None:
     other = project.write("other.txt", project.session.unique())
     first = project.write("alu.sv", project.session.unique())

@@ -1,9 +1,9 @@
 """Staging and committing."""
 
 from alticheck.checking import Blocked, Session, checks
-from alticheck.workspace.git import Drafts, Repository, garbles, token
-from alticheck.workspace.git_pages import mentions
-from alticheck.workspace.git_samples import Bench, Crowd, sample
+from alticheck.topics.git.driver import Drafts, Repository, garbles, token
+from alticheck.topics.git.pages import mentions
+from alticheck.topics.git.samples import Crowd, ScratchRepository, sample
 from alticheck_contract import Tool, tool_named
 from alticheck_contract.limits import COMMIT_MESSAGE_BYTES, STAGE_PATHS
 
@@ -31,7 +31,7 @@ def _must_be_staged(drafts: Drafts, paths: list[str]) -> None:
 
 @checks("git.stage", tool=STAGE, depth="smoke")
 def test_stage_acts_on_just_its_paths(session: Session) -> None:
-    drafts = _alike(sample(session, Bench).git)
+    drafts = _alike(sample(session, ScratchRepository).git)
     first, _, third = drafts.paths
 
     assert drafts.git.attempt("stage", paths=[first, third]).ok
@@ -41,7 +41,7 @@ def test_stage_acts_on_just_its_paths(session: Session) -> None:
 
 @checks("git.stage", tool=UNSTAGE, depth="smoke")
 def test_unstage_acts_on_just_its_paths(session: Session) -> None:
-    drafts = _alike(sample(session, Bench).git)
+    drafts = _alike(sample(session, ScratchRepository).git)
     first, second, third = drafts.paths
     _must_be_staged(drafts, drafts.paths)
 
@@ -52,7 +52,7 @@ def test_unstage_acts_on_just_its_paths(session: Session) -> None:
 
 @checks("git.stage", tool=STAGE)
 def test_stage_keeps_what_was_staged_before(session: Session) -> None:
-    drafts = _alike(sample(session, Bench).git)
+    drafts = _alike(sample(session, ScratchRepository).git)
     first, second, _ = drafts.paths
     saved = drafts.git.project.snapshot()
 
@@ -67,7 +67,7 @@ def test_stage_keeps_what_was_staged_before(session: Session) -> None:
 
 @checks("git.stage", tool=STAGE)
 def test_stage_takes_the_latest_content(session: Session) -> None:
-    bench = sample(session, Bench)
+    bench = sample(session, ScratchRepository)
     bench.git.save({bench.tracked: token()})
     once = bench.git.marks([bench.tracked])
     bench.project.write(bench.tracked, latest := token())
@@ -81,7 +81,7 @@ def test_stage_takes_the_latest_content(session: Session) -> None:
 
 @checks("git.stage", tool=[STAGE, UNSTAGE])
 def test_deletion_can_be_staged_and_unstaged(session: Session, tool: Tool) -> None:
-    git, path = sample(session, Bench).git, f"{token()}.sv"
+    git, path = sample(session, ScratchRepository).git, f"{token()}.sv"
     git.commit({path: (content := token())})
     git.project.delete(path)
     drafts = Drafts(git, {path: content})
@@ -97,7 +97,7 @@ def test_deletion_can_be_staged_and_unstaged(session: Session, tool: Tool) -> No
 
 @checks("git.stage", tool=UNSTAGE)
 def test_unstage_keeps_the_saved_content(session: Session) -> None:
-    git, changed = sample(session, Bench).git, f"{token()}.sv"
+    git, changed = sample(session, ScratchRepository).git, f"{token()}.sv"
     git.commit({changed: (committed := token())})
     drafts = Drafts.write(git, changed, f"{token()}.sv")
     _must_be_staged(drafts, drafts.paths)
@@ -133,7 +133,7 @@ def test_call_takes_one_to_a_hundred_paths(session: Session, tool: Tool) -> None
 
 @checks("git.stage", tool=[STAGE, UNSTAGE])
 def test_path_outside_the_workspace_is_refused(session: Session, tool: Tool) -> None:
-    drafts = Drafts.write(sample(session, Bench).git, f"{token()}.sv")
+    drafts = Drafts.write(sample(session, ScratchRepository).git, f"{token()}.sv")
     before = [] if tool.short == STAGE else drafts.paths
     drafts.git.stage(before)
 
@@ -146,7 +146,7 @@ def test_path_outside_the_workspace_is_refused(session: Session, tool: Tool) -> 
 
 @checks("git.commit", tool=COMMIT, depth="smoke")
 def test_commit_records_just_the_staged_changes(session: Session) -> None:
-    git = sample(session, Bench).git
+    git = sample(session, ScratchRepository).git
     drafts = Drafts.write(git, f"{token()}.sv", f"{token()}.sv")
     staged, unstaged = drafts.paths
     _must_be_staged(drafts, [staged])
@@ -161,7 +161,7 @@ def test_commit_records_just_the_staged_changes(session: Session) -> None:
 
 @checks("git.commit", "git.hash", tool=COMMIT)
 def test_commit_records_the_staged_version_and_its_message(session: Session) -> None:
-    git, edited, deleted = sample(session, Bench).git, f"{token()}.sv", f"{token()}.sv"
+    git, edited, deleted = sample(session, ScratchRepository).git, f"{token()}.sv", f"{token()}.sv"
     git.commit({edited: token(), deleted: (gone := token())})
     git.project.delete(deleted)
     git.project.write(edited, staged := token())
@@ -183,7 +183,7 @@ def test_commit_records_the_staged_version_and_its_message(session: Session) -> 
 
 @checks("git.commit", tool=COMMIT)
 def test_message_has_one_to_4096_bytes(session: Session) -> None:
-    bench = sample(session, Bench)
+    bench = sample(session, ScratchRepository)
     git = bench.git
 
     for filler in ("x", "é", "回", "😀"):
@@ -207,7 +207,7 @@ def _message(filler: str, size: int) -> str:
 
 @checks("git.commit", tool=COMMIT)
 def test_commit_with_nothing_staged_takes_no_unstaged_change(session: Session) -> None:
-    bench = sample(session, Bench)
+    bench = sample(session, ScratchRepository)
     bench.git.commit({bench.tracked: token()})
     drafts = Drafts.write(bench.git, bench.tracked, f"{token()}.sv")
 

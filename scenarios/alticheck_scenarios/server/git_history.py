@@ -6,13 +6,12 @@ from alticheck.calls.audit import json_bytes
 from alticheck.checking import OMIT, Blocked, Project, Reply, Session, checks
 from alticheck.dialect import Node
 from alticheck.dialect.fields import Path, is_named, walk
-from alticheck.workspace import git_pages as shown
-from alticheck.workspace.crediting import credit_only
-from alticheck.workspace.git import COMMITS, FULL_HASH, Repository, garbles, hash_of, hashes, token
-from alticheck.workspace.git_pages import BODY_HASH, BODY_LENGTH, BODY_OFFSET, NEXT_BODY_OFFSET
-from alticheck.workspace.git_samples import Bench, Chronicle, Story, readable_repositories, sample
-from alticheck.workspace.recipes import ValidCall
-from alticheck.workspace.text import numbered_text, sha256, utf16_join, utf16_length, utf16_slice
+from alticheck.text import numbered_text, sha256, utf16_join, utf16_length, utf16_slice
+from alticheck.topics.git import pages as shown
+from alticheck.topics.git.driver import COMMITS, FULL_HASH, Repository, garbles, hash_of, hashes, token
+from alticheck.topics.git.pages import BODY_HASH, BODY_LENGTH, BODY_OFFSET, NEXT_BODY_OFFSET
+from alticheck.topics.git.samples import Chronicle, SampleHistory, ScratchRepository, readable_repositories, sample
+from alticheck.topics.valid_calls import ValidCall
 from alticheck_contract import limits
 from alticheck_contract.limits import GIT_CHUNK_UNITS, GIT_HEADLINE_CHARACTERS
 from alticheck_scenarios.server.git_pages import COMMIT_GET, PAGED, is_a_page, offset_skips_one_entry
@@ -26,7 +25,7 @@ _FILLERS = ("s", "é")
 
 @checks("git.history-page", "git.hash", tool=HISTORY, depth="smoke")
 def test_history_lists_the_commits(session: Session) -> None:
-    story = sample(session, Story)
+    story = sample(session, SampleHistory)
 
     reply = story.git.call("history")
 
@@ -37,7 +36,7 @@ def test_history_lists_the_commits(session: Session) -> None:
 
 @checks("git.history-page", "git.hash", tool=HISTORY)
 def test_existing_history_comes_in_pages(session: Session) -> None:
-    credit_only(session, HISTORY, "git.hash")
+    session.credit_only(HISTORY, "git.hash")
     for git in readable_repositories(session):
         whole = git.call("history", limit=limits.HISTORY_PAGE_ITEMS)
         default, fifty, single = (git.call("history", limit=each) for each in (OMIT, limits.HISTORY_DEFAULT_ITEMS, 1))
@@ -58,7 +57,7 @@ def test_existing_history_comes_in_pages(session: Session) -> None:
         assert set(shown.next_offsets(single)) <= {1}, "a continuation that follows the page's last entry"
         assert unknown.refused or not hashes(unknown), "no commit for a path that none touched"
         _continues_to_its_end(git, single, len(listed))
-        credit_only(session, HISTORY, "git.history-page")
+        session.credit_only(HISTORY, "git.history-page")
 
 
 def _continues_to_its_end(git: Repository, first: Reply, total: int) -> None:
@@ -156,7 +155,7 @@ def test_pages_of_the_longest_subjects_lose_no_commit(session: Session, fresh_pr
 
 @checks("git.history-page", tool=HISTORY)
 def test_path_narrows_the_history(session: Session) -> None:
-    chronicle, story = sample(session, Chronicle), sample(session, Story)
+    chronicle, story = sample(session, Chronicle), sample(session, SampleHistory)
 
     assert sorted(_whole_history(chronicle.git, 4, path=chronicle.path)) == sorted(chronicle.of_path)
     assert _whole_history(chronicle.git, 1, path=f"{chronicle.path}1") == [chronicle.commits[1]]
@@ -209,7 +208,7 @@ def _whole_body(git: Repository, commit: str, opening: str = "") -> str:
 
 @checks(*PAGED, "git.body-chunks", tool=COMMIT_GET, depth="smoke")
 def test_commit_has_its_subject_body_and_files(session: Session) -> None:
-    story = sample(session, Story)
+    story = sample(session, SampleHistory)
 
     reply = story.git.call("commit.get", hash=story.first)
 
@@ -220,7 +219,7 @@ def test_commit_has_its_subject_body_and_files(session: Session) -> None:
 
 @checks("git.metadata-page", tool=COMMIT_GET)
 def test_file_list_has_the_commits_changes(session: Session) -> None:
-    story = sample(session, Story)
+    story = sample(session, SampleHistory)
 
     first, second = (story.git.listing("commit.get", hash=each) for each in (story.first, story.second))
 
@@ -230,7 +229,7 @@ def test_file_list_has_the_commits_changes(session: Session) -> None:
 
 @checks("git.body-chunks", tool=COMMIT_GET)
 def test_body_is_paged_apart_from_the_files(session: Session) -> None:
-    story = sample(session, Story)
+    story = sample(session, SampleHistory)
     first = story.git.do("commit.get", hash=story.first)
     body = _whole_body(story.git, story.first, story.body[:11])
     offset = utf16_length(body.partition(" é ")[0])
@@ -249,7 +248,7 @@ def test_body_is_paged_apart_from_the_files(session: Session) -> None:
 
 @checks("git.body-chunks", tool=COMMIT_GET)
 def test_longest_message_comes_back_whole(session: Session) -> None:
-    bench, body = sample(session, Bench), f"{token()} {numbered_text(4000)}."
+    bench, body = sample(session, ScratchRepository), f"{token()} {numbered_text(4000)}."
 
     commit = bench.git.commit({bench.tracked: token()}, f"{token()}\n\n{body}")
 
@@ -283,7 +282,7 @@ def _is_cut(reply: Reply, short: Reply, place: Path, text: str) -> None:
 
 @checks("git.truncation", tool=COMMIT_GET)
 def test_subject_is_cut_at_1024_characters(session: Session) -> None:
-    bench = sample(session, Bench)
+    bench = sample(session, ScratchRepository)
 
     for subjects in map(_around_the_limit, _FILLERS):
         commits = [bench.git.commit({bench.tracked: token()}, f"{each}\n\nbody") for each in subjects]
@@ -318,7 +317,7 @@ def _around_the_limit(filler: str) -> list[str]:
 def test_existing_commits_are_consistent(session: Session) -> None:
     repositories = readable_repositories(session)
     to_open = _COMMITS_TO_OPEN * (5 if session.plan.depth == "deep" else 1)
-    credit_only(session, COMMIT_GET)
+    session.credit_only(COMMIT_GET)
     for git in repositories:
         listed = git.do("history", limit=limits.HISTORY_PAGE_ITEMS).items(COMMITS)
         for entry in islice(_unusual_first(listed), to_open // len(repositories)):
@@ -327,15 +326,15 @@ def test_existing_commits_are_consistent(session: Session) -> None:
             is_a_page(session, reply)
             files = [item for _, item in shown.entries(reply) if shown.entry_path(item)]
             if len(files) > 1 and offset_skips_one_entry(git, reply, hash=commit):
-                credit_only(session, COMMIT_GET, *PAGED)
+                session.credit_only(COMMIT_GET, *PAGED)
             named = (value for path, value in walk(reply.data) if is_named(path, shown.HEADLINES))
             longest = max((len(each) for each in named if isinstance(each, str)), default=0)
             assert longest <= GIT_HEADLINE_CHARACTERS + len(" … [truncated]"), "at most 1,024 characters"
             if longest >= GIT_HEADLINE_CHARACTERS:
-                credit_only(session, COMMIT_GET, "git.truncation")
+                session.credit_only(COMMIT_GET, "git.truncation")
             if reply[BODY_LENGTH] and reply.has(shown.BODY):
                 _whole_body(git, commit)
-                credit_only(session, COMMIT_GET, "git.body-chunks")
+                session.credit_only(COMMIT_GET, "git.body-chunks")
 
 
 def _unusual_first(listed: list[Node]) -> list[Node]:

@@ -7,9 +7,8 @@ from typing import Any
 from alticheck.calls.audit import json_bytes
 from alticheck.checking import Blocked, Reply, Scratch, Session, checks
 from alticheck.dialect.fields import leaves
-from alticheck.workspace.crediting import credit_only
-from alticheck.workspace.git import FULL_HASH, Drafts, Repository, garbles, hashes, marks_on, token
-from alticheck.workspace.git_pages import (
+from alticheck.topics.git.driver import FULL_HASH, Drafts, Repository, garbles, hashes, marks_on, token
+from alticheck.topics.git.pages import (
     NEXT_OFFSET,
     OFFSET,
     SNAPSHOT,
@@ -20,8 +19,8 @@ from alticheck.workspace.git_pages import (
     mentions,
     metadata_pages,
 )
-from alticheck.workspace.git_samples import Bench, Crowd, Story, readable_repositories, sample
-from alticheck.workspace.recipes import ValidCall
+from alticheck.topics.git.samples import Crowd, SampleHistory, ScratchRepository, readable_repositories, sample
+from alticheck.topics.valid_calls import ValidCall
 from alticheck_contract import CLAUSES, Tool, tool_named
 from alticheck_contract.limits import GIT_OFFSET_UNITS, GIT_PAGE_BYTES, GIT_PAGE_ITEMS
 
@@ -101,12 +100,12 @@ def _changed_meanwhile(git: Repository, first: Reply, later: Reply) -> bool:
 
 @checks(*PAGED, tool=[STATUS, REFS], depth="smoke")
 def test_existing_repositories_come_in_pages(session: Session, tool: Tool) -> None:
-    credit_only(session, tool)
+    session.credit_only(tool)
     for git in readable_repositories(session):
         page = first = git.project.call(tool)
         is_a_page(session, first)
         if offset_skips_one_entry(git, first):
-            credit_only(session, tool, *PAGED)
+            session.credit_only(tool, *PAGED)
         for _ in range(_PAGES_TO_READ):
             if page[NEXT_OFFSET] is None:
                 break
@@ -119,7 +118,7 @@ def test_existing_repositories_come_in_pages(session: Session, tool: Tool) -> No
 
 @checks(*PAGED, tool=STATUS)
 def test_status_and_its_hash_follow_every_change(session: Session) -> None:
-    git, path = sample(session, Bench).git, f"{token()}.sv"
+    git, path = sample(session, ScratchRepository).git, f"{token()}.sv"
     seen: list[tuple[list[str], str]] = []
 
     def look() -> list[str]:
@@ -192,7 +191,7 @@ def _shows_a_commit(reply: Reply) -> bool:
 
 @checks(*PAGED, "git.hash", tool=REFS)
 def test_refs_and_their_hash_follow_a_commit(session: Session) -> None:
-    bench = sample(session, Bench)
+    bench = sample(session, ScratchRepository)
     git = bench.git
     git.commit({bench.tracked: token()})
     before = git.call("refs")
@@ -206,7 +205,7 @@ def test_refs_and_their_hash_follow_a_commit(session: Session) -> None:
     if _shows_a_commit(after):
         assert after.holds(commit), "the branch to have moved to the new commit"
     else:
-        credit_only(session, REFS, *PAGED)
+        session.credit_only(REFS, *PAGED)
     assert entries(after) == entries(before) or after[SNAPSHOT] != before[SNAPSHOT], "`snapshotSha256` to change"
     assert git.call("refs")[SNAPSHOT] == after[SNAPSHOT], "`snapshotSha256` to hold while nothing changes"
 
@@ -214,14 +213,14 @@ def test_refs_and_their_hash_follow_a_commit(session: Session) -> None:
 @checks(*PAGED, tool=REFS)
 def test_offset_skips_the_first_ref(session: Session) -> None:
     """No tool makes a second ref, so this offset may be past the end, where a refusal is legal."""
-    git = sample(session, Story).git
+    git = sample(session, SampleHistory).git
     first = git.do("refs")
 
     second = git.call("refs", offset=1)
 
     if second.refused:
         assert len(longest_list(first)) < 2, "the second ref"
-        credit_only(session, REFS)
+        session.credit_only(REFS)
         return
     assert second.ok
     assert entries(second) != entries(first), "offset 1 to leave out the first ref"
@@ -274,7 +273,7 @@ def test_repository_has_a_worktree(session: Session) -> None:
 
 @checks("git.worktrees", "git.hash", tool=WORKTREES)
 def test_worktree_is_at_the_latest_commit(session: Session) -> None:
-    story = sample(session, Story)
+    story = sample(session, SampleHistory)
 
     reply = story.git.call("worktrees")
 
@@ -286,4 +285,4 @@ def test_worktree_is_at_the_latest_commit(session: Session) -> None:
         latest = [story.second] if session.guard.owns(story.project.id) else hashes(story.git.do("history"))
         assert any(map(reply.holds, latest)), "the latest commit"
     else:
-        credit_only(session, WORKTREES, "git.worktrees")
+        session.credit_only(WORKTREES, "git.worktrees")

@@ -2,13 +2,12 @@
 
 from alticheck.checking import Reply, Session, checks
 from alticheck.dialect.fields import Path, is_named
-from alticheck.workspace import git_sides as sides
-from alticheck.workspace.crediting import credit_only
-from alticheck.workspace.git import token
-from alticheck.workspace.git_samples import Bench, Change, Story, Texts, sample
-from alticheck.workspace.git_sides import NEXT_OFFSET
-from alticheck.workspace.recipes import ValidCall
-from alticheck.workspace.text import numbered_text, utf16_join, utf16_length, utf16_slice
+from alticheck.text import numbered_text, utf16_join, utf16_length, utf16_slice
+from alticheck.topics.git import sides
+from alticheck.topics.git.driver import token
+from alticheck.topics.git.samples import Change, SampleHistory, ScratchRepository, Texts, sample
+from alticheck.topics.git.sides import NEXT_OFFSET
+from alticheck.topics.valid_calls import ValidCall
 from alticheck_contract import Tool
 from alticheck_contract.limits import GIT_CHUNK_UNITS
 
@@ -49,14 +48,14 @@ def _both(change: Change) -> list[tuple[str, str]]:
 
 @checks("git.two-sides", tool=DIFF, depth="smoke")
 def test_staged_diff_has_the_committed_and_the_staged_side(session: Session) -> None:
-    story = sample(session, Story)
+    story = sample(session, SampleHistory)
 
     _shows(story.git.call("diff", path=story.path, staged=True), story.versions[1], story.versions[2])
 
 
 @checks("git.two-sides", tool=DIFF)
 def test_unstaged_diff_has_the_staged_and_the_saved_side(session: Session) -> None:
-    story = sample(session, Story)
+    story = sample(session, SampleHistory)
     _, committed, staged, saved = story.versions
 
     reply = story.git.call("diff", path=story.path, staged=False)
@@ -70,7 +69,7 @@ def test_unstaged_diff_has_the_staged_and_the_saved_side(session: Session) -> No
 
 @checks("git.two-sides", tool=COMMIT_FILE, depth="smoke")
 def test_commit_file_has_the_sides_before_and_after(session: Session) -> None:
-    story = sample(session, Story)
+    story = sample(session, SampleHistory)
 
     _shows(story.git.call("commit.file", hash=story.second, path=story.path), story.versions[0], story.versions[1])
     _shows(story.git.call("commit.file", hash=story.first, path=story.path), None, story.versions[0])
@@ -139,7 +138,7 @@ def test_hashes_and_lengths_hold_across_chunks(session: Session, tool: Tool) -> 
 
 @checks("git.two-sides", tool=BOTH)
 def test_hash_covers_the_content_past_the_first_chunk(session: Session, tool: Tool) -> None:
-    git, path = sample(session, Bench).git, f"{token()}.sv"
+    git, path = sample(session, ScratchRepository).git, f"{token()}.sv"
     old, new = (numbered_text(GIT_CHUNK_UNITS + 9) + token() for _ in range(2))
     git.commit({path: old})
     git.save({path: new})
@@ -165,7 +164,7 @@ def test_any_file_has_bounded_sides(session: Session, call: ValidCall) -> None:
     longest = max((utf16_length(each) for each in sides.values(reply).values() if isinstance(each, str)), default=0)
     assert longest <= GIT_CHUNK_UNITS
     assert reply[NEXT_OFFSET] is None or 0 < reply[NEXT_OFFSET] <= longest, "`nextOffset` to follow the chunk"
-    credit_only(session, call.tool)
+    session.credit_only(call.tool)
     texts = {
         place: each
         for place, each in sides.values(reply).items()
@@ -181,4 +180,4 @@ def test_any_file_has_bounded_sides(session: Session, call: ValidCall) -> None:
     assert sides.digests(later) == sides.digests(reply), "the same hashes at every offset"
     pairs = [(sides.text_at(later, place), utf16_slice(text, offset)) for place, text in texts.items()]
     assert any(got and got[: len(due)] == due[: len(got)] for got, due in pairs), "a side from the offset on"
-    credit_only(session, call.tool, "git.two-sides")
+    session.credit_only(call.tool, "git.two-sides")

@@ -7,12 +7,12 @@ from random import Random
 import pytest
 
 from alticheck.checking import Project, Scratch, Session, Untested, checks
-from alticheck.workspace.bulk import BULKS, DEEPEST_INSTANCE
-from alticheck.workspace.busy import first_page, instead, one_by_one
-from alticheck.workspace.crediting import credit_only
-from alticheck.workspace.designs import SURELY_SHOWN_LEVELS, Design, Module, parent, random_design, tree
-from alticheck.workspace.existing import readable_project
-from alticheck.workspace.hierarchy import (
+from alticheck.resources.existing import readable_project
+from alticheck.text import sha256
+from alticheck.topics.search.bulk import BULKS, DEEPEST_INSTANCE
+from alticheck.topics.search.busy import first_page, instead, one_by_one
+from alticheck.topics.search.designs import SURELY_SHOWN_LEVELS, Design, Module, parent, random_design, tree
+from alticheck.topics.search.hierarchy import (
     HIERARCHY,
     NEXT_OFFSET,
     Hierarchy,
@@ -22,7 +22,6 @@ from alticheck.workspace.hierarchy import (
     shown_on,
     try_hierarchy,
 )
-from alticheck.workspace.text import sha256
 from alticheck_contract.limits import HIERARCHY_INSTANCES, HIERARCHY_LEVELS, HIERARCHY_NODES, HIERARCHY_PAGE_ITEMS
 
 
@@ -129,7 +128,7 @@ def test_existing_project_keeps_to_its_page_sizes(session: Session, scratch: Scr
     found = one_by_one(project, first, lambda page: shown_on(page).entries, NEXT_OFFSET)
     assert found == shown_on(first).entries[: len(found)], "the same entries whatever the size of a page"
     if len(found) < 2:
-        credit_only(session, HIERARCHY)
+        session.credit_only(HIERARCHY)
 
 
 @checks("hierarchy.parse", tool=HIERARCHY)

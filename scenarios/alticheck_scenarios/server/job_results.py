@@ -3,8 +3,10 @@
 import uuid
 
 from alticheck.checking import Blocked, People, Reply, Session, Untested, checks
-from alticheck.workspace import estimates, jobs
-from alticheck.workspace.jobs import (
+from alticheck.text import sha256
+from alticheck.topics.jobs import driver as jobs
+from alticheck.topics.jobs import estimates
+from alticheck.topics.jobs.driver import (
     ARTIFACT,
     CANCEL,
     CANCEL_STATE,
@@ -18,7 +20,6 @@ from alticheck.workspace.jobs import (
     finished_job,
     job_project,
 )
-from alticheck.workspace.text import sha256
 from alticheck_contract import Tool
 from alticheck_contract.limits import ARTIFACT_BYTES, ARTIFACT_CHUNK_BYTES
 

@@ -22,16 +22,18 @@ from alticheck.checking import (
     checks,
 )
 from alticheck.dialect import kinds
-from alticheck.workspace import estimates, jobs, runtime
-from alticheck.workspace.estimates import ESTIMATE, SUBMIT, submit_arguments, try_estimate
-from alticheck.workspace.inertness import blame_a_starting_read
-from alticheck.workspace.jobs import GET, SOURCE, Job, job_project
-from alticheck.workspace.prepared import prepared
-from alticheck.workspace.racing import race
-from alticheck.workspace.recipes import Spare
-from alticheck.workspace.runtime_states import plain
-from alticheck.workspace.side_effects import blame_a_write
-from alticheck.workspace.text import sha256
+from alticheck.resources import runtime
+from alticheck.resources.prepared import prepared
+from alticheck.resources.runtime_states import plain
+from alticheck.text import sha256
+from alticheck.topics.jobs import driver as jobs
+from alticheck.topics.jobs import estimates
+from alticheck.topics.jobs.driver import GET, SOURCE, Job, job_project
+from alticheck.topics.jobs.estimates import ESTIMATE, SUBMIT, submit_arguments, try_estimate
+from alticheck.topics.jobs.side_effects import blame_a_write
+from alticheck.topics.racing import race
+from alticheck.topics.runtime.inertness import blame_a_starting_read
+from alticheck.topics.valid_calls import ReusableCall
 from alticheck_contract import CLAUSES, SCOPES, Tool
 from alticheck_contract.limits import JOB_BUNDLE_BYTES, KIB
 
@@ -326,7 +328,7 @@ def test_job_tool_needs_the_execute_scope_and_the_project(session: Session, peop
         callers["a user of another organization"] = people.outsider()
     if not any(callers.values()):
         raise lacks[0]
-    spare = session.kept(Spare).of(tool)
+    spare = session.kept(ReusableCall).of(tool)
     if viewer and spare.project:
         people.member(spare.project, "viewer").do("workspaces.get")
 

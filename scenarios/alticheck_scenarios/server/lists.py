@@ -4,16 +4,14 @@ import re
 from contextlib import suppress
 from itertools import islice
 
-from alticheck.calls.connection import Connection
-from alticheck.checking import Blocked, People, Project, Scratch, Session, Untested, checks
+from alticheck.checking import Blocked, People, Project, Scratch, Session, Untested, checks, checks_together
 from alticheck.dialect import Node, kinds
 from alticheck.dialect.fields import is_named, leaves, walk
 from alticheck.outcomes import Crashed, Violation
-from alticheck.runner.marks import checks_together
-from alticheck.workspace.existing import any_project
-from alticheck.workspace.files import FILES, LIST_MANIFEST
-from alticheck.workspace.identity import ids_in, named_organization
-from alticheck.workspace.projects import (
+from alticheck.resources.existing import any_project
+from alticheck.resources.files import FILES, LIST_MANIFEST
+from alticheck.resources.identity import ids_in, named_organization
+from alticheck.resources.projects import (
     NEXT_CURSOR,
     PROJECTS,
     id_of,
@@ -22,7 +20,8 @@ from alticheck.workspace.projects import (
     project_pages,
     unshown_update,
 )
-from alticheck.workspace.witnesses import CLAUSE_OF, follow_a_file
+from alticheck.resources.session import Connection
+from alticheck.topics.witnesses import CLAUSE_OF, follow_a_file
 from alticheck_contract import tool_named
 from alticheck_contract.codes import NDA_PROTECTED
 from alticheck_contract.limits import FILE_PAGE_ITEMS, PROJECT_PAGE_ITEMS
@@ -218,7 +217,7 @@ def test_files_come_in_pages_with_the_manifest(session: Session) -> None:
         assert page[NEXT_CURSOR] is None or kinds.scalar(page[NEXT_CURSOR]), "`nextCursor` to be a cursor or null"
 
 
-@checks_together({tool: [clause] for tool, clause in CLAUSE_OF.items()}, plainest=True)
+@checks_together({tool: [clause] for tool, clause in CLAUSE_OF.items()}, basic=True)
 def test_list_and_read_follow_each_change(project: Project) -> None:
     try:
         follow_a_file(project)

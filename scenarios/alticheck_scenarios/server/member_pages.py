@@ -9,11 +9,10 @@ from alticheck.checking import OMIT, Blocked, Connection, NoFixture, People, Pro
 from alticheck.dialect import Node
 from alticheck.dialect.fields import walk
 from alticheck.dialect.shapes import Shape
-from alticheck.workspace import members as lists
-from alticheck.workspace.crediting import credit_only
-from alticheck.workspace.existing import any_project, other_projects
-from alticheck.workspace.identity import account_id
-from alticheck.workspace.members import DEVICE_USER, DEVICES, IAM, Listing
+from alticheck.resources.existing import any_project, other_projects
+from alticheck.resources.identity import account_id
+from alticheck.topics.members import driver as lists
+from alticheck.topics.members.driver import DEVICE_USER, DEVICES, IAM, Listing
 from alticheck_contract import Tool
 from alticheck_contract.limits import MEMBER_DEFAULT_ITEMS, MEMBER_PAGE_ITEMS
 
@@ -112,7 +111,7 @@ def test_list_has_at_most_thirty_entries_by_default(session: Session, tool: Tool
         assert len(listing.entries(page)) <= MEMBER_DEFAULT_ITEMS
     assert tool.short == DEVICES or own.entries(page), "at least an owner"
     if all(len(each.entries(page)) < MEMBER_DEFAULT_ITEMS for each in (own, *others)):
-        credit_only(session, tool)
+        session.credit_only(tool)
 
 
 @checks("member.page", tool=PAGED)
@@ -271,7 +270,7 @@ def test_caller_who_gets_iam_is_an_owner_or_administrator(session: Session, peop
     if "member" in words and not any("owner" in each or "admin" in each for each in words):
         assert session.owner.call(IAM).refused, "a refusal of a member"
     else:
-        credit_only(session, IAM)  # that an owner gets IAM does not show who is refused
+        session.credit_only(IAM)  # that an owner gets IAM does not show who is refused
 
 
 def _keeps_iam_from(member: Connection, *user_ids: str) -> None:
@@ -337,7 +336,7 @@ def test_devices_are_of_one_user(session: Session) -> None:
     assert len(holders) <= 1
     assert all(session.owner.call("cloud.identity").holds(each) for each in holders), "the caller's own devices"
     if not holders:
-        credit_only(session, DEVICES)  # no device says whose it is
+        session.credit_only(DEVICES)  # no device says whose it is
 
 
 @checks("org.own-devices", tool=DEVICES)

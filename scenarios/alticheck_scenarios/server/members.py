@@ -1,7 +1,7 @@
 """Changing a project's members, and who may."""
 
 from alticheck.checking import Connection, NoFixture, People, Project, Reply, Scratch, Session, ValidCall, checks
-from alticheck.workspace.members import (
+from alticheck.topics.members.driver import (
     ROLES,
     candidates,
     change,
@@ -15,7 +15,7 @@ from alticheck.workspace.members import (
     sole_owner,
     without_colleagues,
 )
-from alticheck.workspace.racing import race
+from alticheck.topics.racing import race
 from alticheck_contract import Tool
 
 LIST = "project.members.list"

@@ -18,11 +18,11 @@ from alticheck.checking import (
 )
 from alticheck.dialect.fields import leaves
 from alticheck.outcomes import Violation
-from alticheck.workspace import settings
-from alticheck.workspace.existing import protected_project, readable_project
-from alticheck.workspace.people import Person
-from alticheck.workspace.projects import is_listed
-from alticheck.workspace.recipes import Spare, valid_call
+from alticheck.resources.existing import protected_project, readable_project
+from alticheck.resources.people import Person
+from alticheck.resources.projects import is_listed
+from alticheck.topics.files import settings
+from alticheck.topics.valid_calls import ReusableCall, valid_call
 from alticheck_contract import CLAUSES, Tool
 from alticheck_contract.codes import NDA_OWNER_REQUIRED, NDA_PROTECTED, NDA_UNVERIFIED, RATE_LIMITED
 
@@ -96,7 +96,7 @@ def _with_content_to_leak(spare: ValidCall) -> Iterator[None]:
 @checks("nda.refused", "nda.no-content", tool=GUARDED, verifies=False)
 def test_protected_project_is_refused(session: Session, tool: Tool) -> None:
     if _can_flip(session):
-        _is_refused_while(session.kept(Spare).of(tool), "protected", NDA_PROTECTED)
+        _is_refused_while(session.kept(ReusableCall).of(tool), "protected", NDA_PROTECTED)
         return
     protected = protected_project(session)
     if tool.changes and not session.guard.may_change(protected.id):
@@ -105,7 +105,7 @@ def test_protected_project_is_refused(session: Session, tool: Tool) -> None:
             remedy="give the control `nda` (--control-url), or a disposable `fixtures.nda_project` in alticheck.toml",
         )
 
-    reply = protected.call(tool, session.kept(Spare).of(tool).arguments)
+    reply = protected.call(tool, session.kept(ReusableCall).of(tool).arguments)
 
     assert reply.has_code(NDA_PROTECTED), NDA_PROTECTED
     sent = _sent_text(reply.sent)

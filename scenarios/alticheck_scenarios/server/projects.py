@@ -10,7 +10,7 @@ import pytest
 from alticheck.checking import People, Project, Reply, Scratch, Session, Untested, checks
 from alticheck.dialect import kinds
 from alticheck.dialect.fields import Path, is_named, walk
-from alticheck.workspace.projects import PROJECT_ID, is_gone, is_listed, shows_deletion, unshown_update
+from alticheck.resources.projects import PROJECT_ID, is_gone, is_listed, shows_deletion, unshown_update
 from alticheck_contract import Tool, tool_named
 from alticheck_contract.limits import PROJECT_DESCRIPTION_CHARACTERS, PROJECT_NAME_CHARACTERS, PROJECT_SLUG_CHARACTERS
 

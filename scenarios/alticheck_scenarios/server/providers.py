@@ -5,10 +5,11 @@ from functools import partial
 from itertools import islice
 
 from alticheck.checking import Blocked, Connection, NoFixture, People, Reply, Session, Violation, checks
-from alticheck.workspace.crediting import credit_only
-from alticheck.workspace.git import token
-from alticheck.workspace.people import Person
-from alticheck.workspace.providers import (
+from alticheck.resources.people import Person
+from alticheck.resources.removal import MADE_USER
+from alticheck.topics.git.driver import token
+from alticheck.topics.git.transfer import linked, new_link, usual_remote
+from alticheck.topics.providers.driver import (
     INSTALLATIONS,
     NEXT_PAGE,
     PROVIDERS,
@@ -28,8 +29,6 @@ from alticheck.workspace.providers import (
     state_of,
     surely_lacks,
 )
-from alticheck.workspace.removal import MADE_USER
-from alticheck.workspace.transfer import linked, new_link, usual_remote
 from alticheck_contract import Tool, tool_named
 from alticheck_contract.limits import PROVIDER_PAGE_ITEMS, REPOSITORY_PAGES
 
@@ -88,7 +87,7 @@ def test_connections_hold_no_token(session: Session) -> None:
         _holds_no_token(session, theirs := connection.call(CONNECTIONS))
         states += [connected_in(theirs, each) for each in PROVIDERS if theirs.succeeded]
     if all(each is False for each in states):
-        credit_only(session, CONNECTIONS)  # with no provider connected, there is no token to give away
+        session.credit_only(CONNECTIONS)  # with no provider connected, there is no token to give away
 
 
 @checks("provider.no-tokens", tool=CONNECTIONS, needs=OWN_USER)
@@ -168,7 +167,7 @@ def test_own_lists_come_in_pages(session: Session, tool: Tool) -> None:
     sizes = [len(_listed(session, each)) for each in listings]
 
     if max(sizes) < PROVIDER_PAGE_ITEMS and all(each.page()[NEXT_PAGE] is None for each in listings):
-        credit_only(session, tool, *["provider.no-tokens"] * any(sizes))
+        session.credit_only(tool, *["provider.no-tokens"] * any(sizes))
 
 
 @checks("provider.page", tool=PAGED)

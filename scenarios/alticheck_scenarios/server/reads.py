@@ -5,13 +5,13 @@ from typing import Any
 
 import pytest
 
+from alticheck.calls.paging import pages
 from alticheck.checking import OMIT, Control, Project, Reply, Scratch, checks
 from alticheck.dialect import kinds
-from alticheck.workspace.files import ENCODING, NEXT_OFFSET, READ_MANIFEST, VERSION
-from alticheck.workspace.paging import pages
-from alticheck.workspace.racing import twins
-from alticheck.workspace.samples import analysis_result, gds
-from alticheck.workspace.text import as_decoded, ends_inside_pair, noise, numbered_text, utf16_join, utf16_length
+from alticheck.resources.files import ENCODING, NEXT_OFFSET, READ_MANIFEST, VERSION
+from alticheck.text import as_decoded, ends_inside_pair, noise, numbered_text, utf16_join, utf16_length
+from alticheck.topics.racing import twins
+from alticheck.topics.reads.samples import analysis_result, gds
 from alticheck_contract.codes import REQUIRES_BASE64
 from alticheck_contract.limits import BINARY_CHUNK_BYTES, FILE_BYTES, TEXT_CHUNK_UNITS
 

@@ -5,9 +5,10 @@ from collections.abc import Mapping
 import pytest
 
 from alticheck.checking import Project, Reply, Scratch, Session, Untested, checks
-from alticheck.workspace.bulk import IN_EVERY_FILE, MANY_BYTES, padded
-from alticheck.workspace.racing import race
-from alticheck.workspace.search import (
+from alticheck.text import as_decoded, sha256
+from alticheck.topics.racing import race
+from alticheck.topics.search.bulk import IN_EVERY_FILE, MANY_BYTES, padded
+from alticheck.topics.search.driver import (
     FINAL_CHECK,
     REPLACE,
     Receipt,
@@ -18,8 +19,7 @@ from alticheck.workspace.search import (
     try_replace,
     versions_of,
 )
-from alticheck.workspace.text import as_decoded, sha256
-from alticheck.workspace.witnesses import require_true_write
+from alticheck.topics.witnesses import require_true_write
 from alticheck_contract.limits import FILE_BYTES, REPLACE_FILES, REPLACE_MATCHES
 
 LITERALS = {

@@ -14,22 +14,22 @@ from alticheck.checking import (
     ValidCall,
     Violation,
     checks,
+    checks_each,
 )
-from alticheck.runner.marks import checks_each
-from alticheck.workspace import inertness, runtime
-from alticheck.workspace.crediting import credit_only
-from alticheck.workspace.inertness import Down, blame_a_starting_read
-from alticheck.workspace.racing import race
-from alticheck.workspace.recipes import Spare, valid_call
-from alticheck.workspace.runtime import GET, OPEN, PROVISION, RESUME, STATUS, STOP, at_rest, new_operation
-from alticheck.workspace.runtime_projects import (
+from alticheck.resources import runtime
+from alticheck.resources.runtime import GET, OPEN, PROVISION, RESUME, STATUS, STOP, at_rest, new_operation
+from alticheck.resources.runtime_projects import (
     cycling_project,
     running_project,
     stopped_project,
     unprovisioned_project,
 )
-from alticheck.workspace.runtime_states import Phase
-from alticheck.workspace.terminals import closing, terminal_of
+from alticheck.resources.runtime_states import Phase
+from alticheck.topics.racing import race
+from alticheck.topics.runtime import inertness
+from alticheck.topics.runtime.inertness import Down, blame_a_starting_read
+from alticheck.topics.terminals.driver import closing, terminal_of
+from alticheck.topics.valid_calls import ReusableCall, valid_call
 from alticheck_contract import CLAUSES, Tool, tool_named
 
 LIFECYCLE = [PROVISION, STOP, RESUME]
@@ -62,7 +62,7 @@ def _comes_to(project: Project, wanted: Phase, reply: Reply) -> None:
 @checks("runtime.reads-inert", tool=GET, depth="smoke")
 def test_runtime_can_be_read(session: Session) -> None:
     assert valid_call(session, tool_named(GET)).send().ok
-    credit_only(session, GET)
+    session.credit_only(GET)
 
 
 @checks("runtime.values", tool=PROVISION, depth="smoke")
@@ -164,11 +164,11 @@ def _changes_nothing(spare: ValidCall) -> None:
 @checks("runtime.authority", tool=LIFECYCLE, verifies=False)
 def test_member_without_authority_changes_no_runtime(session: Session, people: People, tool: Tool) -> None:
     people.colleague("viewer")
-    project = session.kept(Spare).of(tool).project
+    project = session.kept(ReusableCall).of(tool).project
     assert project
     people.member(project, "editor")  # authority that someone once had is not current
     viewer = people.member(project, "viewer").connection
-    spare = session.kept(Spare).of(tool)
+    spare = session.kept(ReusableCall).of(tool)
 
     assert spare.send(by=viewer).refused
     _changes_nothing(spare)
@@ -276,11 +276,11 @@ def test_uncertain_call_and_its_repeat_act_once(session: Session, tool: Tool, ho
     _comes_to(project, _goal(tool), replies[0])
     if applied := call.applied:
         if session.pace.watch(lambda: applied() != 1):
-            call.doubt()
+            call.verify_readers()
         assert applied() == 1, "one start"
     once = project.current_generation() - generation
     if not applied and not once:  # a second effect would have left no trace
-        credit_only(session, tool)
+        session.credit_only(tool)
     if once > 1:
         control = valid_call(session, tool)
         assert control.project
@@ -349,4 +349,4 @@ def _follows_the_runtime(session: Session, tool: str) -> None:
     if are_alike:
         blame_a_starting_read(session)
     assert not are_alike, "a running and a stopped runtime to differ"
-    credit_only(session, tool)
+    session.credit_only(tool)

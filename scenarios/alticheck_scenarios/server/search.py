@@ -4,11 +4,11 @@ import pytest
 
 from alticheck.checking import Blocked, Project, Scratch, Session, Untested, checks
 from alticheck.dialect.fields import is_named
-from alticheck.workspace.bulk import AT_BOTH_ENDS, BULKS, IN_EVERY_FILE
-from alticheck.workspace.busy import first_page, instead, one_by_one
-from alticheck.workspace.crediting import credit_only
-from alticheck.workspace.existing import readable_project
-from alticheck.workspace.search import (
+from alticheck.resources.existing import readable_project
+from alticheck.text import sha256
+from alticheck.topics.search.bulk import AT_BOTH_ENDS, BULKS, IN_EVERY_FILE
+from alticheck.topics.search.busy import first_page, instead, one_by_one
+from alticheck.topics.search.driver import (
     NEXT_CURSOR,
     SEARCH,
     counts_in,
@@ -21,7 +21,6 @@ from alticheck.workspace.search import (
     tally,
     try_search,
 )
-from alticheck.workspace.text import sha256
 from alticheck_contract import tool_named
 from alticheck_contract.limits import SEARCH_PAGE_ITEMS
 
@@ -86,7 +85,7 @@ def test_existing_project_keeps_to_its_page_sizes(session: Session, scratch: Scr
     found = one_by_one(project, first, matches_on, NEXT_CURSOR)
     assert len({each.place for each in found}) == len(found), "no match twice"
     if len(found) < 2:
-        credit_only(session, SEARCH)
+        session.credit_only(SEARCH)
 
 
 @checks("search.literal", tool=SEARCH)

@@ -7,13 +7,12 @@ from typing import Any
 
 import pytest
 
-from alticheck.checking import People, Project, Scratch, Session, Untested, checks
+from alticheck.checking import People, Project, Scratch, Session, Untested, checks, checks_together
 from alticheck.outcomes import Violation
-from alticheck.runner.marks import checks_together
-from alticheck.workspace import ide_settings, settings
-from alticheck.workspace.existing import any_project
-from alticheck.workspace.recipes import Spare
-from alticheck.workspace.settings import GET, UPDATE
+from alticheck.resources.existing import any_project
+from alticheck.topics.files import ide_settings, settings
+from alticheck.topics.files.settings import GET, UPDATE
+from alticheck.topics.valid_calls import ReusableCall
 from alticheck_contract import Tool, tool_named
 from alticheck_contract.limits import PATCH_BYTES, PATCH_LEVELS
 
@@ -55,7 +54,7 @@ def test_update_is_returned_and_kept(session: Session, scope: str) -> None:
         _is_shown(project, scope, patch)
 
 
-@checks("settings.scope", tool=GET, plainest=True, alone=True)
+@checks("settings.scope", tool=GET, basic=True, alone=True)
 @pytest.mark.parametrize("scope", SCOPES)
 def test_saved_settings_are_shown(session: Session, scope: str) -> None:
     with _project_for(session, scope) as project:
@@ -114,7 +113,7 @@ def _for_other_settings(project: Project) -> None:
 @checks("settings.scope", tool=[GET, UPDATE])
 def test_other_scope_is_refused(session: Session, tool: Tool) -> None:
     with _project_for(session, "ide") if tool.short == UPDATE else nullcontext():
-        spare = session.kept(Spare).of(tool)
+        spare = session.kept(ReusableCall).of(tool)
 
         for scope in ("user", "workspace", ""):
             assert spare.send({"scope": scope}).refused

@@ -5,8 +5,8 @@ from collections.abc import Callable
 import pytest
 
 from alticheck.checking import Control, People, Project, Scratch, checks
-from alticheck.workspace.samples import ANALYSIS_FOLDER, analysis_result, gds
-from alticheck.workspace.text import noise, numbered_text, sha256
+from alticheck.text import noise, numbered_text, sha256
+from alticheck.topics.reads.samples import ANALYSIS_FOLDER, analysis_result, gds
 from alticheck_contract.codes import STORAGE_LIMIT
 from alticheck_contract.limits import ANALYSIS_FILE_BYTES, FILE_BYTES, GDS_FILE_BYTES, REQUEST_BYTES
 

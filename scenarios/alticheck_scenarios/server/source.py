@@ -6,11 +6,11 @@ from typing import Any
 from alticheck.checking import Project, Scratch, Session, Untested, checks
 from alticheck.dialect import kinds
 from alticheck.dialect.fields import is_named, leaves
-from alticheck.workspace import source
-from alticheck.workspace.existing import any_project
-from alticheck.workspace.side_effects import has_side_effect, jobs_started, time_a_job
-from alticheck.workspace.source import DELETE, GET, PUT, SOURCE
-from alticheck.workspace.source_repository import made_up_source, real_source
+from alticheck.resources.existing import any_project
+from alticheck.topics.jobs.side_effects import has_side_effect, jobs_started, time_a_job
+from alticheck.topics.projects import source
+from alticheck.topics.projects.source import DELETE, GET, PUT, SOURCE
+from alticheck.topics.projects.source_repository import made_up_source, real_source
 
 _REFS = "workspace.git.refs"
 _COMMIT = kinds.matching(r"[0-9a-f]{40}")

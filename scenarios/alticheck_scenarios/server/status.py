@@ -1,14 +1,13 @@
 """Status and activity: only activity extends a runtime's idle time."""
 
 from alticheck.checking import Control, Project, Session, Untested, Violation, checks
-from alticheck.workspace import runtime
-from alticheck.workspace.crediting import credit_only
-from alticheck.workspace.idleness import ACTIVITY, Idleness, clock_has_moved, idleness, let_time_pass, not_shown
-from alticheck.workspace.inertness import opens_a_terminal, starts_by_reading
-from alticheck.workspace.recipes import valid_call
-from alticheck.workspace.runtime import GET, READ, STATUS
-from alticheck.workspace.runtime_projects import running_project, time_a_resume
-from alticheck.workspace.terminals import close_standing, free_slots, standing_terminal, terminal_count
+from alticheck.resources import runtime
+from alticheck.resources.runtime import GET, READ, STATUS
+from alticheck.resources.runtime_projects import running_project, time_a_resume
+from alticheck.topics.runtime.inertness import opens_a_terminal, starts_by_reading
+from alticheck.topics.terminals.driver import close_standing, free_slots, standing_terminal, terminal_count
+from alticheck.topics.terminals.idleness import ACTIVITY, Idleness, clock_has_moved, idleness, let_time_pass, not_shown
+from alticheck.topics.valid_calls import valid_call
 from alticheck_contract import Tool, tool_named
 from alticheck_contract.limits import ACTIVE_TERMINALS
 
@@ -18,13 +17,13 @@ _LONG_IDLE_SECONDS = 2 * 3600
 @checks("status.inert", tool=STATUS, depth="smoke")
 def test_status_can_be_read(session: Session) -> None:
     assert valid_call(session, tool_named(STATUS)).send().ok
-    credit_only(session, STATUS)
+    session.credit_only(STATUS)
 
 
 @checks("status.activity", tool=ACTIVITY, depth="smoke")
 def test_activity_is_accepted(session: Session) -> None:
     assert running_project(session).call(ACTIVITY).ok
-    credit_only(session, ACTIVITY)
+    session.credit_only(ACTIVITY)
 
 
 @checks("status.inert", tool=[STATUS, GET])

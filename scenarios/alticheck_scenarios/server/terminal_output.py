@@ -4,11 +4,10 @@ from itertools import pairwise
 from typing import Any
 
 from alticheck.checking import OMIT, Reply, Session, Untested, checks
-from alticheck.workspace.bulk_output import FIRST, numbers_in, printer
-from alticheck.workspace.crediting import credit_only
-from alticheck.workspace.runtime import READ
-from alticheck.workspace.runtime_projects import running_project
-from alticheck.workspace.terminals import (
+from alticheck.resources.runtime import READ
+from alticheck.resources.runtime_projects import running_project
+from alticheck.topics.terminals.bulk_output import FIRST, numbers_in, printer
+from alticheck.topics.terminals.driver import (
     HAS_MORE,
     NEXT_CURSOR,
     WRITE,
@@ -60,7 +59,7 @@ def test_write_is_accepted(session: Session) -> None:
         except Untested:
             assert not terminal.ignores("pwd", "ls", f"echo {word}"), "input that has an effect"
             raise
-    credit_only(session, WRITE)
+    session.credit_only(WRITE)
 
 
 @checks("terminal.write-size", tool=WRITE)
@@ -119,7 +118,7 @@ def test_cursor_continues_the_output(session: Session) -> None:
     assert piecemeal in output_of(*pages) or cursor is OMIT, "the same output in one read as in several"
     if words[0].encode() in whole:  # a read without a cursor need not start at the beginning
         assert whole[: len(earlier + piecemeal)] == earlier + piecemeal
-    credit_only(session, READ, "terminal.read-bounds")  # no output was lost, so no mark could be missed
+    session.credit_only(READ, "terminal.read-bounds")  # no output was lost, so no mark could be missed
 
 
 @checks("terminal.read-bounds", tool=READ)

@@ -17,14 +17,14 @@ from alticheck.checking import (
     Violation,
     checks,
 )
-from alticheck.workspace import runtime, terminals
-from alticheck.workspace.crediting import credit_only
-from alticheck.workspace.inertness import blame_a_starting_read, blame_an_opening_read, start_probe
-from alticheck.workspace.racing import race
-from alticheck.workspace.recipes import Spare
-from alticheck.workspace.runtime import CLOSE, OPEN, READ
-from alticheck.workspace.runtime_projects import cycling_project, running_project, stopped_project, time_a_resume
-from alticheck.workspace.terminals import RESIZE, WRITE, Terminal, closing, new_word, opened, terminal_of
+from alticheck.resources import runtime
+from alticheck.resources.runtime import CLOSE, OPEN, READ
+from alticheck.resources.runtime_projects import cycling_project, running_project, stopped_project, time_a_resume
+from alticheck.topics.racing import race
+from alticheck.topics.runtime.inertness import blame_a_starting_read, blame_an_opening_read, start_probe
+from alticheck.topics.terminals import driver as terminals
+from alticheck.topics.terminals.driver import RESIZE, WRITE, Terminal, closing, new_word, opened, terminal_of
+from alticheck.topics.valid_calls import ReusableCall
 from alticheck_contract import Tool, tool_named
 from alticheck_contract.limits import ACTIVE_TERMINALS, TERMINAL_COLUMNS, TERMINAL_NAME_CHARACTERS, TERMINAL_ROWS
 
@@ -74,7 +74,7 @@ def test_closed_terminal_is_no_longer_usable(session: Session) -> None:
     assert terminal.try_close().ok
     assert terminal.dies(), "the handle to be dead"
     if not was_usable:  # it looked dead all along
-        credit_only(session, CLOSE)
+        session.credit_only(CLOSE)
 
 
 @checks("terminal.values", tool=OPEN)
@@ -308,7 +308,7 @@ def _harmless_when_stopped(session: Session) -> set[str]:
 
 @checks("terminal.needs-runtime", tool=WITH_HANDLE, verifies=False)
 def test_terminal_of_a_stopped_runtime_does_nothing(session: Session, scratch: Scratch, tool: Tool) -> None:
-    session.kept(Spare).prove(tool)
+    session.kept(ReusableCall).prove(tool)
     is_cleared = tool.short in session.kept(_harmless_when_stopped)
     project = scratch.shared(_stop_under_a_terminal)
 
@@ -380,7 +380,7 @@ def _outlive_a_terminal(project: Project) -> None:
 @checks("terminal.handle-owner", tool=[READ, WRITE, RESIZE], verifies=False)
 def test_handle_is_not_a_later_generations(session: Session, scratch: Scratch, tool: Tool) -> None:
     runtime.need_generations(session)
-    session.kept(Spare).prove(tool)
+    session.kept(ReusableCall).prove(tool)
     project = scratch.shared(_outlive_a_terminal)
 
     reply = _use(terminals.last_standing(project), tool)

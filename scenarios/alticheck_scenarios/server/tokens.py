@@ -4,10 +4,10 @@ from functools import partial
 
 import pytest
 
-from alticheck.calls.false_tokens import ALTERED, NONE, FalseTokens, bearing
-from alticheck.calls.other_requests import SERVER, describe, each_revision, is_served, list_tools, settled
 from alticheck.checking import Connection, Reply, Session, ValidCall, Violation, checks
 from alticheck.targets.http_channel import HttpChannel
+from alticheck.topics.access.false_tokens import ALTERED, NONE, FalseTokens, bearing
+from alticheck.topics.access.other_requests import SERVER, describe, each_revision, is_served, list_tools, settled
 from alticheck_contract import TOOLS, Tool
 
 

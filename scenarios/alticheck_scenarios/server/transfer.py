@@ -3,9 +3,9 @@
 from itertools import product
 
 from alticheck.checking import NoFixture, People, Session, checks
-from alticheck.workspace.members import ordinary_user, set_role
-from alticheck.workspace.providers import PROVIDERS, provide, repositories, surely_lacks
-from alticheck.workspace.transfer import Link, linked, new_link, new_remote
+from alticheck.topics.git.transfer import Link, linked, new_link, new_remote
+from alticheck.topics.members.driver import ordinary_user, set_role
+from alticheck.topics.providers.driver import PROVIDERS, provide, repositories, surely_lacks
 from alticheck_contract import SCOPES, TOOLS, tool_named
 from alticheck_contract.limits import REPOSITORY_PAGES
 

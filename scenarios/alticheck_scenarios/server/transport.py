@@ -3,7 +3,12 @@
 from contextlib import closing
 from functools import partial
 
-from alticheck.calls.other_requests import (
+from alticheck.checking import Session, Violation, checks
+from alticheck.protocol.forms import handshake_flaws
+from alticheck.targets.base import Channel
+from alticheck.targets.http_channel import HttpChannel
+from alticheck.targets.stdio import StdioChannel
+from alticheck.topics.access.other_requests import (
     SERVER,
     describe,
     each_revision,
@@ -12,11 +17,6 @@ from alticheck.calls.other_requests import (
     note_flaws,
     settled,
 )
-from alticheck.checking import Session, Violation, checks
-from alticheck.protocol.forms import handshake_flaws
-from alticheck.targets.base import Channel
-from alticheck.targets.http_channel import HttpChannel
-from alticheck.targets.stdio import StdioChannel
 
 _SECONDS_TO_END = (1.0, 4.0)
 

@@ -1,9 +1,8 @@
 """A reply that never comes, for every changing tool: once before the change applied, and once after."""
 
-from alticheck.checking import Blocked, Session, ValidCall, Violation
-from alticheck.runner.marks import checks_each
-from alticheck.workspace.people import Person
-from alticheck.workspace.recipes import Spare
+from alticheck.checking import Blocked, Session, ValidCall, Violation, checks_each
+from alticheck.resources.people import Person
+from alticheck.topics.valid_calls import ReusableCall
 
 # The clause that says what each change does, and whether the contract makes a repeat of it harmless.
 ACTS_ONCE = {
@@ -47,7 +46,7 @@ CHANGES = ACTS_ONCE | NEVER_REPEATED
 
 def _expect(call: ValidCall, holds: bool, expected: str) -> None:
     if not holds:
-        call.doubt()
+        call.verify_readers()
         raise Violation(call.tool, CHANGES[call.tool.short], expected=expected, got="another state")
 
 
@@ -62,7 +61,7 @@ def _drop(founder: Person, call: ValidCall, point: str) -> None:
 
 @checks_each(CHANGES, needs=["fault:drop", "users", "connections"])
 def test_change_that_was_dropped_before_it_ran_left_no_trace(founder: Person, call: ValidCall) -> None:
-    spares, before = call.session.kept(Spare), call.read_state()
+    spares, before = call.session.kept(ReusableCall), call.read_state()
 
     _drop(founder, call, "before")
 

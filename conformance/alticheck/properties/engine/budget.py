@@ -4,8 +4,8 @@ import time
 from collections.abc import Sequence
 
 from alticheck.calls.record import Event
-from alticheck.properties.engine.machine import Machine
-from alticheck.session import Session
+from alticheck.resources.session import Session
+from alticheck.topics.modelling.machine import Machine
 
 DEEP_SECONDS = 600.0
 

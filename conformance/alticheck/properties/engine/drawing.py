@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from random import Random
 from typing import Any, NoReturn
 
-from alticheck.properties.engine.rules import Rule, Several, Step, Values
+from alticheck.topics.modelling.rules import Rule, Several, Step, Values
 
 _BACKEND = "alticheck-machines"
 

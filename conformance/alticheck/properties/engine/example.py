@@ -5,10 +5,10 @@ from contextlib import suppress
 
 from alticheck.calls.record import Event
 from alticheck.outcomes import Crashed, Violation
-from alticheck.properties.engine.machine import Machine, Skip
-from alticheck.properties.engine.rules import Step
-from alticheck.session import Session
-from alticheck.workspace.scratch import Scratch
+from alticheck.resources.scratch import Scratch
+from alticheck.resources.session import Session
+from alticheck.topics.modelling.machine import Machine, Skip
+from alticheck.topics.modelling.rules import Step
 
 
 class Example:

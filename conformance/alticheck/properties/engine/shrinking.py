@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from alticheck.properties.engine.rules import Several, Step, Values
+from alticheck.topics.modelling.rules import Several, Step, Values
 
 _LONGEST_REPLAY = 200
 

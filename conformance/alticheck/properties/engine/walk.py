@@ -9,10 +9,10 @@ from alticheck.outcomes import Blocked, CutShort, Finding, StartOver, Untested, 
 from alticheck.properties.engine.budget import Budget
 from alticheck.properties.engine.drawing import run_example
 from alticheck.properties.engine.example import Example
-from alticheck.properties.engine.machine import Machine, Unsettled
-from alticheck.properties.engine.rules import Rule, Step, rules_of
 from alticheck.properties.engine.shrinking import shrink
-from alticheck.session import Session
+from alticheck.resources.session import Session
+from alticheck.topics.modelling.machine import Machine, Unsettled
+from alticheck.topics.modelling.rules import Rule, Step, rules_of
 from alticheck_contract import Tool, tool_named
 
 _STUMBLES_PER_RULE = 2

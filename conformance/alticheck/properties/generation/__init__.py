@@ -1,0 +1,1 @@
+"""Argument cases, generated from the tools' schemas."""

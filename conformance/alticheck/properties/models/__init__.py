@@ -1,1 +1,0 @@
-"""The state machines, each with a small model of its topic."""

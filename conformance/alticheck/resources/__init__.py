@@ -1,0 +1,1 @@
+"""Projects, runtimes, identities and controls: made, shared, limited and removed here."""

@@ -1,0 +1,380 @@
+"""A project's runtime: watching it, and bringing it to run or to a stop, however the server names and paces that."""
+
+import uuid
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from alticheck.calls.reply import Reply
+from alticheck.dialect import Field, kinds
+from alticheck.dialect.fields import is_named, walk
+from alticheck.outcomes import Blocked, NoFixture, Untested, Violation
+from alticheck.resources.files import Project
+from alticheck.resources.recent import Seen
+from alticheck.resources.runtime_states import Phase, RuntimeState, places, sight_of
+from alticheck.resources.session import Session
+from alticheck_contract import Tool, tool_named
+
+GET, STATUS = "workspace.runtime.get", "workspace.status"
+PROVISION, STOP, RESUME = "workspace.runtime.provision", "workspace.runtime.stop", "workspace.runtime.resume"
+OPEN, READ, CLOSE = "workspace.terminal.open", "workspace.terminal.read", "workspace.terminal.close"
+
+HANDLE = Field(
+    "session",
+    kinds.text,
+    ("sessionid", "session.id", "*sessionid", "*handle", "terminalid", "terminal.id", "session", "id", "*id"),
+    never=("projectid", "project.id", "name", "*at", "state", "status", "*cursor"),
+)
+
+MAY_STOP = ("workspace.runtime.", "projects.", "control")
+"""How the names of the changes begin after which a runtime may no longer run."""
+
+_GRACE_SECONDS = 10.0
+_OF_ONE_RUN = (
+    *("runtime.id", "runtimeid", "instanceid", "bootid", "runtime.startedat", "provisionedat", "resumedat"),
+    *("starts", "startcount", "restartcount", "provisioncount", "resumecount"),
+)
+
+
+@dataclass
+class _History:
+    """One project's lifecycle, as far as this worker brought it about."""
+
+    operation_ids: dict[str, str] = field(default_factory=dict)
+    """The latest that was made for each tool."""
+    watched: int = 0
+    """How many of the project's changes came before the runtime was last seen at rest."""
+    running: Seen | None = None
+
+
+class ObservedBehaviour:
+    """What this worker has learnt about the server's runtimes."""
+
+    def __init__(self, session: Session) -> None:
+        self.phases: dict[RuntimeState, Phase] = {}
+        self.says_running = False
+        """Whether it has a plain word for that."""
+        self.resumable: set[RuntimeState] = set()
+        self.take_time: set[Phase] = set()
+        """The phases that a lifecycle call was seen not to bring about at once."""
+        self.resumes_with: str | None = None
+        """The tool whose operation id `resume` takes, or `GET` for the id that it shows."""
+        self.raising_modes = ["graceful", "force"]
+        """The ways to stop that have not been seen to leave the generation as it was."""
+        self.restart_has_failed = False
+        self.histories: defaultdict[str, _History] = defaultdict(_History)
+
+
+def _history(project: Project) -> _History:
+    return project.session.kept(ObservedBehaviour).histories[project.id]
+
+
+def new_operation(project: Project, tool: str, mode: str = "graceful") -> dict[str, Any]:
+    """The arguments of a provision or a stop. Its id is kept, as a resume may need it."""
+    operation = _history(project).operation_ids[tool] = str(uuid.uuid4())
+    return {"operationId": operation, **({"mode": mode} if tool == STOP else {"scaffold": "rtl-starter-v1"})}
+
+
+def witness(session: Session, other_than: str = "") -> str:
+    """The tool through which to watch the runtime."""
+    offered = [each for each in (GET, STATUS) if session.offers(each)]
+    return next((each for each in offered if each != other_than), offered[0] if offered else GET)
+
+
+def look(project: Project, via: str | None = None) -> RuntimeState:
+    return sight_of(project.call(via or witness(project.session)))
+
+
+def phase_of(project: Project, sight: RuntimeState) -> Phase:
+    """Words that leave doubt mean `running` if a terminal can be opened while they show."""
+    session = project.session
+    habits = session.kept(ObservedBehaviour)
+    phases = habits.phases
+    habits.says_running |= sight.plain_phase == "running"
+    if known := sight.plain_phase or phases.get(sight):
+        return known
+    is_new_word = not sight.looks_running and all(each.words[:1] != sight.words[:1] for each in phases)
+    if habits.says_running and sight.words and is_new_word and _last_lifecycle_call(project) == STOP:
+        return "down"  # a terminal that opens now would be the fault of `terminal.open`
+    if not (session.offers(OPEN) and session.offers(CLOSE)):
+        return "running" if sight.looks_running else "down"
+    opened = project.call(OPEN, {"name": session.unique(), "cols": 80, "rows": 24})
+    if opened.succeeded:
+        project.call(CLOSE, {"sessionId": handle_in(project, opened)})
+        if look(project) == sight or look(project, witness(session, GET)) == sight:  # it may have come up just now
+            phases[sight] = "running"
+        return "running"
+    return "running" if sight.looks_running and _last_lifecycle_call(project) in (PROVISION, RESUME) else "down"
+
+
+def _last_lifecycle_call(project: Project) -> str | None:
+    return next((each for each in reversed(project.changes) if each in (PROVISION, STOP, RESUME)), None)
+
+
+def phase(project: Project, via: str | None = None) -> Phase:
+    return phase_of(project, look(project, via))
+
+
+def handle_in(project: Project, opened: Reply) -> str:
+    """A new terminal's handle. Unless its name says so, it is the value that `terminal.read` takes."""
+    named = any(is_named(path, HANDLE.names[:2]) for path, _ in opened.candidates(HANDLE))
+    if not named and project.session.offers(READ):
+        opened.learn(HANDLE, lambda each: project.call(READ, {"sessionId": each}).succeeded)
+    return str(opened[HANDLE])
+
+
+def _stopwatch(project: Project, wanted: Phase) -> Callable[[Phase], Phase]:
+    """Given each phase that is seen after a lifecycle call, it notes how long that call took to show."""
+    pace, tool = project.session.pace, _last_lifecycle_call(project)
+    began, has_lagged, has_shown = pace.slept, False, False
+
+    def see(now: Phase) -> Phase:
+        nonlocal has_lagged, has_shown
+        if now not in (wanted, "moving"):
+            has_lagged = True
+        elif tool and not has_shown:
+            has_shown = True
+            pace.note_start(tool, pace.slept - began if has_lagged else 0)
+        return now
+
+    return see
+
+
+def reaches(
+    project: Project, wanted: Phase, via: str | None = None, seen: RuntimeState | None = None, *, set_up: bool = True
+) -> bool:
+    """Wait for the runtime to come to rest in that phase. `seen` is a sight of just now.
+
+    A check that fails if it does not must say that this is no `set_up`, so that it always has its full patience.
+    """
+    habits, pace = project.session.kept(ObservedBehaviour), project.session.pace
+    resumable, is_too_soon = habits.resumable, seen is not None or wanted in habits.take_time
+    see = _stopwatch(project, wanted)
+
+    def arrival() -> RuntimeState | None:
+        nonlocal is_too_soon
+        if is_too_soon:
+            is_too_soon = False
+            return None
+        sight = look(project, via)
+        if see(phase_of(project, sight)) == wanted:
+            return sight
+        habits.take_time.add(wanted)
+        return None
+
+    def is_surely_stopped(sight: RuntimeState) -> bool:
+        return sight.plain_phase == "down" or sight in resumable
+
+    if seen is None or phase_of(project, seen) != wanted:
+        what = f"a runtime to be {wanted} after {_last_lifecycle_call(project)}, by {via or witness(project.session)}"
+        seen = pace.poll(arrival, what, project.session.plan.settings.transition_seconds, set_up=set_up)
+    if seen is None:
+        return False
+    if wanted == "down" and resumable and not is_surely_stopped(seen):  # other words may name a transition
+        pace.poll(lambda: is_surely_stopped(look(project, via)), "a stop to end", _GRACE_SECONDS)
+    note_rest(project)
+    _note_phase(project, wanted)
+    return True
+
+
+def _note_phase(project: Project, now: Phase) -> None:
+    _history(project).running = Seen(project) if now == "running" else None
+
+
+def note_rest(project: Project) -> None:
+    """No lifecycle call is under way any more."""
+    project.changes.append("control")  # a scaffold may have been laid down meanwhile
+    project.reread_generation(settled=True)
+    _history(project).watched = len(project.changes)
+
+
+def at_rest(project: Project, via: str | None = None) -> Phase:
+    """The phase, once whatever lifecycle call was sent has run its course."""
+    pace = project.session.pace
+    unwatched = [each for each in project.changes[_history(project).watched :] if each in (PROVISION, STOP, RESUME)]
+    if unwatched:
+        wanted: Phase = "down" if unwatched[-1] == STOP else "running"
+        see = _stopwatch(project, wanted)
+
+        def beginning() -> RuntimeState | None:
+            sight = look(project, via)
+            return sight if see(phase_of(project, sight)) in (wanted, "moving") else None
+
+        begun = pace.poll(beginning, "a transition to begin", max(_GRACE_SECONDS, pace.watch_seconds))
+        if begun and reaches(project, wanted, via, begun):
+            return wanted
+    elif (now := phase(project, via)) != "moving":
+        _note_phase(project, now)
+        return now
+    pace.wait(lambda: phase(project, via) != "moving", "the runtime to settle", needs=tool_named(GET))
+    note_rest(project)
+    return phase(project, via)
+
+
+def ensure_running(project: Project, via: str | None = None) -> None:
+    """Provision or resume the runtime, unless it runs, and wait until it does."""
+    session = project.session
+    if not session.offers(witness(session)):
+        if PROVISION not in project.changes:
+            project.do(PROVISION, new_operation(project, PROVISION))
+        return
+    seen = _history(project).running
+    if (seen and seen.still_holds(unless=MAY_STOP)) or at_rest(project, via) == "running":
+        return
+    reply = _start(project)
+    if reply.refused and phase(project, via) != "down" and at_rest(project, via) == "running":
+        return  # it was starting by itself
+    reply.require()
+    if not reaches(project, "running", via):
+        raise too_slow("running", reply.tool)
+
+
+def too_slow(wanted: Phase, tool: Tool) -> Blocked:
+    remedy = "if it is only slow, raise `transition_seconds` in alticheck.toml"
+    return Blocked(f"gave up waiting for the runtime to be {wanted}", needs=tool, remedy=remedy)
+
+
+def _start(project: Project) -> Reply:
+    if STOP in project.changes:
+        return try_resume(project, set_up=True)
+    # One that stopped for being idle has to be resumed.
+    if PROVISION in project.changes and project.session.offers(RESUME) and (resumed := _resume_once(project)).ok:
+        return resumed
+    return try_provision(project, new_operation(project, PROVISION), set_up=True)
+
+
+def try_provision(project: Project, arguments: dict[str, Any], *, set_up: bool = False) -> Reply:
+    """A project that is still being created may refuse for a while."""
+    replies: list[Reply] = []
+
+    def is_settled() -> bool:
+        replies.append(project.call(PROVISION, arguments))
+        return not replies[-1].refused or phase(project) != "down"
+
+    project.session.pace.poll(is_settled, "a project that can be provisioned", _GRACE_SECONDS, set_up=set_up)
+    return replies[-1]
+
+
+def ensure_stopped(project: Project, via: str | None = None, mode: str = "graceful") -> None:
+    """Stop the runtime, unless that has been done, and wait until it has stopped."""
+    if _last_lifecycle_call(project) == STOP and at_rest(project, via) == "down":
+        return
+    ensure_running(project)
+    project.do(STOP, new_operation(project, STOP, mode))
+    if not reaches(project, "down", via):
+        raise too_slow("down", tool_named(STOP))
+
+
+def resume_ids(project: Project, *, in_doubt: bool = False) -> list[tuple[str, str]]:
+    """What the stopped runtime's operation id can be, likeliest first, each with the tool that it came from."""
+    made, known = _history(project).operation_ids, project.session.kept(ObservedBehaviour).resumes_with
+    own = [(tool, made[tool]) for tool in (STOP, PROVISION) if tool in made]
+    # An idle runtime stops under an id of the server's own.
+    stopped_by_call = _last_lifecycle_call(project) == STOP and not in_doubt
+    if stopped_by_call and (settled := [each for each in own if each[0] == known]):
+        return settled
+    shown = [
+        (path, value)
+        for path, value in places(project.call(witness(project.session)).payload)
+        if kinds.uuid(value) and value != project.id and value not in made.values()
+    ]
+    shown.sort(key=lambda each: not is_named(each[0], ("*operation*", "*operation*.id")))
+    others = [(GET, value) for _, value in shown[:4]]
+    return others + own if known == GET or (known and not stopped_by_call) else own + others
+
+
+def try_resume(project: Project, *, set_up: bool = False) -> Reply:
+    """Resume with whichever id the server takes. It may refuse them all until a stop has quite ended."""
+    replies: list[Reply] = []
+
+    def is_answered() -> bool:
+        replies.append(_resume_once(project, in_doubt=bool(replies)))
+        return not replies[-1].refused
+
+    project.session.pace.poll(is_answered, "a runtime that can be resumed", _GRACE_SECONDS, set_up=set_up)
+    return replies[-1]
+
+
+def _resume_once(project: Project, *, in_doubt: bool = False) -> Reply:
+    habits = project.session.kept(ObservedBehaviour)
+    stopped_by_call = _last_lifecycle_call(project) == STOP
+    sight = look(project) if habits.resumes_with is None else None
+    for source, operation in resume_ids(project, in_doubt=in_doubt) or [(GET, str(uuid.uuid4()))]:
+        reply = project.call(RESUME, {"operationId": operation})
+        if reply.succeeded and stopped_by_call:
+            habits.resumes_with = habits.resumes_with or source
+            if sight and look(project) != sight:
+                habits.resumable.add(sight)
+                habits.phases[sight] = "down"
+        if not reply.refused:
+            break
+    return reply
+
+
+def stopped_with_id(project: Project) -> str:
+    """Stop the runtime, and give the operation id with which it resumes."""
+    ensure_stopped(project)
+    if project.session.kept(ObservedBehaviour).resumes_with is None:
+        ensure_running(project)
+        ensure_stopped(project)
+    return resume_ids(project)[0][1]
+
+
+def need_generations(session: Session) -> None:
+    if not session.control.has("generation") and not session.kept(ObservedBehaviour).raising_modes:
+        raise no_generations()
+
+
+def no_generations() -> Untested:
+    return NoFixture("no tool raises a project's generation", remedy="give the control `generation` (--control-url)")
+
+
+def raise_generation(project: Project) -> None:
+    """By the control, or else by a stop and a resume, if that raises it on this server."""
+    session, before = project.session, project.current_generation()
+    if session.control.has("generation"):
+        session.control.raise_generation(project.id)
+        return
+    habits = session.kept(ObservedBehaviour)
+    while habits.raising_modes:
+        ensure_stopped(project, mode=habits.raising_modes[0])
+        ensure_running(project)
+        if project.current_generation() != before:
+            return
+        del habits.raising_modes[0]
+    raise no_generations()
+
+
+def may_raise_generation(session: Session) -> bool:
+    habits = session.kept(ObservedBehaviour)
+    return session.control.has("generation") or (bool(habits.raising_modes) and not habits.restart_has_failed)
+
+
+def try_raising_generation(project: Project) -> bool:
+    """For checks of other tools, which a broken restart must not block. Once one has failed, none is tried again."""
+    session = project.session
+    if not may_raise_generation(session):
+        return False
+    try:
+        raise_generation(project)
+    except (Untested, Blocked, Violation):
+        if session.control.has("generation"):
+            raise
+        session.kept(ObservedBehaviour).restart_has_failed = True
+        return False
+    return True
+
+
+def starts(project: Project) -> int | None:
+    """How often the runtime has started, if the control API tells."""
+    control = project.session.control
+    return control.usage(project.id).get("runtimeStarts") if control.has("usage") else None
+
+
+def run_marks(project: Project) -> object:
+    """What only another start would change: the control API's count, or else the runtime's id and start."""
+    if (count := starts(project)) is not None:
+        return count
+    shown = walk(project.call(witness(project.session)).payload)
+    return {path: value for path, value in shown if kinds.scalar(value) and is_named(path, _OF_ONE_RUN)}

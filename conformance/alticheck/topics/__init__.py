@@ -1,0 +1,1 @@
+"""All that the harness knows of each topic of the contract, a folder each."""

@@ -1,0 +1,1 @@
+"""AI connections and chat."""

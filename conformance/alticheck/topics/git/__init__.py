@@ -1,0 +1,1 @@
+"""Git, and transfers to providers."""

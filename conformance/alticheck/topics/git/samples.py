@@ -1,0 +1,161 @@
+"""Repositories with known content, each prepared once for many checks."""
+
+from dataclasses import dataclass
+from itertools import islice
+from typing import TypeVar
+
+from alticheck.outcomes import Untested
+from alticheck.resources.existing import other_projects
+from alticheck.resources.files import Project
+from alticheck.resources.prepared import prepared
+from alticheck.resources.session import Session
+from alticheck.text import numbered_text, utf16_length
+from alticheck.topics.git.driver import COMMITS, Drafts, Repository, token
+from alticheck_contract.limits import GIT_CHUNK_UNITS, GIT_PAGE_ITEMS, HISTORY_DEFAULT_ITEMS, STAGE_PATHS
+
+# Fifty paths in one of these folders pass 32 KiB. How long a path may be, and in what alphabet, is open.
+_LONG_FOLDERS = ("/".join(["回路" * 38] * 3), "/".join(["long" * 45] * 4))
+_PROJECTS_TO_TRY = 12
+
+
+class Sample:
+    def __init__(self, project: Project) -> None:
+        self.git = Repository(project).ready()
+        self.project = project
+
+
+S = TypeVar("S", bound=Sample)
+
+
+def sample(session: Session, kind: type[S]) -> S:
+    made = prepared(session, kind)
+    made.git.ready()
+    return made
+
+
+class ScratchRepository(Sample):
+    """For checks that stage and commit. It has a commit, and whatever they left behind."""
+
+    def __init__(self, project: Project) -> None:
+        super().__init__(project)
+        self.tracked = f"{token()}.sv"
+        self.git.save({self.tracked: token()})
+        self.git.do("commit", message=token())
+
+
+class SampleHistory(Sample):
+    """One file in four versions: two committed, one staged, one only saved. The first commit has a second file."""
+
+    def __init__(self, project: Project) -> None:
+        super().__init__(project)
+        self.path = f"{token()}.sv"
+        self.other = f"{self.path}h"
+        self.versions = [f"{token()} é😀\n" for _ in range(4)]
+        self.subject, self.body = token(), f"{token()} 😀😀 é {numbered_text(200)}end"
+        message = f"{self.subject}\n\n{self.body}"
+        self.first = self.git.commit({self.path: self.versions[0], self.other: token()}, message)
+        self.second = self.git.commit({self.path: self.versions[1]})
+        self.git.save({self.path: self.versions[2]})
+        project.write(self.path, self.versions[3])
+
+
+@dataclass(frozen=True)
+class Change:
+    """The arguments that ask for two sides, and the sides. A side that does not exist is None."""
+
+    arguments: dict[str, object]
+    old: str | None
+    new: str | None
+
+
+class Texts(Sample):
+    """Changes of every kind, both as `diff` and as `commit.file` shows them."""
+
+    def __init__(self, project: Project) -> None:
+        super().__init__(project)
+        short, long, exact = (_text(each) for each in (GIT_CHUNK_UNITS + 1, 20_000, 2 * GIT_CHUNK_UNITS))
+        split = f"{_text(GIT_CHUNK_UNITS - 1)}😀{numbered_text(99)}"
+        kinds = {
+            "grown": (short, long),
+            "shrunk": (exact, _text(900)),
+            "split": (split, _text(9000)),
+            "added": (None, token()),
+            "deleted": (token(), None),
+        }
+        self.changes: dict[str, dict[str, Change]] = {"diff": {}, "commit.file": {}}
+        paths = {action: {kind: f"{token()}.sv" for kind in kinds} for action in self.changes}
+        self.git.commit({each[kind]: old for each in paths.values() for kind, (old, _) in kinds.items() if old})
+        for action in ("commit.file", "diff"):
+            project.delete(paths[action]["deleted"])
+            project.write_all({paths[action][kind]: new for kind, (_, new) in kinds.items() if new})
+            self.git.stage(paths[action].values())
+            where: dict[str, object] = {"staged": True} if action == "diff" else {"hash": self.git.commit({})}
+            self.changes[action] = {
+                kind: Change({**where, "path": paths[action][kind]}, *kinds[kind]) for kind in kinds
+            }
+
+
+def _text(units: int) -> str:
+    """Its opening makes UTF-16 units, code points and bytes all differ."""
+    opening = f"{token()} {'😀' * 9} é\r\n"
+    return opening + numbered_text(units - utf16_length(opening))
+
+
+class Crowd(Sample):
+    """One new file more than a call can stage: over a page of short paths, then a page of long ones."""
+
+    def __init__(self, project: Project) -> None:
+        super().__init__(project)
+        self.tracked = f"{token()}.sv"
+        self.first = self.git.commit({self.tracked: token()})
+        self.drafts = Drafts(self.git, _write_many(project))
+
+
+class Chronicle(Sample):
+    """More than a page of commits. Some are of one path, which begins the path of each of the others."""
+
+    def __init__(self, project: Project) -> None:
+        super().__init__(project)
+        self.path = f"{token()}.sv"
+        paths = [f"{self.path}{at}" if at % 8 else self.path for at in range(HISTORY_DEFAULT_ITEMS + 1)]
+        self.commits = [self.git.add_commit({path: token()}) for path in paths]
+        self.of_path = self.commits[::8]
+
+
+def _write_many(project: Project) -> dict[str, str]:
+    stem = token()
+    files = {f"0{stem}{number:03}.v": token() for number in range(STAGE_PATHS + 1 - GIT_PAGE_ITEMS)}
+    probes = ({f"{folder}/{stem}.v": token()} for folder in (*_LONG_FOLDERS, "z"))
+    probe = next((each for each in probes if project.try_write(*next(iter(each.items()))).succeeded), {})
+    folder = next(iter(probe), "z/").rpartition("/")[0]
+    files |= {f"{folder}/z{stem}{number:03}.v": token() for number in range(GIT_PAGE_ITEMS - len(probe))}
+    project.write_all(files)
+    return files | probe
+
+
+def existing_repositories(session: Session) -> list[Repository]:
+    """Repositories with commits that the run did not create. They are only read, and may change meanwhile."""
+    return session.kept(_find_repositories)
+
+
+def _find_repositories(session: Session) -> list[Repository]:
+    found = []
+    for project in islice(other_projects(session), 1 if session.plan.depth == "smoke" else _PROJECTS_TO_TRY):
+        history = project.call("workspace.git.history", {"limit": 1})
+        if history.succeeded and history.get(COMMITS):
+            found.append(Repository(project))
+    return found
+
+
+def readable_repositories(session: Session) -> list[Repository]:
+    """The existing repositories, or else a prepared one."""
+    return existing_repositories(session) or [sample(session, SampleHistory).git]
+
+
+def story_or_existing(session: Session) -> SampleHistory | Repository:
+    try:
+        return sample(session, SampleHistory)
+    except Untested:
+        if found := existing_repositories(session):
+            return found[0]
+        raise

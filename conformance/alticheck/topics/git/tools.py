@@ -1,0 +1,150 @@
+"""Valid calls of the Git tools."""
+
+from itertools import islice
+from typing import Any
+
+from alticheck.calls.audit import json_bytes
+from alticheck.calls.reply import Reply
+from alticheck.outcomes import NoFixture, Untested
+from alticheck.resources.session import Session
+from alticheck.topics.git.driver import Repository, hashes, token
+from alticheck.topics.git.pages import entries, entry_path
+from alticheck.topics.git.samples import (
+    SampleHistory,
+    ScratchRepository,
+    existing_repositories,
+    sample,
+    story_or_existing,
+)
+from alticheck.topics.git.transfer import linked
+from alticheck.topics.valid_calls import ValidCall, recipe
+from alticheck_contract.limits import HISTORY_PAGE_ITEMS
+
+_TO_TRY = 5
+
+
+@recipe("workspace.git.status")
+def status(session: Session) -> ValidCall:
+    found = story_or_existing(session)
+    return ValidCall(found.project, {"offset": 0}, content=found.path if isinstance(found, SampleHistory) else None)
+
+
+@recipe("workspace.git.history")
+def history(session: Session) -> ValidCall:
+    found = story_or_existing(session)
+    if isinstance(found, SampleHistory):
+        return ValidCall(found.project, {"limit": 5, "offset": 0, "path": found.path}, content=found.subject)
+    return ValidCall(found.project, {"limit": 5, "offset": 0})
+
+
+@recipe("workspace.git.refs")
+def refs(session: Session) -> ValidCall:
+    found = story_or_existing(session)
+    return ValidCall(found.project, {"offset": 0}, content=found.second if isinstance(found, SampleHistory) else None)
+
+
+@recipe("workspace.git.worktrees")
+def worktrees(session: Session) -> ValidCall:
+    found = story_or_existing(session)
+    return ValidCall(found.project, content=found.second if isinstance(found, SampleHistory) else None)
+
+
+@recipe("workspace.git.commit.get")
+def get_commit(session: Session) -> ValidCall:
+    found = story_or_existing(session)
+    commit, content = (found.first, found.subject) if isinstance(found, SampleHistory) else (_latest(found), None)
+    return ValidCall(found.project, {"hash": commit, "offset": 0, "bodyOffset": 0}, content=content)
+
+
+@recipe("workspace.git.commit.file")
+def commit_file(session: Session) -> ValidCall:
+    found = story_or_existing(session)
+    if isinstance(found, SampleHistory):
+        arguments = {"hash": found.second, "path": found.path, "offset": 0}
+        return ValidCall(found.project, arguments, content=found.versions[1].split()[0])
+    return ValidCall(found.project, dict(session.kept(_longest_committed_file)))
+
+
+@recipe("workspace.git.diff")
+def diff(session: Session) -> ValidCall:
+    found = story_or_existing(session)
+    if isinstance(found, SampleHistory):
+        arguments = {"path": found.path, "staged": True, "offset": 0}
+        return ValidCall(found.project, arguments, content=found.versions[2].split()[0])
+    listed = found.listing("status")
+    tried = [*_try_files(found, "diff", listed, staged=False), *_try_files(found, "diff", listed, staged=True)]
+    if not any(each.succeeded for each in tried):
+        session.guard.need("write")
+        raise NoFixture("no existing project has a changed text file", remedy="name one as `fixtures.project`")
+    return ValidCall(found.project, _of_the_longest(tried))
+
+
+def _latest(git: Repository) -> str:
+    return hashes(git.do("history", limit=1))[0]
+
+
+def _longest_committed_file(session: Session) -> dict[str, Any]:
+    git = existing_repositories(session)[0]
+    commits = hashes(git.do("history", limit=HISTORY_PAGE_ITEMS))
+    tried = [
+        reply
+        for commit in dict.fromkeys([*commits[:_TO_TRY], *commits[-_TO_TRY:]])
+        for reply in _try_files(git, "commit.file", entries(git.do("commit.get", hash=commit)), hash=commit)
+    ]
+    if not any(each.succeeded for each in tried):
+        remedy = "add `write` to --allow, or name a project with committed text files as `fixtures.project`"
+        raise (Untested if tried else NoFixture)("no committed file of an existing project is shown", remedy=remedy)
+    return _of_the_longest(tried)
+
+
+def _try_files(git: Repository, action: str, listed: list[tuple[str, object]], **arguments: object) -> list[Reply]:
+    """Which files have two sides to show is open: a binary or an untracked one may be refused."""
+    paths = islice(filter(None, (entry_path(item) for _, item in listed)), _TO_TRY)
+    replies = [git.call(action, path=path, offset=0, **arguments) for path in paths]
+    return [each if each.refused else each.require() for each in replies]
+
+
+def _of_the_longest(replies: list[Reply]) -> dict[str, Any]:
+    """The arguments for the file that can show the most about chunks and offsets."""
+    longest = max((each for each in replies if each.succeeded), key=lambda each: json_bytes(each.data))
+    return {name: value for name, value in longest.sent.items() if name not in ("projectId", "generation")}
+
+
+class _Calls(ScratchRepository):
+    """Apart from the checks' own bench, so that its status and history stay short."""
+
+
+@recipe("workspace.git.stage")
+def stage(session: Session) -> ValidCall:
+    bench = sample(session, _Calls)
+    bench.project.write(bench.tracked, token())
+    return ValidCall(bench.project, {"paths": [bench.tracked]}, state=lambda: bench.git.marks([bench.tracked]))
+
+
+@recipe("workspace.git.unstage")
+def unstage(session: Session) -> ValidCall:
+    call = stage(session)
+    assert call.project
+    Repository(call.project).stage(call.arguments["paths"])
+    return call
+
+
+@recipe("workspace.git.commit")
+def commit(session: Session) -> ValidCall:
+    bench, message = sample(session, _Calls), token()
+    git = bench.git
+    git.save({bench.tracked: token()})
+    return ValidCall(
+        bench.project,
+        {"message": message},
+        state=git.recent,
+        applied=lambda: sum(message in str(entry) for entry in git.recent()),
+    )
+
+
+@recipe("workspace.git.transfer")
+def transfer(session: Session) -> ValidCall:
+    link = linked(session)
+    link.prove()
+    link.advance()
+    return ValidCall(link.git.project, link.arguments("push"), state=link.state)

@@ -1,0 +1,1 @@
+"""Estimates, jobs and artifacts."""

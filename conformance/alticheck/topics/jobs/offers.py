@@ -1,0 +1,76 @@
+"""An estimate's offers, however they are listed, and the choice of the cheapest."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from alticheck.calls.reply import Reply
+from alticheck.dialect import kinds
+from alticheck.dialect.fields import Path, is_named
+from alticheck.resources.session import Session
+from alticheck.topics.prices import OFFER_TIERS, price_in, says_unusable, tier_of
+
+ABOUT_OFFERS = ("*offer*", "*option*", "*quotes", "*plans", "*tiers", "*choices")
+
+_PRICE = "workspace.jobs.estimate:price"
+
+
+@dataclass(frozen=True)
+class _Place:
+    path: Path
+    """The same for each item of a list."""
+    value: Any
+    item: Any
+    """The nearest item of a list that it stands in, else the object."""
+    key: str = ""
+    """The item's key, where offers are the members of an object."""
+
+
+def cheapest_offer(session: Session, estimate: Reply, any_offer: Any) -> Any:
+    """The id of the cheapest among the offer `any_offer` and its like. The session is told the price of each."""
+    places = list(_places(estimate.data, (), None))
+    paths = dict.fromkeys(each.path for each in places if each.value == any_offer)
+    # A field such as `recommendedOfferId` repeats an id from the list.
+    offers = max(([each for each in places if each.path == path] for path in paths), key=len)
+    configured = session.dialect.configured.get(_PRICE)
+
+    def price(offer: _Place) -> float | None:
+        """It may stand apart: beside the id in another list, under the id, or once for an only offer."""
+        items = [offer.item, *(each.item for each in places if each.value == offer.value and len(offers) > 1)]
+        items += [{"price": each.value} for each in places if each.path[-1:] == (offer.value,)]
+        items += [estimate.data] if len(offers) == 1 else []
+        found = (price_in(each, configured) for each in items if each is not estimate.data or len(offers) == 1)
+        return next((each for each in found if each is not None), price_in(offer.item, configured, by_elimination=True))
+
+    prices = {each.value: price(each) for each in offers if kinds.scalar(each.value)}
+    if set(prices.values()) == {None}:  # one price may stand for all
+        prices = dict.fromkeys(prices, price_in(estimate.data, configured))
+    for offer_id, credits in prices.items():
+        session.spending.quote(offer_id, credits)
+    if None in prices.values():
+        session.advise(f'An offer\'s price cannot be read. Add under [dialect]: "{_PRICE}" = "path.in.an.offer"')
+
+    def dearness(offer: _Place) -> tuple[bool, bool, float, int]:
+        credits, tier = prices[offer.value], tier_of([offer.key, offer.item], OFFER_TIERS)
+        return says_unusable(offer.item), credits is None, credits or 0, tier
+
+    return min((each for each in offers if kinds.scalar(each.value)), key=dearness).value
+
+
+def _places(data: Any, path: Path, item: Any, key: str = "", parent: Any = None) -> Iterator[_Place]:
+    if kinds.array(data):
+        for each in data:
+            yield from _places(each, path, each)
+    elif kinds.mapping(data) and _is_by_name(path, data):
+        for name, each in data.items():
+            yield from _places(each, (*path, "*"), each, name)
+    elif kinds.mapping(data):
+        for name, each in data.items():
+            yield from _places(each, (*path, name), item, key, data)
+    else:
+        yield _Place(path, data, parent if item is None else item, key)
+
+
+def _is_by_name(path: Path, data: dict[str, Any]) -> bool:
+    """As in `"offers": {"priority": {…}, "standard": {…}}`."""
+    return len(data) > 1 and is_named(path, ABOUT_OFFERS) and all(map(kinds.mapping, data.values()))

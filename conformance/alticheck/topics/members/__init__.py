@@ -1,0 +1,1 @@
+"""Members, IAM and devices."""

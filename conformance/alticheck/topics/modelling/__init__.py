@@ -1,0 +1,1 @@
+"""What the topics' state machines are built from."""

@@ -1,0 +1,1 @@
+"""Git providers, installations and repositories."""

@@ -1,0 +1,1 @@
+"""Identity, the project list and reading files."""

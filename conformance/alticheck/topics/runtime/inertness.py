@@ -1,0 +1,189 @@
+"""Which read starts a runtime or opens a terminal, at once or a little later.
+
+Many reads share one watch. A trial of one read takes a new project, so it is made only on suspicion.
+"""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, Literal
+
+from alticheck.outcomes import Blocked, NoFixture, Untested, Violation
+from alticheck.resources import runtime
+from alticheck.resources.files import Project
+from alticheck.resources.runtime import CLOSE, GET, STATUS, STOP
+from alticheck.resources.runtime_projects import stopped_project, time_a_resume, unprovisioned_project
+from alticheck.resources.scratch import Scratch
+from alticheck.resources.session import Session
+from alticheck.topics.terminals import driver as terminals
+from alticheck_contract import CLAUSES, tool_named
+from alticheck_contract.limits import ACTIVE_TERMINALS
+
+Down = Literal["stopped", "unprovisioned"]
+
+READS = [STATUS, *(each.short for each in CLAUSES["runtime.reads-inert"].tools)]
+
+_DETAILS, _LIST = "workspaces.get", "workspace.files.list"
+_SET_UP_READS: dict[Down, tuple[str, ...]] = {
+    "unprovisioned": (GET, STATUS, _LIST),
+    "stopped": (_DETAILS, GET, STATUS, _LIST),
+}
+
+
+def read_arguments(project: Project, tool: str) -> dict[str, Any]:
+    """The plainest ones. A server may show no files while the runtime is down, and then any will do."""
+    if tool not in ("workspace.file.read", "workspace.search", "workspace.source.hierarchy"):
+        return {"scope": "project"} if tool == "workspace.settings.get" else {}
+    manifest, paths = ("0" * 64, []) if project.call(_LIST).refused else project.snapshot()
+    if tool == "workspace.file.read":
+        return {"path": next(iter(paths), "README.md"), "encoding": "base64"}
+    return {"manifestVersion": manifest} | ({"query": "module"} if tool == "workspace.search" else {})
+
+
+def start_probe(project: Project, via: str | None = None) -> Callable[[], bool]:
+    """For a watch: whether the runtime is not down, or has started since now."""
+    before = runtime.starts(project)
+    return lambda: runtime.starts(project) != before or runtime.phase(project, via) != "down"
+
+
+def down_project(session: Session, was: Down, via: str | None = None) -> Project:
+    """A shared one. How long a start takes to show is known by then."""
+    time_a_resume(session)
+    return stopped_project(session, via) if was == "stopped" else unprovisioned_project(session, via)
+
+
+def _cleared(session: Session) -> dict[Down, set[str]]:
+    return {}
+
+
+def is_cleared(session: Session, tool: str, was: Down) -> bool:
+    """Whether the runtime stayed down after a call of each read, this one among them."""
+    cleared = session.kept(_cleared)
+    if was not in cleared:
+        cleared[was] = set()
+        with suppress(Blocked, Violation, Untested):  # the read's own trial meets that again, if it has to
+            cleared[was] = _read_together(down_project(session, was))
+    return tool in cleared[was]
+
+
+def _read_together(project: Project) -> set[str]:
+    session, has_started, answered = project.session, start_probe(project), set()
+    for tool in filter(session.offers, READS):
+        with suppress(Blocked, Violation, Untested):
+            reply = project.call(tool, read_arguments(project, tool))
+            if reply.succeeded or reply.refused:
+                answered.add(tool)
+    if not session.pace.watch(has_started):
+        return answered
+    session.kept(Scratch).retire(project)
+    return set()
+
+
+def starts_by_reading(project: Project, tool: str) -> bool | None:
+    """None if the runtime does not stay down even while the tool is not called."""
+    session = project.session
+    arguments = read_arguments(project, tool)
+    has_started = start_probe(project, runtime.witness(session, other_than=tool))
+    if session.pace.watch(has_started):
+        return None
+    project.call(tool, arguments)
+    return bool(session.pace.watch(has_started))
+
+
+def _trials(session: Session) -> dict[tuple[str, Down], bool | None]:
+    return {}
+
+
+def starts_a_runtime(session: Session, tool: str, was: Down) -> bool | None:
+    """As `starts_by_reading`, on a project that no other read has touched."""
+    trials = session.kept(_trials)
+    if (tool, was) not in trials:
+        trials[tool, was] = _resumes(session, tool) if was == "stopped" else _provisions(session, tool)
+    return trials[tool, was]
+
+
+def _resumes(session: Session, tool: str) -> bool | None:
+    project, other = session.kept(Scratch).bare(), runtime.witness(session, other_than=tool)
+    runtime.ensure_running(project)
+    project.do(STOP, runtime.new_operation(project, STOP))
+    session.pace.poll(lambda: runtime.phase(project, other) == "down", "a runtime to stop unread", set_up=True)
+    if tool != _DETAILS:
+        runtime.note_rest(project)  # or else a refusal of the tool would have the details read along with it
+    return _then_stop(project, starts_by_reading(project, tool))
+
+
+def _provisions(session: Session, tool: str) -> bool | None:
+    scratch = session.kept(Scratch)
+    project = scratch.bare()
+    if not (starts := _then_stop(project, starts_by_reading(project, tool))):
+        return starts
+    # A new project may start by itself after a while, so one that is not read gets as long as that one had.
+    has_started = start_probe(project := scratch.bare(), runtime.witness(session, other_than=tool))
+    return _then_stop(project, None if any(session.pace.watch(has_started) for _ in range(2)) else True)
+
+
+def _then_stop(project: Project, finding: bool | None) -> bool | None:
+    """Several trials in one check must not add up to a quota of runtimes."""
+    if finding is not False:
+        with suppress(Blocked, Untested):
+            project.call(STOP, runtime.new_operation(project, STOP, "force"))
+    return finding
+
+
+def blame_a_starting_read(session: Session, *phases: Down) -> None:
+    """Before a tool fails for a runtime that it did not start: the reads of the set-up may have done so."""
+    for was in phases or _SET_UP_READS:
+        for tool in filter(session.offers, _SET_UP_READS[was]):
+            if starts_a_runtime(session, tool, was):
+                clause = "status.inert" if tool == STATUS else "runtime.reads-inert"
+                raise Violation(tool_named(tool), clause, expected="no start", got="a runtime that starts")
+
+
+def comes_provisioned(session: Session) -> bool:
+    """Whether a new project's runtime starts whichever tool watches it."""
+    return all(
+        starts_a_runtime(session, each, "unprovisioned") is None for each in {GET, STATUS} if session.offers(each)
+    )
+
+
+def none_unprovisioned(session: Session) -> Untested:
+    """For a new project whose runtime runs, unless a read is to blame for that."""
+    if not comes_provisioned(session):
+        blame_a_starting_read(session, "unprovisioned")
+    return NoFixture("new projects come provisioned", remedy="let a test account's projects start unprovisioned")
+
+
+def opens_a_terminal(session: Session, tool: str) -> bool:
+    """On a runtime that the tool has not read yet, as it may open one only where there is none."""
+    project, other = session.kept(Scratch).bare(), runtime.witness(session, other_than=tool)
+    runtime.ensure_running(project, other)
+    is_counted = other != tool and terminals.terminal_count(project, other) is not None
+
+    def count() -> int:
+        if is_counted:
+            return terminals.terminal_count(project, other) or 0
+        return ACTIVE_TERMINALS - terminals.free_slots(project, ACTIVE_TERMINALS)
+
+    def later_count() -> int:
+        session.pace.watch(lambda: None)  # to count by opening terminals would get in the way of a late one
+        return count()
+
+    if (before := count()) != later_count():
+        raise Blocked(
+            "counting a runtime's terminals changes their number", needs=tool_named(other if is_counted else CLOSE)
+        )
+    project.call(tool)
+    return later_count() > before
+
+
+def _opening_read(session: Session) -> str | None:
+    for tool in filter(session.offers, (STATUS, GET)):
+        with suppress(Blocked):
+            if opens_a_terminal(session, tool):
+                return tool
+    return None
+
+
+def blame_an_opening_read(session: Session) -> None:
+    """Before `terminal.open` fails for a slot that is taken: a read may have taken it."""
+    if tool := session.kept(_opening_read):
+        raise Violation(tool_named(tool), "status.inert", expected="no new terminal", got="one")

@@ -1,0 +1,1 @@
+"""Search, replace and the design hierarchy."""

@@ -1,1 +1,0 @@
-"""A recipe for a valid call of each tool, a file per topic."""
