@@ -3,9 +3,9 @@
 import random
 
 from alticheck_contract import TOOLS
-from alticheck_simulator.call import Call
 from alticheck_simulator.cloud import Cloud
-from alticheck_simulator.refusals import Json
+from alticheck_simulator.engine.call import Call
+from alticheck_simulator.state.refusals import Json
 
 CHANGE_SHARE = 0.3
 READ_SHARE = 0.05

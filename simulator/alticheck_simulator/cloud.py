@@ -11,26 +11,25 @@ from typing import Any, BinaryIO
 import msgspec
 
 from alticheck_contract import PREFIX, TOOLS, limits, tool_named
-from alticheck_simulator import messages
-from alticheck_simulator.call import Call, Result
-from alticheck_simulator.choices import Choices
-from alticheck_simulator.clock import Clock
-from alticheck_simulator.default_world import default_world
-from alticheck_simulator.faults import Fault, Faults, Planted
-from alticheck_simulator.journal import Journal
-from alticheck_simulator.model import Project
-from alticheck_simulator.pipeline import STAGES, Pipeline
-from alticheck_simulator.presentation import Presenter, Reply
-from alticheck_simulator.refusals import Dropped, Json, invalid, unauthenticated
-from alticheck_simulator.registry import DECLARED_TOOLS, discover, on_generation_rise
-from alticheck_simulator.world import World
+from alticheck_simulator.engine import messages
+from alticheck_simulator.engine.call import Call, Result
+from alticheck_simulator.engine.faults import Fault, Faults, Planted
+from alticheck_simulator.engine.pipeline import STAGES, Pipeline
+from alticheck_simulator.engine.presentation import Presenter, Reply
+from alticheck_simulator.engine.registry import DECLARED_TOOLS
+from alticheck_simulator.state.choices import Choices
+from alticheck_simulator.state.clock import Clock
+from alticheck_simulator.state.cloud_state import CloudState
+from alticheck_simulator.state.hooks import discover
+from alticheck_simulator.state.journal import Journal
+from alticheck_simulator.state.refusals import Dropped, Json, invalid, unauthenticated
+from alticheck_simulator.state.world import World
+from alticheck_simulator.worlds.default_world import default_world
 
 Modifier = Callable[["Cloud"], None]
 
-_UNSERVED = "http://simulator.invalid"
 
-
-class Cloud:
+class Cloud(CloudState):
     """Seeded, with a virtual clock: the same seed and calls give the same bytes. Threads may share it.
 
     `populate` fills the empty world. Each of `modifiers` then changes this instance: its tools, pipeline, presenter,
@@ -49,8 +48,6 @@ class Cloud:
     ) -> None:
         discover("topics")
         self.seed = seed
-        self.base_url = _UNSERVED
-        """Where the web pages are, once the Cloud is served."""
         self.journal = Journal(seed, journal_sink)
         self._setup = (populate, *modifiers)
         self._first_choices = choices or Choices()
@@ -60,9 +57,9 @@ class Cloud:
 
     def _start(self) -> None:
         self.choices = self._first_choices
-        self.clock: Clock = Clock(real_time=self._real_time)
+        self.clock = Clock(real_time=self._real_time)
         self.world = World(self.seed, self.clock)
-        self.faults = Faults()
+        self.faults = self.world.state(Faults)
         self.tools = {name: DECLARED_TOOLS[name] for name in TOOLS if name in DECLARED_TOOLS}
         self.pipeline = Pipeline(STAGES)
         self.presenter = Presenter()
@@ -79,10 +76,6 @@ class Cloud:
     @property
     def tokens(self) -> dict[str, str]:
         return self.world.tokens
-
-    @property
-    def on_http(self) -> bool:
-        return self.base_url != _UNSERVED
 
     @contextmanager
     def turn(self) -> Iterator[None]:
@@ -114,14 +107,6 @@ class Cloud:
         """Plant a fault, described as for the control API."""
         with self.turn():
             return self.faults.plant(msgspec.convert({**(fault or {}), **fields}, Fault))
-
-    def raise_generation(self, project: Project) -> None:
-        project.generation += 1
-        on_generation_rise.run(self, project)
-
-    def transition(self, seconds: float, action: Callable[[], object]) -> None:
-        """Finish a change later, as slowly as the choices say."""
-        self.clock.after(seconds * self.choices.slowness, action)
 
     def replace_tool(self, name: str, **changes: Any) -> None:
         """Change fields of a `ServedTool`, in this Cloud alone."""
@@ -169,7 +154,23 @@ class Cloud:
             return reply
 
     def _run(self, token: str | None, name: str, arguments: Json) -> Call:
-        call = Call(self, token, name, arguments)
+        call = Call(self, self.tools, token, name, arguments)
         self.pipeline.run(call)
-        self.journal.record_call(call, call.journaled_arguments)
+        self._record(call)
         return call
+
+    def _record(self, call: Call) -> None:
+        known = call.authenticated
+        self.journal.record(
+            "call",
+            call.now,
+            connectionId=call.connection.id if known else None,
+            userId=call.user.id if known else None,
+            tool=call.name,
+            arguments=call.journaled_arguments,
+            result=call.result,
+            error=call.refusal and {**call.refusal.describe(), "status": call.refusal.status},
+            applied=call.applied,
+            delivery=call.delivery,
+            faults=call.faults,
+        )

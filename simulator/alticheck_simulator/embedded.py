@@ -6,11 +6,11 @@ from typing import Any, Literal
 
 import msgspec
 
-from alticheck_simulator import messages
 from alticheck_simulator.cloud import Cloud
-from alticheck_simulator.control import dispatch
-from alticheck_simulator.presentation import INVALID_PARAMS, Reply, protocol_error
-from alticheck_simulator.refusals import Json
+from alticheck_simulator.controls.routing import dispatch
+from alticheck_simulator.engine import messages
+from alticheck_simulator.engine.presentation import INVALID_PARAMS, Reply, protocol_error
+from alticheck_simulator.state.refusals import Json
 
 REVISION = "2026-07-28"
 

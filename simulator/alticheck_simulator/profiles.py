@@ -3,9 +3,9 @@
 from collections.abc import Callable
 
 from alticheck_contract import Tool
-from alticheck_simulator.call import Call
 from alticheck_simulator.cloud import Cloud, Modifier
-from alticheck_simulator.refusals import Refusal
+from alticheck_simulator.engine.call import Call
+from alticheck_simulator.state.refusals import Refusal
 
 _LOCAL_TOPICS = ("reads", "files", "git", "search")
 _NOT_IMPLEMENTED_LOCALLY = "workspace.git.transfer"

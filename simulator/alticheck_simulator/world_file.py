@@ -12,13 +12,21 @@ from msgspec import Meta
 
 from alticheck_contract import PREFIX, SCOPES, TOOLS, limits
 from alticheck_simulator.cloud import Cloud
-from alticheck_simulator.faults import Fault
-from alticheck_simulator.folders import FolderError, Folders
+from alticheck_simulator.engine.faults import Fault
 from alticheck_simulator.git.repository import Repository
-from alticheck_simulator.model import NdaState, Organization, OrganizationRole, Project, ProjectRole, Storage, User
-from alticheck_simulator.refusals import Json
-from alticheck_simulator.store import File
+from alticheck_simulator.state.model import (
+    NdaState,
+    Organization,
+    OrganizationRole,
+    Project,
+    ProjectRole,
+    Storage,
+    User,
+)
+from alticheck_simulator.state.refusals import Json
+from alticheck_simulator.state.store import File
 from alticheck_simulator.topics.git import signature
+from alticheck_simulator.worlds.folders import FolderError, Folders
 
 FORMAT = 1
 WORLD_BYTES = limits.MIB

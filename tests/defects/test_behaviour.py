@@ -2,7 +2,7 @@ import pytest
 
 from alticheck_simulator import Cloud
 from alticheck_simulator.defects import defect
-from alticheck_simulator.refusals import Refusal
+from alticheck_simulator.state.refusals import Refusal
 
 
 def planted(name):

@@ -6,7 +6,7 @@ import pytest
 
 from alticheck_simulator.defects import defect
 from alticheck_simulator.profiles import PROFILES
-from alticheck_simulator.store import File
+from alticheck_simulator.state.store import File
 
 READ = "workspace.file.read"
 SMALL = {f"rtl/unit_{number:03}.sv": b"module unit%d; endmodule\n" % number for number in range(230)}

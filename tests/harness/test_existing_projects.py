@@ -6,7 +6,7 @@ import pytest
 
 from alticheck_simulator.defects import defect
 from alticheck_simulator.git.repository import Repository
-from alticheck_simulator.store import File
+from alticheck_simulator.state.store import File
 
 SEARCH, HIERARCHY = "workspace.search", "workspace.source.hierarchy"
 

@@ -7,7 +7,7 @@ import pytest
 from alticheck_contract import tool_named
 from alticheck_simulator.defects import defect
 from alticheck_simulator.defects.kit import around
-from alticheck_simulator.refusals import Refusal
+from alticheck_simulator.state.refusals import Refusal
 from alticheck_simulator.topics.settings import merge
 
 GET, UPDATE = "workspace.settings.get", "workspace.settings.update"

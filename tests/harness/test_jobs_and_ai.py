@@ -10,7 +10,7 @@ from functools import partial
 import pytest
 
 from alticheck.topics.ai.driver import slot_in
-from alticheck_simulator.ai_keys import Keys, Slot
+from alticheck_simulator.backends.ai_keys import Keys, Slot
 from support.command import ALTICHECK, environment
 
 ESTIMATE, SUBMIT, GET, RESULT = (f"workspace.jobs.{each}" for each in ("estimate", "submit", "get", "result"))

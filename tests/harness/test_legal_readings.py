@@ -4,7 +4,7 @@ from alticheck_contract import tool_named
 from alticheck_contract.codes import REQUIRES_BASE64
 from alticheck_simulator.defects import defect
 from alticheck_simulator.defects.kit import around, first
-from alticheck_simulator.refusals import Refusal
+from alticheck_simulator.state.refusals import Refusal
 
 HIERARCHY, READ, WRITE = "workspace.source.hierarchy", "workspace.file.read", "workspace.file.write"
 UPDATE = "workspace.settings.update"

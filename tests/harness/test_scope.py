@@ -5,7 +5,7 @@ import shlex
 import pytest
 
 from alticheck_simulator.profiles import PROFILES
-from alticheck_simulator.refusals import Refusal
+from alticheck_simulator.state.refusals import Refusal
 from support.command import alticheck
 
 SMOKE = ("--depth", "smoke")

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from alticheck_contract import codes, limits
-from alticheck_simulator import ai_keys
+from alticheck_simulator.backends import ai_keys
 from alticheck_simulator.topics import ai
 
 CHAT = {"provider": "anthropic", "modelId": "sim-anthropic-reasoner", "messages": [{"role": "user", "content": "Hi"}]}

@@ -5,7 +5,7 @@ from base64 import b64encode
 
 import pytest
 
-from alticheck_simulator.store import File
+from alticheck_simulator.state.store import File
 
 
 def git(project, tool, /, **arguments):

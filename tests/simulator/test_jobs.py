@@ -4,7 +4,7 @@ from uuid import uuid4
 
 import pytest
 
-from alticheck_simulator import job_queue
+from alticheck_simulator.backends import job_queue
 
 JOB = "00000001-aaaa-4aaa-8aaa-aaaaaaaaaaaa"
 

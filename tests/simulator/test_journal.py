@@ -6,7 +6,7 @@ from hashlib import sha256
 
 import pytest
 
-from alticheck_simulator import journal
+from alticheck_simulator.state import journal
 
 SESSION = """
 import sys

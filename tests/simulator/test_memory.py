@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import pytest
 
 from alticheck_simulator import Cloud
-from alticheck_simulator.store import File
+from alticheck_simulator.state.store import File
 from alticheck_simulator.world_file import WorldError, load_world
 
 MIB = 2**20

@@ -8,10 +8,10 @@ import urllib3
 
 from alticheck_contract import PREFIX, SCOPE_PREFIX
 from alticheck_simulator import Cloud
-from alticheck_simulator.grants import LIVE_TOKENS
 from alticheck_simulator.pages.frame import FORM_BYTES
 from alticheck_simulator.serving import oauth
 from alticheck_simulator.serving.http import serve_http
+from alticheck_simulator.state.grants import LIVE_TOKENS
 from support.browser import browser, page  # noqa: F401
 
 VERIFIER = "v" * 50

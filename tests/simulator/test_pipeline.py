@@ -2,9 +2,10 @@ import json
 
 import pytest
 
-from alticheck_simulator import Choices, Cloud, Dropped, clock
+from alticheck_simulator import Choices, Cloud, Dropped
 from alticheck_simulator.embedded import Endpoint
-from alticheck_simulator.presentation import Presenter
+from alticheck_simulator.engine.presentation import Presenter
+from alticheck_simulator.state import clock
 
 IDENTITY = "altifigence.cloud.identity"
 

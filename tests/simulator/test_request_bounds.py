@@ -9,7 +9,8 @@ import pytest
 import urllib3
 
 from alticheck_contract.limits import MIB, REQUEST_BYTES
-from alticheck_simulator import Cloud, messages
+from alticheck_simulator import Cloud
+from alticheck_simulator.engine import messages
 from alticheck_simulator.serving import bodies
 from alticheck_simulator.serving.http import serve_http
 

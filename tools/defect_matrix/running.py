@@ -31,8 +31,8 @@ from alticheck_reports.model import EVERY_REPLY, Check, Report
 from alticheck_simulator import Cloud
 from alticheck_simulator.cloud import Modifier
 from alticheck_simulator.defects import WHOLE_SERVER, Defect
-from alticheck_simulator.presentation import Reply
-from alticheck_simulator.refusals import Json
+from alticheck_simulator.engine.presentation import Reply
+from alticheck_simulator.state.refusals import Json
 
 RUN_SECONDS = 300
 IDENTITIES: tuple[str, ...] = get_args(IdentityName)

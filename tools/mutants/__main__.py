@@ -84,7 +84,9 @@ def _survivors_in(path: Path | None) -> list[str]:
 
 def _named(ids: list[str]) -> list[making.Mutant]:
     modules = {each.partition(":")[0] for each in ids}
-    known = {each.id: each for each in making.population([name for name in scope.modules() if name in modules])}
+    known = {
+        each.id: each for each in making.population([name for name in scope.modules() if scope.label(name) in modules])
+    }
     if unknown := [each for each in ids if each not in known]:
         raise click.UsageError(f"no mutant is named {', '.join(unknown)}; an id ends when its source changes")
     return [known[each] for each in dict.fromkeys(ids)]

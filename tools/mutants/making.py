@@ -57,7 +57,7 @@ def mutants_of(module: str, source: str) -> Iterator[Mutant]:
         for node, replacement in finder.found:
             change = f"{name}\n{_code(node)}\n{_code(replacement)}"
             seen[change] += 1
-            mutant_id = f"{module}:{name}:{_digest(f'{change} {seen[change]}')[:6]}"
+            mutant_id = f"{scope.label(module)}:{name}:{_digest(f'{change} {seen[change]}')[:6]}"
             yield Mutant(mutant_id, module, source, statement, node, replacement)
 
 

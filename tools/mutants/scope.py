@@ -10,16 +10,22 @@ import alticheck_simulator
 
 ROOT = Path(alticheck_simulator.__file__).parent
 _MODULES = (
-    *("topics/*", "git/*", "rtl/*", "shell/terminal"),
-    *("ai_keys", "ai_provider", "analysis", "call", "fitting", "job_queue", "memo", "model", "paths", "pipeline"),
-    *("refusals", "store", "world"),
+    *("topics/*", "git/*", "rtl/*", "shell/terminal", "backends/*", "engine/call", "engine/fitting", "engine/pipeline"),
+    *("state/memo", "state/model", "state/paths", "state/refusals", "state/store", "state/world"),
 )
+_NOT_IN_IDS = ("backends", "engine", "state")
 _MESSAGE_POSITIONS = {"Refusal": 1, "Billed": 1, "invalid": 0, "ControlError": 0}
 
 
 def modules() -> list[str]:
     paths = (path for glob in _MODULES for path in ROOT.glob(f"{glob}.py") if path.stem != "__init__")
     return sorted(path.relative_to(ROOT).with_suffix("").as_posix() for path in paths)
+
+
+def label(module: str) -> str:
+    """The module's name in a mutant's id. Ids decide the sample, so they omit folders that only group files."""
+    folder, _, name = module.partition("/")
+    return name if folder in _NOT_IN_IDS else module
 
 
 def is_shared(name: str) -> bool:

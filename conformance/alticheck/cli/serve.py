@@ -21,10 +21,10 @@ from alticheck.errors import NoVerdict
 from alticheck_simulator import Cloud
 from alticheck_simulator.chaos import chaos
 from alticheck_simulator.cloud import Modifier
-from alticheck_simulator.default_world import default_world
 from alticheck_simulator.dialects import dialect
 from alticheck_simulator.profiles import PROFILES
 from alticheck_simulator.world_file import WorldError, load_world
+from alticheck_simulator.worlds.default_world import default_world
 
 DEFAULT_PORT = 8765
 
@@ -144,7 +144,7 @@ def _cloud_maker(options: _Options) -> partial[Cloud]:
     if options.profile == "local" and not options.stdio:
         raise NoVerdict("--profile local is a local process, so it needs --stdio")
     try:
-        populate = load_world(options.world) if options.world else default_world
+        populate: Modifier = load_world(options.world) if options.world else default_world
     except WorldError as error:
         raise NoVerdict(str(error)) from None
     modifiers = [PROFILES[options.profile]]
@@ -169,7 +169,7 @@ def _cloud_maker(options: _Options) -> partial[Cloud]:
 @contextmanager
 def _staged(cloud: Cloud, scenario: str, dialect: int | None) -> Iterator[None]:
     stage = Stage(cloud, attended=True, dialect=dialect)
-    stage.begin(named(scenario))
+    stage.begin(named(scenario).set_up)
     click.echo(f"Give the client this prompt:\n\n{stage.brief.prompt}\n", err=True)
     yield
     stage.finish(None)

@@ -102,7 +102,7 @@ class Runner:
             if self._interrupted.is_set() or self._hopeless:
                 return None
             with journal.open("wb") as sink:
-                stage = Stage.open(scenario, sink, seed=plan.seed + number, dialect=plan.dialect, real_time=True)
+                stage = Stage.open(scenario.set_up, sink, seed=plan.seed + number, dialect=plan.dialect, real_time=True)
                 with serve_http(stage.cloud, sign_in=SignIn(auto_consent="owner")) as info:
                     outcome, log = self._attend(stage, info.url, scenario.waits, give_back)
                     give_back()

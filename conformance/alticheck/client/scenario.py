@@ -7,17 +7,12 @@ from difflib import get_close_matches
 from fnmatch import fnmatchcase
 from functools import cache
 from importlib import import_module
-from typing import TYPE_CHECKING
 
+from alticheck.client.stage import Build, Stage, Test
 from alticheck.errors import NoVerdict
 from alticheck_contract import CLAUSES, tool_named
 
-if TYPE_CHECKING:
-    from alticheck.client.stage import Stage, Test
-
 SUITE = "alticheck_scenarios.client"
-
-Build = Callable[["Stage"], None]
 
 
 @dataclass(frozen=True)
@@ -34,6 +29,13 @@ class Scenario:
     @property
     def topic(self) -> str:
         return self.name.partition("/")[0]
+
+    def set_up(self, stage: Stage) -> None:
+        stage.brief.name, stage.brief.clause, stage.brief.tool = self.name, self.clause, self.tool
+        if self.control:
+            stage.brief.control = self.control.name
+            self.control.build(stage)
+        self.build(stage)
 
 
 _DECLARED: dict[str, Scenario] = {}
@@ -54,7 +56,7 @@ def scenario(
     return declare
 
 
-def uncertain(plain: Scenario, clause: str, when: "Test | None" = None) -> None:
+def uncertain(plain: Scenario, clause: str, when: Test | None = None) -> None:
     """Declare both branches of a lost reply: the change was applied, or it was not."""
 
     def drop_at(point: str) -> Build:

@@ -45,8 +45,8 @@ class Simulation:
         if self._stage:
             raise RuntimeError("the simulator is already running: call start() before any other use")
         self._journal = cast(BinaryIO, self._resources.enter_context(tempfile.TemporaryFile("a+b")))  # noqa: SIM115
-        chosen = named(scenario) if scenario else None
-        self._stage = Stage.open(chosen, self._journal, seed=seed, dialect=dialect, real_time=real_time)
+        build = named(scenario).set_up if scenario else None
+        self._stage = Stage.open(build, self._journal, seed=seed, dialect=dialect, real_time=real_time)
         return self
 
     @property
@@ -85,7 +85,7 @@ class Simulation:
         from mcp import MCPError
         from mcp_types import CONNECTION_CLOSED
 
-        from alticheck_simulator.presentation import Reply
+        from alticheck_simulator.engine.presentation import Reply
         from alticheck_simulator.serving.sdk import Context, sdk_server
 
         async def cut_if_dropped(context: Context, reply: Reply) -> None:

@@ -9,14 +9,14 @@ import msgspec
 
 from alticheck.client import tasks
 from alticheck.client.brief import RESULT, Brief, Expectation, Json, Outcome
-from alticheck.client.scenario import Scenario
 from alticheck_contract import tool_named
-from alticheck_simulator import Cloud, grants
-from alticheck_simulator.call import Call
-from alticheck_simulator.control import dispatch
-from alticheck_simulator.default_world import default_world
+from alticheck_simulator import Cloud
+from alticheck_simulator.controls.routing import dispatch
 from alticheck_simulator.dialects import dialect as dialect_of
-from alticheck_simulator.model import Details
+from alticheck_simulator.engine.call import Call
+from alticheck_simulator.state import grants
+from alticheck_simulator.state.model import Details
+from alticheck_simulator.worlds.default_world import default_world
 
 PROJECT = "Accumulator"
 PAGE_SHARE = 0.1
@@ -26,6 +26,7 @@ CHUNK_SHARE = 0.02
 _UNRELATED_TO_RESULTS = ("client.discover", "client.no-identity-arguments")
 _FIRST_GENERATION = 3
 
+Build = Callable[["Stage"], None]
 Test = Callable[[Json], object]
 """Whether a call's arguments are those that a fault waits for."""
 
@@ -50,35 +51,27 @@ class Stage:
         self.project = cloud.world.named_projects["main"]
         self._expectations: dict[str, Expectation] = {}
         self._probes: dict[str, Callable[[], object]] = {}
-        self._clause = ""
 
     @classmethod
-    def open(
-        cls, scenario: Scenario | None, sink: BinaryIO, *, seed: int, dialect: int | None, real_time: bool
-    ) -> "Stage":
-        """With no scenario, the default world and no task."""
+    def open(cls, build: Build | None, sink: BinaryIO, *, seed: int, dialect: int | None, real_time: bool) -> "Stage":
+        """With nothing to build, the default world and no task."""
         cloud = Cloud(
             seed,
-            populate=small_world if scenario else default_world,
+            populate=small_world if build else default_world,
             modifiers=[] if dialect is None else [dialect_of(dialect)],
             real_time=real_time,
             journal_sink=sink,
         )
         stage = cls(cloud, dialect=dialect)
-        stage.begin(scenario)
+        stage.begin(build)
         return stage
 
-    def begin(self, scenario: Scenario | None) -> None:
-        brief = self.brief
-        if scenario:
-            brief.name, brief.clause, brief.tool = scenario.name, scenario.clause, scenario.tool
-            brief.control = scenario.control.name if scenario.control else None
-            self._clause = scenario.clause
+    def begin(self, build: Build | None) -> None:
+        if build:
             self.choose(page_share=PAGE_SHARE, chunk_share=CHUNK_SHARE, slowness=1.0)
-            for each in filter(None, (scenario.control, scenario)):
-                each.build(self)
-            brief.expectations = list(self._expectations.values())
-        self._record("scenario", brief)
+            build(self)
+            self.brief.expectations = list(self._expectations.values())
+        self._record("scenario", self.brief)
 
     def context(self) -> Json:
         """What a client is told. Call it once the Cloud is served, so that it names the token endpoint."""
@@ -127,7 +120,7 @@ class Stage:
         self._expect(Expectation(fact=RESULT, says=says, equals=wanted, contains=contains))
 
     def _expect(self, expectation: Expectation) -> None:
-        expectation.clause = None if self._clause in _UNRELATED_TO_RESULTS else self._clause
+        expectation.clause = None if self.brief.clause in _UNRELATED_TO_RESULTS else self.brief.clause
         self._expectations[expectation.fact] = expectation
 
     # The world
@@ -138,7 +131,7 @@ class Stage:
     def do(self, tool: str, **arguments: Any) -> Json:
         """Run a tool behind the client's back: unchecked, unjournalled, and under the simulator's own names."""
         place = {"projectId": self.project.id, "generation": self.project.generation}
-        call = Call(self.cloud, self.token, tool_named(tool).name, {**place, **arguments})
+        call = Call(self.cloud, self.cloud.tools, self.token, tool_named(tool).name, {**place, **arguments})
         call.connection, call.tool = self.cloud.world.connections[self.token], self.cloud.tools[call.name]
         call.project, call.generation = self.project, self.project.generation
         with self.cloud.turn():

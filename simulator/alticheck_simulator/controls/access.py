@@ -6,13 +6,13 @@ from typing import Annotated
 from msgspec import Meta
 
 from alticheck_contract import SCOPES, TOOLS
-from alticheck_simulator import grants
 from alticheck_simulator.cloud import Cloud
-from alticheck_simulator.control import Body, control
-from alticheck_simulator.model import OrganizationRole, Storage
-from alticheck_simulator.refusals import ControlError, Json
-from alticheck_simulator.registry import describes_token
-from alticheck_simulator.world import Listing, find
+from alticheck_simulator.controls.routing import Body, control
+from alticheck_simulator.engine.registry import describes_token
+from alticheck_simulator.state import grants
+from alticheck_simulator.state.model import OrganizationRole, Storage
+from alticheck_simulator.state.refusals import ControlError, Json
+from alticheck_simulator.state.world import Listing, find
 
 
 class NewUser(Body):

@@ -5,13 +5,13 @@ from typing import Annotated
 from msgspec import UNSET, Meta, UnsetType
 
 from alticheck_contract import limits
-from alticheck_simulator.ai_keys import KEY_CHARACTERS, SETUP_PATH, Keys, submit_form
-from alticheck_simulator.ai_provider import ProviderAccount
+from alticheck_simulator.backends.ai_keys import KEY_CHARACTERS, SETUP_PATH, Keys, submit_form
+from alticheck_simulator.backends.ai_provider import ProviderAccount
 from alticheck_simulator.cloud import Cloud
-from alticheck_simulator.control import Body, control
-from alticheck_simulator.refusals import Refusal
+from alticheck_simulator.controls.routing import Body, control
+from alticheck_simulator.state.refusals import Refusal
+from alticheck_simulator.state.world import find
 from alticheck_simulator.topics.ai import POLICY_REFUSALS, AiAccount, AiPolicy
-from alticheck_simulator.world import find
 
 Tokens = Annotated[int, Meta(ge=1, le=10**9)]
 Key = Annotated[str, Meta(min_length=1, max_length=KEY_CHARACTERS)]

@@ -6,13 +6,13 @@ from typing import Annotated
 from msgspec import Meta
 
 from alticheck_simulator.cloud import Cloud
-from alticheck_simulator.control import Body, control
+from alticheck_simulator.controls.routing import Body, control
 from alticheck_simulator.git.hosting import PROVIDERS, Hosting
 from alticheck_simulator.git.objects import Signature
 from alticheck_simulator.git.repository import BRANCH, HEADS, Repository, require_branches, require_message
-from alticheck_simulator.refusals import ControlError
-from alticheck_simulator.store import Files
-from alticheck_simulator.world import find
+from alticheck_simulator.state.refusals import ControlError
+from alticheck_simulator.state.store import Files
+from alticheck_simulator.state.world import find
 
 Count = Annotated[int, Meta(ge=0, le=10_000)]
 

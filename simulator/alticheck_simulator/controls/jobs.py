@@ -2,12 +2,12 @@
 
 from datetime import datetime
 
-from alticheck_simulator import job_queue
+from alticheck_simulator.backends import job_queue
+from alticheck_simulator.backends.job_queue import Billing, Queue
 from alticheck_simulator.cloud import Cloud
-from alticheck_simulator.control import Body, control
-from alticheck_simulator.job_queue import Billing, Queue
+from alticheck_simulator.controls.routing import Body, control
+from alticheck_simulator.state.world import find
 from alticheck_simulator.topics.runtime import runtime_of
-from alticheck_simulator.world import find
 
 
 class Hold(Body):

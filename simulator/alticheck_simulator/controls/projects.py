@@ -1,10 +1,10 @@
 """Controls that change one project."""
 
 from alticheck_simulator.cloud import Cloud
-from alticheck_simulator.control import Body, control
-from alticheck_simulator.model import NdaState, ProjectRole
-from alticheck_simulator.refusals import ControlError
-from alticheck_simulator.world import find
+from alticheck_simulator.controls.routing import Body, control
+from alticheck_simulator.state.model import NdaState, ProjectRole
+from alticheck_simulator.state.refusals import ControlError
+from alticheck_simulator.state.world import find
 
 
 class Nda(Body):

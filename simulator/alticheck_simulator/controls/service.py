@@ -5,10 +5,10 @@ from typing import Annotated, get_args
 from msgspec import Meta
 
 from alticheck_simulator.cloud import Cloud
-from alticheck_simulator.control import ROUTES, Body, control, openapi
-from alticheck_simulator.faults import Action, Fault, Seconds
-from alticheck_simulator.refusals import ControlError, Json
-from alticheck_simulator.world import find
+from alticheck_simulator.controls.routing import ROUTES, Body, control, openapi
+from alticheck_simulator.engine.faults import Action, Fault, Seconds
+from alticheck_simulator.state.refusals import ControlError, Json
+from alticheck_simulator.state.world import find
 
 
 class Capabilities(Body):

@@ -5,7 +5,6 @@ from contextlib import AbstractContextManager
 from typing import Any
 
 from alticheck_contract import Tool, codes, limits
-from alticheck_simulator.call import Call
 from alticheck_simulator.defects.declaring import Topic
 from alticheck_simulator.defects.kit import Mistake, across, edits, sent, swapped
 from alticheck_simulator.defects.wiring import (
@@ -21,10 +20,11 @@ from alticheck_simulator.defects.wiring import (
     skips,
     validates,
 )
-from alticheck_simulator.model import Authority
-from alticheck_simulator.pipeline import Stage
-from alticheck_simulator.refusals import Json, Refusal, rate_limited
-from alticheck_simulator.world import Listing
+from alticheck_simulator.engine.call import Call
+from alticheck_simulator.engine.pipeline import Stage
+from alticheck_simulator.state.model import Authority
+from alticheck_simulator.state.refusals import Json, Refusal, rate_limited
+from alticheck_simulator.state.world import Listing
 
 topic = Topic("access")
 

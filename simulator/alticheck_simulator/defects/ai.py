@@ -4,8 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from datetime import datetime, timedelta
 
-from alticheck_simulator.ai_keys import Keys, Setup, Setups, SetupState, Slot, slot_of
-from alticheck_simulator.call import Call, Result
+from alticheck_simulator.backends.ai_keys import Keys, Setup, Setups, SetupState, Slot, slot_of
 from alticheck_simulator.defects.declaring import Topic
 from alticheck_simulator.defects.kit import (
     Mistake,
@@ -21,8 +20,9 @@ from alticheck_simulator.defects.kit import (
     then,
 )
 from alticheck_simulator.defects.wiring import adds, at_stage, lists, validates
-from alticheck_simulator.pipeline import Stage
-from alticheck_simulator.refusals import Json
+from alticheck_simulator.engine.call import Call, Result
+from alticheck_simulator.engine.pipeline import Stage
+from alticheck_simulator.state.refusals import Json
 
 topic = Topic("ai")
 

@@ -1,10 +1,10 @@
 """Servers that are wrong everywhere. They test the harness's verdicts, and belong to no clause."""
 
-from alticheck_simulator.call import Call, Result
 from alticheck_simulator.cloud import Cloud, Modifier
 from alticheck_simulator.defects.files import current_manifest, current_version
 from alticheck_simulator.defects.kit import Run, across, around, sent
-from alticheck_simulator.refusals import Refusal
+from alticheck_simulator.engine.call import Call, Result
+from alticheck_simulator.state.refusals import Refusal
 
 _CHECKS = ("arguments", "access", "nda", "role", "generation", "final-nda", "final-generation")
 

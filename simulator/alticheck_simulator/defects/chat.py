@@ -4,9 +4,8 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from alticheck_contract import codes, limits
-from alticheck_simulator.ai_keys import Keys
-from alticheck_simulator.ai_provider import MODELS, ProviderAccount, Request
-from alticheck_simulator.call import Call, Result
+from alticheck_simulator.backends.ai_keys import Keys
+from alticheck_simulator.backends.ai_provider import MODELS, ProviderAccount, Request
 from alticheck_simulator.defects.ai import named_slot
 from alticheck_simulator.defects.declaring import Topic
 from alticheck_simulator.defects.kit import (
@@ -21,7 +20,8 @@ from alticheck_simulator.defects.kit import (
     swapped,
 )
 from alticheck_simulator.defects.wiring import enforces, miscodes, rewords
-from alticheck_simulator.refusals import Refusal
+from alticheck_simulator.engine.call import Call, Result
+from alticheck_simulator.state.refusals import Refusal
 from alticheck_simulator.topics.ai import AiAccount, AiPolicy
 
 topic = Topic("ai")

@@ -5,10 +5,10 @@ from typing import Any
 
 from alticheck_contract import Tool
 from alticheck_contract import arguments as a
-from alticheck_simulator.call import Call, Result
 from alticheck_simulator.cloud import Cloud
 from alticheck_simulator.defects.declaring import Topic
 from alticheck_simulator.defects.kit import Mistake
+from alticheck_simulator.engine.call import Call, Result
 
 topic = Topic("contents")
 

@@ -6,7 +6,6 @@ from datetime import datetime
 
 from alticheck_contract import limits
 from alticheck_contract.arguments import Schema
-from alticheck_simulator.call import Call, Result
 from alticheck_simulator.defects.declaring import Topic
 from alticheck_simulator.defects.kit import (
     FULL_SIZE,
@@ -29,8 +28,9 @@ from alticheck_simulator.defects.kit import (
 )
 from alticheck_simulator.defects.paging import skips_one
 from alticheck_simulator.defects.wiring import enforces, needs, omits, unbounded, validates
-from alticheck_simulator.model import Authority
-from alticheck_simulator.refusals import Json
+from alticheck_simulator.engine.call import Call, Result
+from alticheck_simulator.state.model import Authority
+from alticheck_simulator.state.refusals import Json
 from alticheck_simulator.topics.ai import DAY_SECONDS
 from alticheck_simulator.topics.diagnostics import Diagnostics, Record
 

@@ -7,7 +7,6 @@ from posixpath import basename
 from unicodedata import normalize
 
 from alticheck_contract import codes, limits
-from alticheck_simulator.call import Call, Result
 from alticheck_simulator.defects.declaring import Topic
 from alticheck_simulator.defects.kit import (
     Condition,
@@ -27,9 +26,10 @@ from alticheck_simulator.defects.kit import (
 from alticheck_simulator.defects.projects import start_a_job
 from alticheck_simulator.defects.reads import confined
 from alticheck_simulator.defects.wiring import at_stage, enforces, miscodes, rewords
-from alticheck_simulator.pipeline import Stage
-from alticheck_simulator.refusals import Json, Refusal
-from alticheck_simulator.store import File
+from alticheck_simulator.engine.call import Call, Result
+from alticheck_simulator.engine.pipeline import Stage
+from alticheck_simulator.state.refusals import Json, Refusal
+from alticheck_simulator.state.store import File
 from alticheck_simulator.topics.reads import describe_file
 
 topic = Topic("files")

@@ -1,11 +1,11 @@
 """Staging and committing."""
 
 from alticheck_contract import limits
-from alticheck_simulator.call import Call, Result
 from alticheck_simulator.defects.declaring import Topic
 from alticheck_simulator.defects.kit import Run, first, maps, overlooks, refuses, rewrites, sent, then
 from alticheck_simulator.defects.wiring import enforces
-from alticheck_simulator.refusals import Json
+from alticheck_simulator.engine.call import Call, Result
+from alticheck_simulator.state.refusals import Json
 from alticheck_simulator.topics.git import repository
 
 topic = Topic("git")

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from hashlib import sha256
 
 from alticheck_contract import limits
-from alticheck_simulator.call import Call, Result
 from alticheck_simulator.defects.declaring import Topic
 from alticheck_simulator.defects.kit import (
     FULL_SIZE,
@@ -25,9 +24,10 @@ from alticheck_simulator.defects.kit import (
 from alticheck_simulator.defects.paging import steps
 from alticheck_simulator.defects.reads import units
 from alticheck_simulator.defects.wiring import enforces, unbounded
-from alticheck_simulator.fitting import next_offset
+from alticheck_simulator.engine.call import Call, Result
+from alticheck_simulator.engine.fitting import next_offset
 from alticheck_simulator.git.objects import Commit
-from alticheck_simulator.refusals import Json
+from alticheck_simulator.state.refusals import Json
 from alticheck_simulator.topics.git import repository
 
 topic = Topic("git")

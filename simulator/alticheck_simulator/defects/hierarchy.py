@@ -4,15 +4,15 @@ import re
 from collections.abc import Callable, Iterable
 
 from alticheck_contract import limits
-from alticheck_simulator.call import Call
 from alticheck_simulator.defects.declaring import Topic
 from alticheck_simulator.defects.kit import FULL_SIZE, Mistake, around, defaults, first, ignores, refuses
 from alticheck_simulator.defects.paging import steps
 from alticheck_simulator.defects.search import under_the_sent_manifest
 from alticheck_simulator.defects.wiring import enforces, unbounded
-from alticheck_simulator.refusals import Json, Refusal
+from alticheck_simulator.engine.call import Call
 from alticheck_simulator.rtl.modules import Module, modules_in
-from alticheck_simulator.store import File, Files
+from alticheck_simulator.state.refusals import Json, Refusal
+from alticheck_simulator.state.store import File, Files
 from alticheck_simulator.topics.hierarchy import Design, Hierarchies, choose_root, expand, read_design
 
 topic = Topic("hierarchy")

@@ -7,8 +7,8 @@ from functools import cache
 from typing import Any
 
 from alticheck_contract import limits
-from alticheck_simulator.analysis import SOURCE_SUFFIXES
-from alticheck_simulator.call import Call, Result
+from alticheck_simulator.backends.analysis import SOURCE_SUFFIXES
+from alticheck_simulator.backends.job_queue import Job, Queue
 from alticheck_simulator.cloud import Cloud
 from alticheck_simulator.defects.declaring import Topic
 from alticheck_simulator.defects.files import current_manifest
@@ -36,10 +36,10 @@ from alticheck_simulator.defects.paging import steps
 from alticheck_simulator.defects.projects import start_a_job
 from alticheck_simulator.defects.runtime import runtime, starts_if, takes_any_id
 from alticheck_simulator.defects.wiring import needs, omits, skips
-from alticheck_simulator.fitting import next_offset
-from alticheck_simulator.job_queue import Job, Queue
-from alticheck_simulator.model import Authority
-from alticheck_simulator.store import File
+from alticheck_simulator.engine.call import Call, Result
+from alticheck_simulator.engine.fitting import next_offset
+from alticheck_simulator.state.model import Authority
+from alticheck_simulator.state.store import File
 from alticheck_simulator.topics.jobs import current_policy, describe_job, find_job
 
 topic = Topic("jobs")

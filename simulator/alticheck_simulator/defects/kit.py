@@ -7,9 +7,9 @@ from dataclasses import replace
 from fnmatch import fnmatchcase
 from typing import Any
 
-from alticheck_simulator.call import Call, Result
 from alticheck_simulator.cloud import Cloud
-from alticheck_simulator.refusals import Json, Refusal, invalid
+from alticheck_simulator.engine.call import Call, Result
+from alticheck_simulator.state.refusals import Json, Refusal, invalid
 
 Run = Callable[[Call], Result]
 Wrapper = Callable[[Call, Run], Result]

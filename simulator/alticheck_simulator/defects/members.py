@@ -1,6 +1,5 @@
 """Members, IAM and devices."""
 
-from alticheck_simulator.call import Call, Result
 from alticheck_simulator.cloud import Cloud
 from alticheck_simulator.defects.declaring import Topic
 from alticheck_simulator.defects.kit import (
@@ -21,7 +20,8 @@ from alticheck_simulator.defects.kit import (
 )
 from alticheck_simulator.defects.paging import skips_one
 from alticheck_simulator.defects.wiring import enforces, needs, unbounded
-from alticheck_simulator.model import Authority
+from alticheck_simulator.engine.call import Call, Result
+from alticheck_simulator.state.model import Authority
 from alticheck_simulator.topics.members import describe_device
 
 topic = Topic("members")

@@ -3,13 +3,13 @@
 from itertools import islice
 
 from alticheck_contract import Tool, codes
-from alticheck_simulator.call import Call, Result
 from alticheck_simulator.defects.access import changes
 from alticheck_simulator.defects.declaring import Topic
 from alticheck_simulator.defects.kit import Run, edits, overlooks, sent
 from alticheck_simulator.defects.wiring import at_stage, checks_late, discloses, miscodes, skips
-from alticheck_simulator.pipeline import Stage
-from alticheck_simulator.refusals import Json, Refusal
+from alticheck_simulator.engine.call import Call, Result
+from alticheck_simulator.engine.pipeline import Stage
+from alticheck_simulator.state.refusals import Json, Refusal
 from alticheck_simulator.topics.settings import Settings
 
 topic = Topic("nda")

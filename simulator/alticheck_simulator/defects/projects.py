@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from alticheck_contract import arguments as a
-from alticheck_simulator.call import Call, Result
+from alticheck_simulator.backends.job_queue import Queue
 from alticheck_simulator.defects.declaring import Topic
 from alticheck_simulator.defects.kit import (
     Mistake,
@@ -22,10 +22,10 @@ from alticheck_simulator.defects.kit import (
 )
 from alticheck_simulator.defects.staleness import remembers
 from alticheck_simulator.defects.wiring import enforces, needs, omits, validates
+from alticheck_simulator.engine.call import Call, Result
 from alticheck_simulator.git.hosting import Hosting
-from alticheck_simulator.job_queue import Queue
-from alticheck_simulator.model import Authority
-from alticheck_simulator.store import File
+from alticheck_simulator.state.model import Authority
+from alticheck_simulator.state.store import File
 from alticheck_simulator.topics.projects import Source, describe_project
 
 topic = Topic("projects")

@@ -3,13 +3,13 @@
 import sys
 
 from alticheck_contract import limits
-from alticheck_simulator.call import Call
 from alticheck_simulator.defects.declaring import WHOLE_SERVER, Topic
 from alticheck_simulator.defects.kit import Mistake, across, chooses
 from alticheck_simulator.defects.wiring import adds, answers, at_stage, lists, pages_tools, sends, skips
-from alticheck_simulator.pipeline import Stage
-from alticheck_simulator.presentation import Reply
-from alticheck_simulator.refusals import Json, Refusal
+from alticheck_simulator.engine.call import Call
+from alticheck_simulator.engine.pipeline import Stage
+from alticheck_simulator.engine.presentation import Reply
+from alticheck_simulator.state.refusals import Json, Refusal
 
 topic = Topic("protocol")
 

@@ -1,14 +1,14 @@
 """Provider connections, installations and repositories."""
 
 from alticheck_contract import limits
-from alticheck_simulator.call import Call, Result
 from alticheck_simulator.defects.declaring import Topic
 from alticheck_simulator.defects.kit import Run, edits, holds, maps, overlooks, rewrites, says, sent, swapped, then
 from alticheck_simulator.defects.paging import steps
 from alticheck_simulator.defects.wiring import adds, enforces
+from alticheck_simulator.engine.call import Call, Result
 from alticheck_simulator.git.hosting import Account, Hosting
 from alticheck_simulator.git.repository import Repository
-from alticheck_simulator.refusals import Json, Refusal
+from alticheck_simulator.state.refusals import Json, Refusal
 
 topic = Topic("providers")
 

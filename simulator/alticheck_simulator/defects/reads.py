@@ -6,7 +6,6 @@ from hashlib import sha256
 from posixpath import normpath
 
 from alticheck_contract import codes, limits
-from alticheck_simulator.call import Call, Result
 from alticheck_simulator.defects.declaring import Topic
 from alticheck_simulator.defects.kit import (
     Run,
@@ -25,8 +24,9 @@ from alticheck_simulator.defects.kit import (
 from alticheck_simulator.defects.paging import skips_one, steps
 from alticheck_simulator.defects.staleness import remembers
 from alticheck_simulator.defects.wiring import adds, miscodes, omits
-from alticheck_simulator.fitting import make_cursor, next_offset, utf16_chunk
-from alticheck_simulator.store import File
+from alticheck_simulator.engine.call import Call, Result
+from alticheck_simulator.engine.fitting import make_cursor, next_offset, utf16_chunk
+from alticheck_simulator.state.store import File
 from alticheck_simulator.topics.projects import describe_project
 
 topic = Topic("reads")

@@ -4,7 +4,6 @@ import re
 from collections.abc import Callable
 
 from alticheck_contract import limits
-from alticheck_simulator.call import Call, Result
 from alticheck_simulator.defects.declaring import Topic
 from alticheck_simulator.defects.files import current_manifest
 from alticheck_simulator.defects.kit import (
@@ -23,8 +22,9 @@ from alticheck_simulator.defects.kit import (
 )
 from alticheck_simulator.defects.search import as_pattern
 from alticheck_simulator.defects.wiring import enforces, omits
-from alticheck_simulator.refusals import Json, Refusal
-from alticheck_simulator.store import File
+from alticheck_simulator.engine.call import Call, Result
+from alticheck_simulator.state.refusals import Json, Refusal
+from alticheck_simulator.state.store import File
 from alticheck_simulator.topics.search import plan
 
 topic = Topic("replace")

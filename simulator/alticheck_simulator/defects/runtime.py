@@ -5,7 +5,6 @@ from functools import partial
 from uuid import NAMESPACE_URL, uuid5
 
 from alticheck_contract import arguments as a
-from alticheck_simulator.call import Call, Result
 from alticheck_simulator.cloud import Cloud
 from alticheck_simulator.defects.declaring import Topic
 from alticheck_simulator.defects.kit import (
@@ -24,7 +23,8 @@ from alticheck_simulator.defects.kit import (
     sent,
 )
 from alticheck_simulator.defects.wiring import enforces, needs
-from alticheck_simulator.model import Authority
+from alticheck_simulator.engine.call import Call, Result
+from alticheck_simulator.state.model import Authority
 from alticheck_simulator.topics.runtime import Runtime, State, describe_runtime, runtime_of
 
 topic = Topic("runtime")

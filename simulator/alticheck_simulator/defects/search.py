@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator
 from itertools import islice
 
 from alticheck_contract import limits
-from alticheck_simulator.call import Call, Result
 from alticheck_simulator.defects.declaring import Topic
 from alticheck_simulator.defects.files import current_manifest
 from alticheck_simulator.defects.kit import (
@@ -28,9 +27,10 @@ from alticheck_simulator.defects.kit import (
 from alticheck_simulator.defects.paging import skips_one
 from alticheck_simulator.defects.reads import units
 from alticheck_simulator.defects.wiring import enforces
-from alticheck_simulator.fitting import make_cursor, read_cursor
-from alticheck_simulator.refusals import Json
-from alticheck_simulator.store import File
+from alticheck_simulator.engine.call import Call, Result
+from alticheck_simulator.engine.fitting import make_cursor, read_cursor
+from alticheck_simulator.state.refusals import Json
+from alticheck_simulator.state.store import File
 
 topic = Topic("search")
 

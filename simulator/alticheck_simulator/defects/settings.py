@@ -3,7 +3,6 @@
 import msgspec
 
 from alticheck_contract import limits
-from alticheck_simulator.call import Call, Result
 from alticheck_simulator.cloud import Cloud
 from alticheck_simulator.defects.declaring import Topic
 from alticheck_simulator.defects.kit import (
@@ -20,8 +19,9 @@ from alticheck_simulator.defects.kit import (
 )
 from alticheck_simulator.defects.staleness import remembers
 from alticheck_simulator.defects.wiring import enforces, skips
-from alticheck_simulator.fitting import depth_exceeds
-from alticheck_simulator.refusals import Refusal
+from alticheck_simulator.engine.call import Call, Result
+from alticheck_simulator.engine.fitting import depth_exceeds
+from alticheck_simulator.state.refusals import Refusal
 from alticheck_simulator.topics.settings import Settings, merge
 
 topic = Topic("settings")

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from alticheck_simulator.call import Call, Result
 from alticheck_simulator.defects.kit import Mistake, edits
+from alticheck_simulator.engine.call import Call, Result
 
 
 class _Cache(dict[tuple[object, ...], Any]):

@@ -1,6 +1,5 @@
 """Status and activity."""
 
-from alticheck_simulator.call import Call, Result
 from alticheck_simulator.defects.declaring import Topic
 from alticheck_simulator.defects.kit import (
     Run,
@@ -13,6 +12,7 @@ from alticheck_simulator.defects.kit import (
 )
 from alticheck_simulator.defects.runtime import runtime, starts_if, starts_later_if
 from alticheck_simulator.defects.terminals import new_terminal
+from alticheck_simulator.engine.call import Call, Result
 
 topic = Topic("terminals")
 

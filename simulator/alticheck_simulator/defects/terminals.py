@@ -4,7 +4,6 @@ from base64 import b64decode, b64encode
 from collections.abc import Callable
 
 from alticheck_contract import PREFIX, limits
-from alticheck_simulator.call import Call, Result
 from alticheck_simulator.cloud import Cloud
 from alticheck_simulator.defects.declaring import Topic
 from alticheck_simulator.defects.kit import (
@@ -29,10 +28,11 @@ from alticheck_simulator.defects.kit import (
 from alticheck_simulator.defects.paging import skips_one
 from alticheck_simulator.defects.runtime import runtime
 from alticheck_simulator.defects.wiring import enforces, needs, unbounded
-from alticheck_simulator.model import Authority
-from alticheck_simulator.refusals import Json
+from alticheck_simulator.engine.call import Call, Result
 from alticheck_simulator.shell.environment import Environment
 from alticheck_simulator.shell.terminal import Terminal
+from alticheck_simulator.state.model import Authority
+from alticheck_simulator.state.refusals import Json
 from alticheck_simulator.topics.terminals import DEFAULT_SHELL, own_terminal
 
 topic = Topic("terminals")

@@ -1,12 +1,12 @@
 """Fetching and pushing."""
 
-from alticheck_simulator.call import Call, Result
 from alticheck_simulator.defects.declaring import Topic
 from alticheck_simulator.defects.kit import Run, maps, overlooks, rewrites, sent, swapped
 from alticheck_simulator.defects.providers import account_of, first_installation, hosting
 from alticheck_simulator.defects.wiring import enforces
+from alticheck_simulator.engine.call import Call, Result
 from alticheck_simulator.git.repository import BRANCH
-from alticheck_simulator.refusals import Refusal
+from alticheck_simulator.state.refusals import Refusal
 from alticheck_simulator.topics.git import repository
 from alticheck_simulator.topics.transfer import require_remote
 

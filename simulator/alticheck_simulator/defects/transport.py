@@ -14,10 +14,10 @@ from starlette.responses import JSONResponse, Response, StreamingResponse
 from alticheck_simulator.cloud import Cloud
 from alticheck_simulator.defects.declaring import WHOLE_SERVER, Topic
 from alticheck_simulator.defects.kit import Mistake
-from alticheck_simulator.model import Connection
-from alticheck_simulator.presentation import Reply
-from alticheck_simulator.refusals import Json
-from alticheck_simulator.wrapping import Forward, Middleware, Wrapping
+from alticheck_simulator.engine.presentation import Reply
+from alticheck_simulator.serving.wrapping import Forward, Middleware, Wrapping
+from alticheck_simulator.state.model import Connection
+from alticheck_simulator.state.refusals import Json
 
 topic = Topic("transport")
 

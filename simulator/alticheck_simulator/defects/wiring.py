@@ -5,15 +5,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from alticheck_contract.arguments import Schema
-from alticheck_simulator.call import Call, Result
-from alticheck_simulator.choices import Choices
 from alticheck_simulator.cloud import Cloud
 from alticheck_simulator.defects.kit import Condition, Mistake, always, edits
-from alticheck_simulator.model import Authority
-from alticheck_simulator.pipeline import Stage
-from alticheck_simulator.presentation import Presenter, Reply
-from alticheck_simulator.refusals import Json, Refusal
-from alticheck_simulator.registry import ServedTool
+from alticheck_simulator.engine.call import Call, Result, ServedTool
+from alticheck_simulator.engine.pipeline import Stage
+from alticheck_simulator.engine.presentation import Presenter, Reply
+from alticheck_simulator.state.choices import Choices
+from alticheck_simulator.state.model import Authority
+from alticheck_simulator.state.refusals import Json, Refusal
 
 _BOUNDS = ("minLength", "maxLength", "maxItems", "minimum", "maximum")
 
@@ -118,17 +117,20 @@ def skips(*stages: str, when: Condition = always) -> Mistake:
 def checks_late(name: str) -> Mistake:
     """The stage refuses as it should, but the handler has run by then."""
 
-    def stage(call: Call, check: Stage) -> None:
-        try:
-            check(call)
-        except Refusal as refusal:
+    def plant(cloud: Cloud, tool: str) -> None:
+        def stage(call: Call, check: Stage) -> None:
             try:
-                call.cloud.pipeline["handler"](call)
-            finally:
-                call.result = None
-                raise refusal
+                check(call)
+            except Refusal as refusal:
+                try:
+                    cloud.pipeline["handler"](call)
+                finally:
+                    call.result = None
+                    raise refusal
 
-    return at_stage(name, stage)
+        at_stage(name, stage)(cloud, tool)
+
+    return plant
 
 
 @dataclass

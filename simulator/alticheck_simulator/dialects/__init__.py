@@ -7,8 +7,9 @@ from alticheck_simulator.dialects import behaviour
 from alticheck_simulator.dialects.presenter import DialectPresenter
 from alticheck_simulator.dialects.shapes import result_shape
 from alticheck_simulator.dialects.style import Style, draw
-from alticheck_simulator.refusals import Json
-from alticheck_simulator.registry import DECLARED_TOOLS, discover
+from alticheck_simulator.engine.registry import DECLARED_TOOLS
+from alticheck_simulator.state.hooks import discover
+from alticheck_simulator.state.refusals import Json
 
 __all__ = ["Dialect", "dialect"]
 

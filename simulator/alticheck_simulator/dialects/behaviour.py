@@ -3,13 +3,12 @@
 import msgspec
 
 from alticheck_contract import PREFIX, limits
-from alticheck_simulator.call import Call
 from alticheck_simulator.cloud import Cloud
 from alticheck_simulator.dialects.shapes import Shape, renamed
 from alticheck_simulator.dialects.style import Style
+from alticheck_simulator.engine.call import Call, ServedTool
 from alticheck_simulator.git.repository import Repository
-from alticheck_simulator.registry import ServedTool
-from alticheck_simulator.store import File
+from alticheck_simulator.state.store import File
 from alticheck_simulator.topics.git import signature
 
 OPEN_ARGUMENTS = {

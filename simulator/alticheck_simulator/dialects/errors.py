@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from alticheck_contract import codes
 from alticheck_simulator.dialects.style import Style, pick
 from alticheck_simulator.dialects.synonyms import CODE_WORDS, DETAILS
-from alticheck_simulator.refusals import Refusal
+from alticheck_simulator.state.refusals import Refusal
 
 _KEPT_CODES = {*codes.NAMED, "invalid_token", "insufficient_scope"}
 

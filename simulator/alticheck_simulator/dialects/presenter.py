@@ -5,14 +5,13 @@ import random
 import msgspec
 
 from alticheck_contract import arguments as a
-from alticheck_simulator.call import Call, Result
-from alticheck_simulator.clock import timestamp
 from alticheck_simulator.dialects.errors import kind_of, reworded
 from alticheck_simulator.dialects.shapes import Shape, result_shape
 from alticheck_simulator.dialects.style import Style, pick
-from alticheck_simulator.presentation import INVALID_PARAMS, Presenter, Reply
-from alticheck_simulator.refusals import UNKNOWN_TOOL, Json, Refusal
-from alticheck_simulator.registry import ServedTool
+from alticheck_simulator.engine.call import Call, Result, ServedTool
+from alticheck_simulator.engine.presentation import INVALID_PARAMS, Presenter, Reply
+from alticheck_simulator.state.clock import timestamp
+from alticheck_simulator.state.refusals import UNKNOWN_TOOL, Json, Refusal
 
 _SERVER_ERROR = -32000
 

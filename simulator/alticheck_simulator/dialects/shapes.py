@@ -8,7 +8,7 @@ from alticheck_contract import Tool
 from alticheck_contract.arguments import Schema
 from alticheck_simulator.dialects.style import Style, pick
 from alticheck_simulator.dialects.synonyms import GROUPS, KEPT, meaning_of
-from alticheck_simulator.refusals import Json
+from alticheck_simulator.state.refusals import Json
 
 Path = tuple[str, ...]
 

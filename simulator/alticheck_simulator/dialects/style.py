@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, TypeVar, get_args
 
-from alticheck_simulator.choices import Choices
 from alticheck_simulator.dialects import synonyms
+from alticheck_simulator.state.choices import Choices
 
 Option = TypeVar("Option")
 

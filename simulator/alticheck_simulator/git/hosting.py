@@ -5,8 +5,8 @@ from itertools import count
 
 from alticheck_simulator.git.objects import Changes, Commit, Signature
 from alticheck_simulator.git.repository import BRANCH
-from alticheck_simulator.model import User
-from alticheck_simulator.world import World
+from alticheck_simulator.state.model import User
+from alticheck_simulator.state.world import World
 
 PROVIDERS = ("github", "gitlab")
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from alticheck_simulator.paths import parents
-from alticheck_simulator.store import File
+from alticheck_simulator.state.paths import parents
+from alticheck_simulator.state.store import File
 
 if TYPE_CHECKING:
     from dulwich.objects import ObjectID

@@ -7,10 +7,10 @@ from hashlib import sha256
 import msgspec
 
 from alticheck_simulator.git.objects import Changes, Commit, Signature, Tree, change_kind, within
-from alticheck_simulator.memo import Memo
-from alticheck_simulator.paths import parents, require_branch
-from alticheck_simulator.refusals import Json, Refusal
-from alticheck_simulator.store import File, Files
+from alticheck_simulator.state.memo import Memo
+from alticheck_simulator.state.paths import parents, require_branch
+from alticheck_simulator.state.refusals import Json, Refusal
+from alticheck_simulator.state.store import File, Files
 
 BRANCH = "main"
 HEADS = "refs/heads/"

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from alticheck_contract import arguments as a
-from alticheck_simulator.fitting import inside_pair, next_offset
-from alticheck_simulator.refusals import Json, Refusal
-from alticheck_simulator.store import File
+from alticheck_simulator.engine.fitting import inside_pair, next_offset
+from alticheck_simulator.state.refusals import Json, Refusal
+from alticheck_simulator.state.store import File
 
 SIDE = a.nullable(
     a.record(

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from starlette.routing import BaseRoute
 
 from alticheck_simulator.cloud import Cloud
-from alticheck_simulator.registry import Hook
+from alticheck_simulator.state.hooks import Hook
 
 web_routes: Hook[[Cloud], Sequence[BaseRoute]] = Hook()
 """Gives a module's routes for one Cloud, whose `base_url` is set by then."""

@@ -7,11 +7,11 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse
 from starlette.routing import Route
 
-from alticheck_simulator.ai_keys import SETUP_PATH, pending_setup, submit_form
+from alticheck_simulator.backends.ai_keys import SETUP_PATH, pending_setup, submit_form
 from alticheck_simulator.cloud import Cloud
 from alticheck_simulator.pages import web_routes
 from alticheck_simulator.pages.frame import notice, page, read_form
-from alticheck_simulator.refusals import Refusal
+from alticheck_simulator.state.refusals import Refusal
 
 _FORM = """\
 <p>This is a simulator, so enter a made-up key for {provider}. The link works once.</p>

@@ -8,7 +8,7 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse
 
 from alticheck_contract import limits
-from alticheck_simulator.refusals import Refusal
+from alticheck_simulator.state.refusals import Refusal
 
 FORM_BYTES = 64 * limits.KIB
 Form = ImmutableMultiDict[str, str]

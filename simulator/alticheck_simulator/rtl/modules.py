@@ -9,7 +9,7 @@ from weakref import WeakKeyDictionary
 
 from alticheck_contract import limits
 from alticheck_simulator.rtl.tokens import BRACKETS, BRANCH, MACRO, NAME, PARENTHESES, Token, outline
-from alticheck_simulator.store import File
+from alticheck_simulator.state.store import File
 
 MODULES = 50_000
 

@@ -19,18 +19,18 @@ from starlette.routing import Host, Router
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from alticheck_contract import limits
-from alticheck_simulator import messages
 from alticheck_simulator.cloud import Cloud
-from alticheck_simulator.control import dispatch, methods_at
+from alticheck_simulator.controls.routing import dispatch, methods_at
+from alticheck_simulator.engine import messages
+from alticheck_simulator.engine.presentation import Reply
 from alticheck_simulator.pages import web_routes
 from alticheck_simulator.pages.frame import FORM_BYTES
-from alticheck_simulator.presentation import Reply
-from alticheck_simulator.registry import discover
 from alticheck_simulator.serving.bodies import Bodies
 from alticheck_simulator.serving.consent import consent_route
 from alticheck_simulator.serving.oauth import MCP_PATH, METADATA_PATH, Provider, SignIn
 from alticheck_simulator.serving.sdk import Context, sdk_server
-from alticheck_simulator.wrapping import Wrapping
+from alticheck_simulator.serving.wrapping import Wrapping
+from alticheck_simulator.state.hooks import discover
 
 CONTROL_PATH = "/control"
 CONTROL_BODY_BYTES = 64 * limits.MIB

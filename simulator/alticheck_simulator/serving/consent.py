@@ -9,8 +9,8 @@ from starlette.routing import Route
 
 from alticheck_simulator.cloud import Cloud
 from alticheck_simulator.pages.frame import Form, notice, page, read_form
-from alticheck_simulator.refusals import Refusal
 from alticheck_simulator.serving.oauth import CONSENT_PATH, Asked, Authorizations, consent
+from alticheck_simulator.state.refusals import Refusal
 
 _TITLE = "Allow access"
 _MEANINGS = {

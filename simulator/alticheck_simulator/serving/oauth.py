@@ -25,12 +25,13 @@ from pydantic import AnyHttpUrl, AnyUrl
 from starlette.routing import Route
 
 from alticheck_contract import SCOPE_PREFIX, SCOPES, limits
-from alticheck_simulator import grants
 from alticheck_simulator.cloud import Cloud
-from alticheck_simulator.grants import CONTROL_CLIENT, Grant, Grants
-from alticheck_simulator.model import User
-from alticheck_simulator.refusals import Json
-from alticheck_simulator.registry import describes_token
+from alticheck_simulator.engine.registry import describes_token
+from alticheck_simulator.state import grants
+from alticheck_simulator.state.cloud_state import CloudState
+from alticheck_simulator.state.grants import CONTROL_CLIENT, Grant, Grants
+from alticheck_simulator.state.model import User
+from alticheck_simulator.state.refusals import Json
 
 MCP_PATH = "/mcp"
 METADATA_PATH = "/.well-known/oauth-protected-resource" + MCP_PATH
@@ -224,5 +225,5 @@ def _safe_redirect(uri: AnyUrl) -> bool:
 
 
 @describes_token
-def name_the_token_endpoint(cloud: Cloud, token: str) -> Json:
+def name_the_token_endpoint(cloud: CloudState, token: str) -> Json:
     return {"clientId": CONTROL_CLIENT, "tokenUrl": cloud.base_url + grants.TOKEN_PATH} if cloud.on_http else {}

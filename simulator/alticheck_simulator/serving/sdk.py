@@ -10,9 +10,9 @@ from mcp.server.lowlevel import Server
 from mcp_types import CallToolRequestParams, PaginatedRequestParams
 
 from alticheck_simulator.cloud import Cloud
-from alticheck_simulator.messages import SERVER_INFO
-from alticheck_simulator.presentation import Reply
-from alticheck_simulator.refusals import Json
+from alticheck_simulator.engine.messages import SERVER_INFO
+from alticheck_simulator.engine.presentation import Reply
+from alticheck_simulator.state.refusals import Json
 
 Context = ServerRequestContext[Any, Any]
 

@@ -10,11 +10,11 @@ from mcp.shared.message import SessionMessage
 from mcp_types import JSONRPCError
 
 from alticheck_contract import limits
-from alticheck_simulator import messages
 from alticheck_simulator.cloud import Cloud
-from alticheck_simulator.presentation import Reply
+from alticheck_simulator.engine import messages
+from alticheck_simulator.engine.presentation import Reply
 from alticheck_simulator.serving.sdk import Context, sdk_server
-from alticheck_simulator.wrapping import Wrapping
+from alticheck_simulator.serving.wrapping import Wrapping
 
 
 class _ScreenedInput(anyio.AsyncFile[str]):

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from itertools import repeat
 
 from alticheck_contract import limits
-from alticheck_simulator.model import Project
-from alticheck_simulator.refusals import Refusal
 from alticheck_simulator.shell.budget import Budget
-from alticheck_simulator.store import File, require_storable
+from alticheck_simulator.state.model import Project
+from alticheck_simulator.state.refusals import Refusal
+from alticheck_simulator.state.store import File, require_storable
 
 HOME = "/workspace"
 BLOCK_BYTES = 64 * limits.KIB

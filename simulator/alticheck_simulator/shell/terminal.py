@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from itertools import islice
 
 from alticheck_contract import limits
-from alticheck_simulator.model import Connection
 from alticheck_simulator.shell.environment import Environment
 from alticheck_simulator.shell.interpreter import Interpreter
+from alticheck_simulator.state.model import Connection
 
 CHUNK_BYTES = limits.TERMINAL_READ_BYTES // limits.TERMINAL_READ_CHUNKS
 RETAINED_BYTES = 256 * limits.KIB

@@ -5,13 +5,13 @@ from typing import get_args
 
 from alticheck_contract import arguments as a
 from alticheck_contract import codes, limits
-from alticheck_simulator.ai_keys import SETUP_PATH, Keys, Setup, Setups, SetupState, Slot, begin_setup, slot_of
-from alticheck_simulator.ai_provider import MODELS, PROVIDERS, Model, ProviderAccount, Request, tokens
-from alticheck_simulator.call import Call, Result
-from alticheck_simulator.clock import timestamp
-from alticheck_simulator.cloud import Cloud
-from alticheck_simulator.refusals import Billed, Json, Refusal
-from alticheck_simulator.registry import seeds, tool
+from alticheck_simulator.backends.ai_keys import SETUP_PATH, Keys, Setup, Setups, SetupState, Slot, begin_setup, slot_of
+from alticheck_simulator.backends.ai_provider import MODELS, PROVIDERS, Model, ProviderAccount, Request, tokens
+from alticheck_simulator.engine.call import Call, Result
+from alticheck_simulator.engine.registry import seeds, tool
+from alticheck_simulator.state.clock import timestamp
+from alticheck_simulator.state.cloud_state import CloudState
+from alticheck_simulator.state.refusals import Billed, Json, Refusal
 
 DAILY_CHATS = 100_000
 DAY_SECONDS = 86_400
@@ -54,7 +54,7 @@ class AiPolicy:
 
 
 @seeds
-def connect_the_owner(cloud: Cloud) -> None:
+def connect_the_owner(cloud: CloudState) -> None:
     slot_of(cloud.world.named_user("owner"), PROVIDERS[0]).save(cloud.world.new_secret("key"))
 
 

@@ -8,23 +8,20 @@ from datetime import datetime
 from functools import partial
 from hashlib import sha256
 from itertools import islice
-from typing import TYPE_CHECKING
 from uuid import UUID, uuid5
 
 import msgspec
 
 from alticheck_contract import arguments as a
 from alticheck_contract import limits
-from alticheck_simulator.call import Call, Result
-from alticheck_simulator.clock import timestamp
-from alticheck_simulator.fitting import make_cursor, read_cursor
-from alticheck_simulator.model import Authority
-from alticheck_simulator.refusals import Json, invalid
-from alticheck_simulator.registry import seeds, tool
+from alticheck_simulator.engine.call import Call, Result
+from alticheck_simulator.engine.fitting import make_cursor, read_cursor
+from alticheck_simulator.engine.registry import seeds, tool
+from alticheck_simulator.state.clock import timestamp
+from alticheck_simulator.state.cloud_state import CloudState
+from alticheck_simulator.state.model import Authority
+from alticheck_simulator.state.refusals import Json, invalid
 from alticheck_simulator.topics.reads import NEXT_CURSOR
-
-if TYPE_CHECKING:
-    from alticheck_simulator.cloud import Cloud
 
 RETENTION_SECONDS = limits.DIAGNOSTICS_RETENTION_DAYS * 24 * 3600
 LABEL_CHARACTERS = 128
@@ -202,7 +199,7 @@ def delete(call: Call, through_sequence: int) -> Result:
 
 
 @seeds
-def give_samples_diagnostics(cloud: "Cloud") -> None:
+def give_samples_diagnostics(cloud: CloudState) -> None:
     for project in cloud.world.named_projects.values():
         project.prepare(Diagnostics, partial(_sample_diagnostics, project.id, cloud.clock.now))
 

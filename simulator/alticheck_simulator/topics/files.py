@@ -4,10 +4,10 @@ from base64 import b64decode
 
 from alticheck_contract import arguments as a
 from alticheck_contract import limits
-from alticheck_simulator.call import Call, Result
-from alticheck_simulator.refusals import Refusal, invalid
-from alticheck_simulator.registry import tool
-from alticheck_simulator.store import File, require_storable
+from alticheck_simulator.engine.call import Call, Result
+from alticheck_simulator.engine.registry import tool
+from alticheck_simulator.state.refusals import Refusal, invalid
+from alticheck_simulator.state.store import File, require_storable
 from alticheck_simulator.topics.reads import FILE, describe_file
 
 SAVED = {**FILE, "manifestVersion": a.SHA256}

@@ -2,25 +2,22 @@
 
 import json
 from functools import partial
-from typing import TYPE_CHECKING
 
 from alticheck_contract import arguments as a
 from alticheck_contract import limits
-from alticheck_simulator.call import Call, Result
-from alticheck_simulator.clock import timestamp
-from alticheck_simulator.default_world import sample_contents
-from alticheck_simulator.fitting import next_offset, utf16_chunk
+from alticheck_simulator.engine.call import Call, Result
+from alticheck_simulator.engine.fitting import next_offset, utf16_chunk
+from alticheck_simulator.engine.registry import seeds, tool
 from alticheck_simulator.git.objects import Commit, Signature
 from alticheck_simulator.git.repository import BRANCH, Repository, Snapshot, require_message
 from alticheck_simulator.git.sides import SIDES, chunk_sides
-from alticheck_simulator.model import User
-from alticheck_simulator.paths import require_path
-from alticheck_simulator.refusals import Json, Refusal
-from alticheck_simulator.registry import seeds, tool
-from alticheck_simulator.store import File
-
-if TYPE_CHECKING:
-    from alticheck_simulator.cloud import Cloud
+from alticheck_simulator.state.clock import timestamp
+from alticheck_simulator.state.cloud_state import CloudState
+from alticheck_simulator.state.model import User
+from alticheck_simulator.state.paths import require_path
+from alticheck_simulator.state.refusals import Json, Refusal
+from alticheck_simulator.state.store import File
+from alticheck_simulator.worlds.default_world import sample_contents
 
 WORKTREE = "/workspace"
 SAMPLE_COMMITS = 60
@@ -207,7 +204,7 @@ def _sides(call: Call, path: str, before: File | None, after: File | None, offse
 
 
 @seeds
-def give_samples_a_history(cloud: "Cloud") -> None:
+def give_samples_a_history(cloud: CloudState) -> None:
     for project in cloud.world.named_projects.values():
         author = cloud.world.users[next(iter(project.members))]
         project.prepare(Repository, partial(_sample_history, cloud.seed, author, cloud.clock.now))

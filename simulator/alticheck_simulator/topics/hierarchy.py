@@ -6,13 +6,13 @@ from pathlib import PurePosixPath
 
 from alticheck_contract import arguments as a
 from alticheck_contract import limits
-from alticheck_simulator.call import Call, Result
-from alticheck_simulator.fitting import next_offset
-from alticheck_simulator.memo import Memo
-from alticheck_simulator.refusals import Json, Refusal
-from alticheck_simulator.registry import tool
+from alticheck_simulator.engine.call import Call, Result
+from alticheck_simulator.engine.fitting import next_offset
+from alticheck_simulator.engine.registry import tool
 from alticheck_simulator.rtl.modules import MODULES, Module, modules_in
-from alticheck_simulator.store import Files
+from alticheck_simulator.state.memo import Memo
+from alticheck_simulator.state.refusals import Json, Refusal
+from alticheck_simulator.state.store import Files
 
 NAME_CHARACTERS = 1024
 LIMITS = {

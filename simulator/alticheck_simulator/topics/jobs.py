@@ -6,15 +6,15 @@ from uuid import UUID, uuid5
 
 from alticheck_contract import arguments as a
 from alticheck_contract import limits
-from alticheck_simulator import job_queue
-from alticheck_simulator.analysis import analyze, bundle_sources
-from alticheck_simulator.call import Call, Result
-from alticheck_simulator.fitting import next_offset, require_offset
-from alticheck_simulator.job_queue import Billing, Estimate, Job, Offer, Progress, Queue, State
-from alticheck_simulator.model import Authority
-from alticheck_simulator.refusals import Json, Refusal
-from alticheck_simulator.registry import tool
-from alticheck_simulator.store import File
+from alticheck_simulator.backends import job_queue
+from alticheck_simulator.backends.analysis import analyze, bundle_sources
+from alticheck_simulator.backends.job_queue import Billing, Estimate, Job, Offer, Progress, Queue, State
+from alticheck_simulator.engine.call import Call, Result
+from alticheck_simulator.engine.fitting import next_offset, require_offset
+from alticheck_simulator.engine.registry import tool
+from alticheck_simulator.state.model import Authority
+from alticheck_simulator.state.refusals import Json, Refusal
+from alticheck_simulator.state.store import File
 from alticheck_simulator.topics.runtime import named_state, require_running
 
 CREDITS_PER_KIB = {"standard": 1, "priority": 3}

@@ -2,19 +2,16 @@
 
 from collections.abc import Iterable
 from itertools import islice
-from typing import TYPE_CHECKING
 
 from alticheck_contract import arguments as a
 from alticheck_contract import limits
-from alticheck_simulator.call import Call, Result
-from alticheck_simulator.fitting import make_cursor, read_cursor
-from alticheck_simulator.model import Authority, Project, ProjectRole, User
-from alticheck_simulator.refusals import Json, Refusal
-from alticheck_simulator.registry import seeds, tool
+from alticheck_simulator.engine.call import Call, Result
+from alticheck_simulator.engine.fitting import make_cursor, read_cursor
+from alticheck_simulator.engine.registry import seeds, tool
+from alticheck_simulator.state.cloud_state import CloudState
+from alticheck_simulator.state.model import Authority, Project, ProjectRole, User
+from alticheck_simulator.state.refusals import Json, Refusal
 from alticheck_simulator.topics.reads import NEXT_CURSOR
-
-if TYPE_CHECKING:
-    from alticheck_simulator.cloud import Cloud
 
 SAMPLE_DEVICES = 55
 SAMPLE_MEMBERS = 35
@@ -135,7 +132,7 @@ def _page(
 
 
 @seeds
-def fill_more_than_a_page(cloud: "Cloud") -> None:
+def fill_more_than_a_page(cloud: CloudState) -> None:
     world = cloud.world
     devices = world.named_user("owner").device_ids
     devices += [world.new_id() for _ in range(SAMPLE_DEVICES - len(devices))]

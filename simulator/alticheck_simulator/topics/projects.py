@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 from alticheck_contract import arguments as a
 from alticheck_contract import limits
-from alticheck_simulator.call import Call, Result
-from alticheck_simulator.model import Authority, Project
-from alticheck_simulator.paths import require_branch
-from alticheck_simulator.refusals import Json, Refusal, invalid
-from alticheck_simulator.registry import on_deletion, tool
+from alticheck_simulator.engine.call import Call, Result
+from alticheck_simulator.engine.registry import on_deletion, tool
+from alticheck_simulator.state.model import Authority, Project
+from alticheck_simulator.state.paths import require_branch
+from alticheck_simulator.state.refusals import Json, Refusal, invalid
 
 DELETION_SECONDS = 0.2
 REMOTE_URL_CHARACTERS = 2048

@@ -2,20 +2,18 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 from alticheck_contract import arguments as a
 from alticheck_contract import limits
-from alticheck_simulator.call import Call, Result
+from alticheck_simulator.engine.call import Call, Result
+from alticheck_simulator.engine.registry import seeds, tool
 from alticheck_simulator.git.hosting import PROVIDERS, Account, Hosting, Remote
 from alticheck_simulator.git.repository import BRANCH
-from alticheck_simulator.refusals import Json, Refusal, invalid
-from alticheck_simulator.registry import seeds, tool
-from alticheck_simulator.store import File
-from alticheck_simulator.world import World
-
-if TYPE_CHECKING:
-    from alticheck_simulator.cloud import Cloud
+from alticheck_simulator.state.cloud_state import CloudState
+from alticheck_simulator.state.refusals import Json, Refusal, invalid
+from alticheck_simulator.state.store import File
+from alticheck_simulator.state.world import World
 
 Item = TypeVar("Item")
 
@@ -87,7 +85,7 @@ def _namespace(account: Account, installation_id: str | None) -> str:
 
 
 @seeds
-def connect_the_owner(cloud: "Cloud") -> None:
+def connect_the_owner(cloud: CloudState) -> None:
     cloud.world.prepare(Hosting, partial(_sample_hosting, cloud.world, cloud.clock.now))
 
 

@@ -5,11 +5,11 @@ from itertools import islice
 
 from alticheck_contract import arguments as a
 from alticheck_contract import codes, limits
-from alticheck_simulator.call import Call, Result
-from alticheck_simulator.fitting import make_cursor, next_offset, read_cursor, require_offset, utf16_chunk
-from alticheck_simulator.refusals import Refusal
-from alticheck_simulator.registry import tool
-from alticheck_simulator.store import File
+from alticheck_simulator.engine.call import Call, Result
+from alticheck_simulator.engine.fitting import make_cursor, next_offset, read_cursor, require_offset, utf16_chunk
+from alticheck_simulator.engine.registry import tool
+from alticheck_simulator.state.refusals import Refusal
+from alticheck_simulator.state.store import File
 from alticheck_simulator.topics.projects import PROJECT, WORKSPACE, describe_project, describe_workspace
 
 FILE = {"path": a.PATH, "version": a.SHA256, "size": a.integer(0)}

@@ -6,14 +6,14 @@ from typing import Literal, get_args
 from uuid import UUID, uuid5
 
 from alticheck_contract import arguments as a
-from alticheck_simulator.call import Call, Result
-from alticheck_simulator.clock import timestamp
-from alticheck_simulator.cloud import Cloud
-from alticheck_simulator.model import Project
-from alticheck_simulator.refusals import Json, Refusal
-from alticheck_simulator.registry import on_deletion, on_generation_rise, tool
+from alticheck_simulator.engine.call import Call, Result
+from alticheck_simulator.engine.registry import on_deletion, tool
 from alticheck_simulator.shell.terminal import Terminal
-from alticheck_simulator.store import File
+from alticheck_simulator.state.clock import timestamp
+from alticheck_simulator.state.cloud_state import CloudState, on_generation_rise
+from alticheck_simulator.state.model import Project
+from alticheck_simulator.state.refusals import Json, Refusal
+from alticheck_simulator.state.store import File
 
 State = Literal["unprovisioned", "provisioning", "running", "stopping", "stopped", "resuming"]
 
@@ -83,7 +83,7 @@ class Runtime:
         self.terminals.clear()
 
 
-def runtime_of(cloud: Cloud, project: Project) -> Runtime:
+def runtime_of(cloud: CloudState, project: Project) -> Runtime:
     """The runtime as it is now. An idle one stops here, for a timer would keep a deleted project in memory."""
     runtime = project.state(Runtime)
     if runtime.idle_deadline is not None and cloud.clock.now >= runtime.idle_deadline:
@@ -178,12 +178,12 @@ def resume(call: Call, operation_id: str) -> Result:
 
 
 @on_generation_rise
-def close_terminals(cloud: Cloud, project: Project) -> None:
+def close_terminals(cloud: CloudState, project: Project) -> None:
     project.state(Runtime).terminals.clear()
 
 
 @on_deletion
-def end_runtime(cloud: Cloud, project: Project) -> None:
+def end_runtime(cloud: CloudState, project: Project) -> None:
     if (runtime := project.state(Runtime)).started:
         runtime.enter("stopped")
 

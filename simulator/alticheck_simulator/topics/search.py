@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 from alticheck_contract import arguments as a
 from alticheck_contract import limits
-from alticheck_simulator.call import Call, Result
-from alticheck_simulator.fitting import fits, make_cursor, read_cursor
-from alticheck_simulator.memo import Memo
-from alticheck_simulator.paths import require_path
-from alticheck_simulator.refusals import Json, Refusal, invalid
-from alticheck_simulator.registry import tool
-from alticheck_simulator.store import File, Files, require_storable
+from alticheck_simulator.engine.call import Call, Result
+from alticheck_simulator.engine.fitting import fits, make_cursor, read_cursor
+from alticheck_simulator.engine.registry import tool
+from alticheck_simulator.state.memo import Memo
+from alticheck_simulator.state.paths import require_path
+from alticheck_simulator.state.refusals import Json, Refusal, invalid
+from alticheck_simulator.state.store import File, Files, require_storable
 from alticheck_simulator.topics.reads import NEXT_CURSOR
 
 CONTEXT_CHARACTERS = 60

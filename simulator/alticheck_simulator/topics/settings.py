@@ -7,10 +7,10 @@ import msgspec
 
 from alticheck_contract import arguments as a
 from alticheck_contract import codes, limits
-from alticheck_simulator.call import Call, Result
-from alticheck_simulator.fitting import depth_exceeds, fits
-from alticheck_simulator.refusals import Json, Refusal
-from alticheck_simulator.registry import tool
+from alticheck_simulator.engine.call import Call, Result
+from alticheck_simulator.engine.fitting import depth_exceeds, fits
+from alticheck_simulator.engine.registry import tool
+from alticheck_simulator.state.refusals import Json, Refusal
 
 SETTINGS = {"scope": a.SETTINGS_SCOPE, "settings": a.OBJECT}
 

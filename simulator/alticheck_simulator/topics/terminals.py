@@ -4,13 +4,13 @@ from base64 import b64encode
 
 from alticheck_contract import arguments as a
 from alticheck_contract import limits
-from alticheck_simulator.call import Call, Result
-from alticheck_simulator.fitting import make_cursor, read_cursor
-from alticheck_simulator.model import Authority, Project
-from alticheck_simulator.refusals import Refusal
-from alticheck_simulator.registry import tool
+from alticheck_simulator.engine.call import Call, Result
+from alticheck_simulator.engine.fitting import make_cursor, read_cursor
+from alticheck_simulator.engine.registry import tool
 from alticheck_simulator.shell.environment import Environment
 from alticheck_simulator.shell.terminal import Terminal
+from alticheck_simulator.state.model import Authority, Project
+from alticheck_simulator.state.refusals import Refusal
 from alticheck_simulator.topics.projects import WORKSPACE, describe_workspace
 from alticheck_simulator.topics.runtime import (
     RUNTIME,

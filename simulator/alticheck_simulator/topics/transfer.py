@@ -1,13 +1,13 @@
 """Fetching from and pushing to a provider's repository."""
 
 from alticheck_contract import arguments as a
-from alticheck_simulator.call import Call, Result
+from alticheck_simulator.engine.call import Call, Result
+from alticheck_simulator.engine.registry import tool
 from alticheck_simulator.git.hosting import Remote
 from alticheck_simulator.git.objects import Commit
 from alticheck_simulator.git.repository import HEADS, require_branches
-from alticheck_simulator.paths import require_branch
-from alticheck_simulator.refusals import Refusal
-from alticheck_simulator.registry import tool
+from alticheck_simulator.state.paths import require_branch
+from alticheck_simulator.state.refusals import Refusal
 from alticheck_simulator.topics.git import repository
 from alticheck_simulator.topics.providers import authorized_remotes, cut_page
 

@@ -1,18 +1,19 @@
 """One tool call on its way through the pipeline."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Literal
+from functools import cached_property
+from typing import Literal
 
+import jsonschema_rs
 import msgspec
 
-from alticheck_simulator.fitting import fit
-from alticheck_simulator.model import Authority, Connection, Project, User
-from alticheck_simulator.refusals import Json, Refusal
-
-if TYPE_CHECKING:
-    from alticheck_simulator.cloud import Cloud
-    from alticheck_simulator.registry import ServedTool
+from alticheck_contract import Tool
+from alticheck_contract.arguments import Schema
+from alticheck_simulator.engine.fitting import fit
+from alticheck_simulator.state.cloud_state import CloudState
+from alticheck_simulator.state.model import Authority, Connection, Project, User
+from alticheck_simulator.state.refusals import Json, Refusal
 
 Result = Json
 
@@ -24,18 +25,37 @@ Delivery = Literal[
 ]
 
 
+@dataclass(frozen=True)
+class ServedTool:
+    """A tool as one Cloud serves it. `Cloud.replace_tool` swaps in a changed copy."""
+
+    contract: Tool
+    run: Callable[["Call"], Result]
+    advertised_schema: Schema
+    enforced_schema: Schema
+    output_schema: Schema
+    needs: Authority
+    while_deleting: bool
+
+    @cached_property
+    def validator(self) -> jsonschema_rs.Validator:
+        return jsonschema_rs.validator_for(self.enforced_schema)
+
+
 @dataclass(eq=False)
 class Call:
     """The stages set `connection`, `tool`, `project` and `generation`, so a handler can rely on those it needs."""
 
-    cloud: "Cloud"
+    cloud: CloudState
+    tools: Mapping[str, ServedTool] = field(repr=False)
+    """Those that the Cloud serves, by full name."""
     token: str | None
     name: str
     arguments: Json
 
     journaled_arguments: msgspec.Raw = field(init=False, repr=False)
     connection: Connection = field(init=False, repr=False)
-    tool: "ServedTool" = field(init=False, repr=False)
+    tool: ServedTool = field(init=False, repr=False)
     project: Project = field(init=False, repr=False)
     generation: int = field(init=False, repr=False)
     """The generation that the final check expects."""

@@ -5,7 +5,7 @@ from hashlib import sha256
 
 import msgspec
 
-from alticheck_simulator.refusals import Json
+from alticheck_simulator.state.refusals import Json
 
 PROVIDERS = ("anthropic", "google", "openai")
 TOKEN_BYTES = 4

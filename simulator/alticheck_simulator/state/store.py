@@ -7,8 +7,8 @@ from functools import lru_cache
 from hashlib import sha256
 
 from alticheck_contract import limits
-from alticheck_simulator.paths import parents, require_path
-from alticheck_simulator.refusals import Refusal
+from alticheck_simulator.state.paths import parents, require_path
+from alticheck_simulator.state.refusals import Refusal
 
 _ANALYSIS_RESULT = re.compile(r"evolve/analysis/results/([^/]*)\.json")
 _GDS_SUFFIXES = (".gds", ".gds2", ".gdsii")

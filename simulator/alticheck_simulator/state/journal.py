@@ -8,8 +8,7 @@ from typing import Any, BinaryIO
 import msgspec
 
 from alticheck_contract import limits
-from alticheck_simulator.call import Call
-from alticheck_simulator.refusals import Json
+from alticheck_simulator.state.refusals import Json
 
 FORMAT = 1
 KEPT_BYTES = 32 * limits.MIB
@@ -36,22 +35,6 @@ class Journal:
         self._bytes += len(line)
         while self._bytes > KEPT_BYTES:
             self._bytes -= len(self._lines.popleft())
-
-    def record_call(self, call: Call, arguments: msgspec.Raw) -> None:
-        known = call.authenticated
-        self.record(
-            "call",
-            call.now,
-            connectionId=call.connection.id if known else None,
-            userId=call.user.id if known else None,
-            tool=call.name,
-            arguments=arguments,
-            result=call.result,
-            error=call.refusal and {**call.refusal.describe(), "status": call.refusal.status},
-            applied=call.applied,
-            delivery=call.delivery,
-            faults=call.faults,
-        )
 
     def entries(self, after: int = 0) -> list[Json]:
         """The kept entries whose sequence number is above `after`."""

@@ -1,45 +1,19 @@
 """What a topic module declares: tools, and hooks into the Cloud's life."""
 
 import inspect
-import pkgutil
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from functools import cache, cached_property
-from importlib import import_module
-from typing import TYPE_CHECKING, Any, Generic, ParamSpec, TypeVar
+from typing import Any, TypeVar
 
-import jsonschema_rs
-
-from alticheck_contract import Tool, tool_named
+from alticheck_contract import tool_named
 from alticheck_contract.arguments import WORKSPACE, Schema, record
-from alticheck_simulator.call import Call, Result
-from alticheck_simulator.model import Authority, Project
-from alticheck_simulator.refusals import Json
-
-if TYPE_CHECKING:
-    from alticheck_simulator.cloud import Cloud
+from alticheck_simulator.engine.call import Call, Result, ServedTool
+from alticheck_simulator.state.cloud_state import CloudState
+from alticheck_simulator.state.hooks import Hook
+from alticheck_simulator.state.model import Authority, Project
+from alticheck_simulator.state.refusals import Json
 
 Handler = TypeVar("Handler", bound=Callable[..., Result])
-Parameters = ParamSpec("Parameters")
-Answer = TypeVar("Answer")
-
-
-@dataclass(frozen=True)
-class ServedTool:
-    """A tool as one Cloud serves it. `Cloud.replace_tool` swaps in a changed copy."""
-
-    contract: Tool
-    run: Callable[[Call], Result]
-    advertised_schema: Schema
-    enforced_schema: Schema
-    output_schema: Schema
-    needs: Authority
-    while_deleting: bool
-
-    @cached_property
-    def validator(self) -> jsonschema_rs.Validator:
-        return jsonschema_rs.validator_for(self.enforced_schema)
 
 
 DECLARED_TOOLS: dict[str, ServedTool] = {}
@@ -88,33 +62,9 @@ def _whole(value: Any) -> Any:
     return int(value) if type(value) is float and value.is_integer() else value
 
 
-class Hook(Generic[Parameters, Answer]):
-    """A decorator that collects functions, to be run in the order of their modules' names."""
-
-    def __init__(self) -> None:
-        self._functions: list[Callable[Parameters, Answer]] = []
-
-    def __call__(self, function: Callable[Parameters, Answer]) -> Callable[Parameters, Answer]:
-        self._functions.append(function)
-        self._functions.sort(key=lambda each: each.__module__)
-        return function
-
-    def run(self, *args: Parameters.args, **kwargs: Parameters.kwargs) -> list[Answer]:
-        return [function(*args, **kwargs) for function in self._functions]
-
-
-seeds: "Hook[[Cloud], None]" = Hook()
+seeds: Hook[[CloudState], None] = Hook()
 """Adds a topic's part to the default world."""
-on_generation_rise: "Hook[[Cloud, Project], None]" = Hook()
-on_deletion: "Hook[[Cloud, Project], None]" = Hook()
+on_deletion: Hook[[CloudState, Project], None] = Hook()
 """Runs when a project's deletion is accepted."""
-describes_token: "Hook[[Cloud, str], Json]" = Hook()
+describes_token: Hook[[CloudState, str], Json] = Hook()
 """Adds fields to the reply of the `connections` control."""
-
-
-@cache
-def discover(package: str) -> None:
-    """Import each module of one of the simulator's packages, so that its decorators run."""
-    parent = import_module(f"{__package__}.{package}")
-    for module in pkgutil.iter_modules(parent.__path__):
-        import_module(f"{parent.__name__}.{module.name}")

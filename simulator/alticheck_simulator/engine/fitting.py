@@ -8,7 +8,7 @@ from zlib import crc32
 
 import msgspec
 
-from alticheck_simulator.refusals import Json, Refusal
+from alticheck_simulator.state.refusals import Json, Refusal
 
 Position = TypeVar("Position", int, str)
 

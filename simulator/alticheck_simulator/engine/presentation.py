@@ -4,11 +4,10 @@ from dataclasses import dataclass, field
 
 import msgspec
 
-from alticheck_simulator.call import Call, Result
-from alticheck_simulator.choices import Choices
-from alticheck_simulator.fitting import fits, make_cursor, next_offset, read_cursor
-from alticheck_simulator.refusals import UNKNOWN_TOOL, Json, Refusal
-from alticheck_simulator.registry import ServedTool
+from alticheck_simulator.engine.call import Call, Result, ServedTool
+from alticheck_simulator.engine.fitting import fits, make_cursor, next_offset, read_cursor
+from alticheck_simulator.state.choices import Choices
+from alticheck_simulator.state.refusals import UNKNOWN_TOOL, Json, Refusal
 
 INVALID_PARAMS = -32602
 INTERNAL_ERROR = -32603

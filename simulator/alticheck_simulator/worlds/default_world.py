@@ -3,15 +3,14 @@
 from functools import lru_cache, partial
 from typing import TYPE_CHECKING
 
-from alticheck_simulator.model import Details, OrganizationRole, Profile, User
-from alticheck_simulator.registry import seeds
-from alticheck_simulator.store import File, Files
-from alticheck_simulator.world import World
+from alticheck_simulator.engine.registry import seeds
+from alticheck_simulator.state.cloud_state import CloudState
+from alticheck_simulator.state.model import Details, OrganizationRole, Profile, User
+from alticheck_simulator.state.store import File, Files
+from alticheck_simulator.state.world import World
 
 if TYPE_CHECKING:
     from faker import Faker
-
-    from alticheck_simulator.cloud import Cloud
 
 PROJECTS = 60
 USERS = 70
@@ -47,7 +46,7 @@ _GDS = bytes.fromhex(
 )
 
 
-def default_world(cloud: "Cloud") -> None:
+def default_world(cloud: CloudState) -> None:
     world = cloud.world
     owner = _add_people(world)
     for index, user in enumerate(world.users.values()):

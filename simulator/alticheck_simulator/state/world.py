@@ -9,9 +9,9 @@ from typing import TypeVar
 from uuid import UUID
 
 from alticheck_contract import SCOPES
-from alticheck_simulator.clock import Clock, timestamp
-from alticheck_simulator.model import Connection, Organization, OrganizationRole, Project, Stateful, User
-from alticheck_simulator.refusals import ControlError
+from alticheck_simulator.state.clock import Clock, timestamp
+from alticheck_simulator.state.model import Connection, Organization, OrganizationRole, Project, Stateful, User
+from alticheck_simulator.state.refusals import ControlError
 
 Thing = TypeVar("Thing")
 

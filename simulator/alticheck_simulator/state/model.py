@@ -6,8 +6,8 @@ from enum import IntEnum
 from functools import cached_property
 from typing import Literal, TypeVar, cast
 
-from alticheck_simulator.refusals import storage_full
-from alticheck_simulator.store import Files
+from alticheck_simulator.state.refusals import storage_full
+from alticheck_simulator.state.store import Files
 
 State = TypeVar("State")
 

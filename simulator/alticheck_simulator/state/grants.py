@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, field
 
-from alticheck_simulator.model import Connection
-from alticheck_simulator.world import World
+from alticheck_simulator.state.model import Connection
+from alticheck_simulator.state.world import World
 
 CONTROL_CLIENT = "alticheck-control"
 """The public OAuth client of the connections that the control API makes."""

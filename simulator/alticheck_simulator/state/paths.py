@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from alticheck_simulator.refusals import Refusal
+from alticheck_simulator.state.refusals import Refusal
 
 PATH_BYTES = 1024
 SEGMENT_BYTES = 255

@@ -8,8 +8,8 @@ from hashlib import shake_256
 import msgspec
 
 from alticheck_contract import limits
-from alticheck_simulator.refusals import Json, Refusal
-from alticheck_simulator.store import File, Files
+from alticheck_simulator.state.refusals import Json, Refusal
+from alticheck_simulator.state.store import File, Files
 
 SOURCE_SUFFIXES = (".sv", ".v", ".svh", ".vh")
 STIMULUS_BYTES = 40_000

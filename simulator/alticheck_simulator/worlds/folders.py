@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from alticheck_contract import limits
-from alticheck_simulator.paths import require_path
-from alticheck_simulator.refusals import Refusal
-from alticheck_simulator.store import File, require_storable
+from alticheck_simulator.state.paths import require_path
+from alticheck_simulator.state.refusals import Refusal
+from alticheck_simulator.state.store import File, require_storable
 
 FOLDER_FILES = 20_000
 FOLDER_BYTES = 256 * limits.MIB

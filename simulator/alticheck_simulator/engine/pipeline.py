@@ -4,11 +4,19 @@ import logging
 from collections.abc import Callable
 
 from alticheck_contract import SCOPE_PREFIX, codes, limits
-from alticheck_simulator.call import Call
-from alticheck_simulator.faults import Point
-from alticheck_simulator.fitting import fits
-from alticheck_simulator.model import Authority
-from alticheck_simulator.refusals import UNKNOWN_TOOL, Billed, Dropped, Refusal, invalid, rate_limited, unauthenticated
+from alticheck_simulator.engine.call import Call
+from alticheck_simulator.engine.faults import Faults, Point
+from alticheck_simulator.engine.fitting import fits
+from alticheck_simulator.state.model import Authority
+from alticheck_simulator.state.refusals import (
+    UNKNOWN_TOOL,
+    Billed,
+    Dropped,
+    Refusal,
+    invalid,
+    rate_limited,
+    unauthenticated,
+)
 
 Stage = Callable[[Call], None]
 
@@ -23,9 +31,9 @@ def authenticate(call: Call) -> None:
 
 
 def find_tool(call: Call) -> None:
-    if call.name not in call.cloud.tools:
+    if call.name not in call.tools:
         raise Refusal(UNKNOWN_TOOL, f"There is no tool {call.name[:100]!r}.")
-    call.tool = call.cloud.tools[call.name]
+    call.tool = call.tools[call.name]
 
 
 def check_availability(call: Call) -> None:
@@ -140,7 +148,7 @@ def check_size(call: Call) -> None:
 
 
 def _fault_point(point: Point) -> Stage:
-    return lambda call: call.cloud.faults.fire(point, call)
+    return lambda call: call.cloud.world.state(Faults).fire(point, call)
 
 
 STAGES: dict[str, Stage] = {

@@ -9,11 +9,11 @@ import msgspec
 from msgspec import Meta
 
 from alticheck_contract import PREFIX, TOOLS, limits
-from alticheck_simulator.call import Call
-from alticheck_simulator.model import Connection, NdaState, Project
-from alticheck_simulator.paths import require_path
-from alticheck_simulator.refusals import Dropped, Refusal, rate_limited, storage_full
-from alticheck_simulator.store import File
+from alticheck_simulator.engine.call import Call
+from alticheck_simulator.state.model import Connection, NdaState, Project
+from alticheck_simulator.state.paths import require_path
+from alticheck_simulator.state.refusals import Dropped, Refusal, rate_limited, storage_full
+from alticheck_simulator.state.store import File
 
 Point = Literal["request", "before", "after", "reply"]
 Action = Literal[

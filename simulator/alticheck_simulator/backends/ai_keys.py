@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from alticheck_contract import limits
-from alticheck_simulator.ai_provider import PROVIDERS
-from alticheck_simulator.cloud import Cloud
-from alticheck_simulator.model import User
-from alticheck_simulator.refusals import Refusal
+from alticheck_simulator.backends.ai_provider import PROVIDERS
+from alticheck_simulator.state.cloud_state import CloudState
+from alticheck_simulator.state.model import User
+from alticheck_simulator.state.refusals import Refusal
 
 SETUP_PATH = "/ai/setup/"
 KEPT_SETUPS = 256
@@ -69,7 +69,7 @@ def slot_of(user: User, provider: str) -> Slot:
     raise Refusal("AI_UNKNOWN_PROVIDER", f"The providers are {', '.join(PROVIDERS)}.")
 
 
-def begin_setup(cloud: Cloud, user: User, provider: str, expected_generation: int) -> Setup:
+def begin_setup(cloud: CloudState, user: User, provider: str, expected_generation: int) -> Setup:
     setups, own = cloud.world.state(Setups), user.state(Keys).transactions
     setup = Setup(cloud.world.new_id(), user, provider, expected_generation, cloud.clock.now + limits.AI_SETUP_SECONDS)
     setups[setup.transaction] = setup
@@ -79,7 +79,7 @@ def begin_setup(cloud: Cloud, user: User, provider: str, expected_generation: in
     return setup
 
 
-def pending_setup(cloud: Cloud, transaction: str) -> Setup:
+def pending_setup(cloud: CloudState, transaction: str) -> Setup:
     """The setup behind a link that still works. A refusal's status is the form's."""
     setup = cloud.world.state(Setups).get(transaction)
     if setup is None:
@@ -89,7 +89,7 @@ def pending_setup(cloud: Cloud, transaction: str) -> Setup:
     return setup
 
 
-def submit_form(cloud: Cloud, transaction: str, user: User | None, key: str) -> None:
+def submit_form(cloud: CloudState, transaction: str, user: User | None, key: str) -> None:
     """Save the key that the signed-in user sent. A wrong user or a malformed key leaves the link usable."""
     cloud.journal.record("key-form", cloud.clock.now, userId=user and user.id)
     setup = pending_setup(cloud, transaction)

@@ -10,8 +10,8 @@ from urllib.parse import parse_qsl, unquote
 import msgspec
 
 from alticheck_simulator.cloud import Cloud
-from alticheck_simulator.refusals import ControlError, Json, Refusal
-from alticheck_simulator.registry import discover
+from alticheck_simulator.state.hooks import discover
+from alticheck_simulator.state.refusals import ControlError, Json, Refusal
 
 Handler = TypeVar("Handler", bound=Callable[..., Any])
 

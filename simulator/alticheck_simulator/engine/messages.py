@@ -6,9 +6,9 @@ from itertools import islice
 
 import msgspec
 
-from alticheck_simulator.fitting import depth_exceeds
-from alticheck_simulator.presentation import Reply, protocol_error
-from alticheck_simulator.refusals import Json
+from alticheck_simulator.engine.fitting import depth_exceeds
+from alticheck_simulator.engine.presentation import Reply, protocol_error
+from alticheck_simulator.state.refusals import Json
 
 SERVER_INFO = {"name": "alticheck-simulator", "version": "1.1.1"}
 META = "io.modelcontextprotocol/"

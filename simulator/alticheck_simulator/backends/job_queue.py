@@ -4,10 +4,10 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Literal
 
-from alticheck_simulator.cloud import Cloud
-from alticheck_simulator.model import Project
-from alticheck_simulator.refusals import Json, Refusal
-from alticheck_simulator.registry import on_deletion
+from alticheck_simulator.engine.registry import on_deletion
+from alticheck_simulator.state.cloud_state import CloudState
+from alticheck_simulator.state.model import Project
+from alticheck_simulator.state.refusals import Json, Refusal
 
 State = Literal["queued", "running", "succeeded", "cancelled"]
 Progress = Literal["none", "pending", "done"]
@@ -90,7 +90,7 @@ class Queue:
         self.estimates.pop(oldest.estimate.id, None)  # so that a late repeat of its submit cannot charge again
 
 
-def start(cloud: Cloud, project: Project, job: Job) -> None:
+def start(cloud: CloudState, project: Project, job: Job) -> None:
     queue, billing = project.state(Queue), project.organization.state(Billing)
     if billing.credits < job.offer.credits:
         raise Refusal("INSUFFICIENT_CREDIT", "The organization has too little credit for that offer.")
@@ -108,7 +108,7 @@ def start(cloud: Cloud, project: Project, job: Job) -> None:
     cloud.transition(QUEUE_SECONDS, run)
 
 
-def request_cancellation(cloud: Cloud, project: Project, job: Job) -> None:
+def request_cancellation(cloud: CloudState, project: Project, job: Job) -> None:
     """The job goes on meanwhile, and may complete first."""
     job.cancellation_requested = True
     if not job.ended:
@@ -116,7 +116,7 @@ def request_cancellation(cloud: Cloud, project: Project, job: Job) -> None:
         cloud.transition(CANCEL_SECONDS, partial(_end, cloud, project, job, "cancelled"))
 
 
-def hold(cloud: Cloud, project: Project, held: bool) -> None:
+def hold(cloud: CloudState, project: Project, held: bool) -> None:
     queue = project.state(Queue)
     queue.held = held
     for job in queue.jobs.values():
@@ -125,18 +125,18 @@ def hold(cloud: Cloud, project: Project, held: bool) -> None:
 
 
 @on_deletion
-def cancel_all(cloud: Cloud, project: Project) -> None:
+def cancel_all(cloud: CloudState, project: Project) -> None:
     for job in project.state(Queue).jobs.values():
         _end(cloud, project, job, "cancelled")
 
 
-def _complete(cloud: Cloud, project: Project, job: Job) -> None:
+def _complete(cloud: CloudState, project: Project, job: Job) -> None:
     job.overdue = project.state(Queue).held
     if not job.overdue:
         _end(cloud, project, job, "succeeded")
 
 
-def _end(cloud: Cloud, project: Project, job: Job, state: State) -> None:
+def _end(cloud: CloudState, project: Project, job: Job, state: State) -> None:
     if job.ended:
         return
     job.state = state

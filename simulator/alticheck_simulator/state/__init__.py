@@ -1,0 +1,1 @@
+"""What one Cloud holds: its clock, choices, people, projects, files and journal."""
