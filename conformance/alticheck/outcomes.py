@@ -3,6 +3,14 @@
 from alticheck_contract import Tool
 
 
+class Unequal(AssertionError):
+    """A failed `assert got == expected`, for the harness's own modules, whose assertions pytest does not rewrite."""
+
+    def __init__(self, message: str, *, got: object, expected: object) -> None:
+        super().__init__(message)
+        self.comparison = ("==", got, expected)
+
+
 class Violation(AssertionError):
     """A tool broke a clause. This fails a check of that tool, and blocks a check that only used it."""
 
@@ -15,7 +23,7 @@ class Violation(AssertionError):
 
 
 class Finding(Violation):
-    """A violation that a state machine met after some steps, and then tried to meet again after fewer."""
+    """A violation that a state machine found, and then tried to reproduce in fewer steps."""
 
     def __init__(self, violation: Violation, steps: int, steps_at_first: int, *, reproduced: bool) -> None:
         super().__init__(violation.tool, violation.clause, expected=violation.expected, got=violation.got)

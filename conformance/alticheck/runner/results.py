@@ -1,6 +1,5 @@
 """From how a check ended to its result."""
 
-import re
 import shlex
 import time
 import traceback
@@ -14,8 +13,9 @@ from alticheck.calls.disclosure import Disclosure
 from alticheck.calls.guard import permission_for
 from alticheck.calls.record import Event, Record
 from alticheck.calls.reply import Reply
-from alticheck.outcomes import Blocked, Crashed, CutShort, Finding, NoFixture, StartOver, Untested, Violation
+from alticheck.outcomes import Blocked, Crashed, CutShort, Finding, NoFixture, StartOver, Unequal, Untested, Violation
 from alticheck.resources.session import Session
+from alticheck.runner.assertions import assertion_of
 from alticheck.runner.cases import AUDIT_PREFIX, Case, TooShallow
 from alticheck.selection import Subject
 from alticheck_contract import CLAUSES, TOOLS, Tool
@@ -24,7 +24,7 @@ from alticheck_reports.model import Check, Step
 _TRANSCRIPT_STEPS = 12
 _EXAMPLE_STEPS = 40
 _OPERATORS = {"==": "", "is": "", "!=": "not ", "is not": "not ", "<=": "at most ", ">=": "at least ", "in": "one of "}
-_PROPERTIES = {".refused": "a refusal", ".ok": "a successful result"}
+_PROPERTIES = {"refused": "a refusal", "ok": "a successful result"}
 _LACKS: dict[type[Untested], Literal["fixture", "bound", "depth"]] = {
     NoFixture: "fixture",
     CutShort: "bound",
@@ -86,7 +86,8 @@ def _symptom(check: Check, error: BaseException, replies: list[Reply]) -> str:
         return "crash"
     if last is None or not last.succeeded:
         return "refusal" if last and last.refused else ""
-    return "acceptance" if f"{last!r}.refused" in str(error) else "result"
+    assertion = assertion_of(error)
+    return "acceptance" if "refused" in assertion.attributes and last in assertion.replies else "result"
 
 
 def _explain(session: Session, check: Check, case: Case, subject: Subject, error: BaseException) -> None:
@@ -127,22 +128,19 @@ def _expected_and_got(error: BaseException, record: Record, last: Reply | None, 
         return show.line(error.expected), show.line(error.got)
     if isinstance(error, Crashed):
         return "a result or a refusal", _got(last, show) if last else show.line(str(error))
-    stated, source = re.split(r"(?:^|\n)assert ", f"{error}\nassert ", maxsplit=1)
+    assertion = assertion_of(error)
+    stated = show.line(assertion.message)
     private = any(reply.private and reply.succeeded and reply.tool.guarded for reply in record.replies)
     private = private or (last is not None and last.private)
-    if record.comparison:
-        operator, left, right = record.comparison
+    if comparison := error.comparison if isinstance(error, Unequal) else record.comparison:
+        operator, left, right = comparison
         got, wanted = _operands(left, right, private, show)
         if last and last.dialect.last_read[1] is left:
             got = f"{got} as `{last.dialect.last_read[0]}`"
-        return show.line(stated) or f"{_OPERATORS.get(operator, f'{operator} ')}{wanted}", got
-    implied = next((words for name, words in _PROPERTIES.items() if f">{name}" in source), "what the clause says")
-    subject = _reply_named_in(source, record) or last
-    return show.line(stated) or implied, _got(subject, show) if subject else "otherwise"
-
-
-def _reply_named_in(source: str, record: Record) -> Reply | None:
-    return next((reply for reply in reversed(record.replies) if repr(reply) in source), None)
+        return stated or f"{_OPERATORS.get(operator, f'{operator} ')}{wanted}", got
+    implied = (words for name, words in _PROPERTIES.items() if assertion.replies and name in assertion.attributes)
+    subject = next((reply for reply in reversed(record.replies) if reply in assertion.replies), last)
+    return stated or next(implied, "what the clause says"), _got(subject, show) if subject else "otherwise"
 
 
 def _operands(left: object, right: object, private: bool, show: Disclosure) -> tuple[str, str]:
