@@ -1,7 +1,7 @@
 """What a run has made or changed on a server, written beforehand, so that a killed run can be cleaned up."""
 
 import os
-from collections import defaultdict
+from collections import Counter, defaultdict
 from pathlib import Path
 from typing import Literal
 
@@ -51,6 +51,8 @@ class Ledger:
         self._target = target
         self._by_project: defaultdict[str, list[Entry]] = defaultdict(list)
         self._settings: list[Entry] = []
+        self.refused_restores: Counter[str] = Counter()
+        """By project, how often the server would not put a setting back. This is not written to the file."""
         self.path = None if plan.embedded else plan.state_file("jsonl")
 
     def note(

@@ -26,6 +26,9 @@ Mode = Literal["normal", "large", "unauthorized", "limited", "raw", "abandon"]
 `unauthorized`: a 401. `limited`: a full account or an unverifiable NDA. `raw`: all of those, a rate limit and a
 gateway's answer. `abandon`: the reply is thrown away unread."""
 
+NOT_BY_A_TOOL = "control"
+"""In a project's `changes`: a change that the control API or the server itself made."""
+
 
 class CallPath:
     catalogue: Catalogue
@@ -46,7 +49,7 @@ class CallPath:
         self.ledger = Ledger(plan, self.secrets.redact(self.target.label))
         self.problems: list[str] = []
         self.changes: defaultdict[str, list[str]] = defaultdict(list)
-        """By project id, the tools and controls that may have changed it, in order."""
+        """By project id, what may have changed it, in order: a tool's short name, or `NOT_BY_A_TOOL`."""
         self.change_count = 0
         """How many tool calls may have changed anything."""
         self._proven: set[str] = set()

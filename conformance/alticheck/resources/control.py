@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from alticheck.calls.guard import OutOfBounds
-from alticheck.calls.path import CallPath
+from alticheck.calls.path import NOT_BY_A_TOOL, CallPath
 from alticheck.errors import NoVerdict
 from alticheck.outcomes import Blocked, NoFixture
 from alticheck.targets.base import ConnectFailed
@@ -105,18 +105,13 @@ class Control:
         _, kind, subject, *_ = f"{path}/".split("/")
         if kind == "projects":
             guard.admit_project(subject)
-            self._note_change(subject, path.rpartition("/")[2], str(body.get("state", "")))
+            self._path.changes[subject.lower()].append(NOT_BY_A_TOOL)
         elif kind in ("users", "organizations", "repositories") and subject and subject not in guard.made:
             raise OutOfBounds(f"one of the {kind} that the run did not make")
         elif path == "/faults" and not (guard.owns(body.get("projectId")) or body.get("userId") in guard.made):
             raise OutOfBounds("other people's calls with a fault")
         elif not self._path.record.alone and (kind == "tools" or body.get("seconds", 0) > _HARMLESS_STEP_SECONDS):
             raise OutOfBounds("the whole server, from a check that does not run alone")
-
-    def _note_change(self, project_id: str, kind: str, detail: str = "") -> None:
-        """Whether other kinds raise the generation is learnt, as for tools."""
-        moves = kind in ("generation", "raise-generation")
-        self._path.changes[project_id.lower()].append("control" if moves else f"control {kind} {detail}")
 
     def advance(self, seconds: float) -> None:
         self.request("clock", "POST", "/clock", {"seconds": seconds})
@@ -173,7 +168,7 @@ class Control:
         try:
             yield fault
         finally:
-            self._note_change(str(fields.get("projectId")), action)
+            self._path.changes[str(fields.get("projectId")).lower()].append(NOT_BY_A_TOOL)
             self.undo(removal)
 
 

@@ -99,18 +99,12 @@ def _others(session: Session) -> Iterator[Node]:
     return (each for each in listed_projects(session.owner) if not each.mentions("alticheck-"))
 
 
-def _details_by_project(session: Session) -> dict[str, bool]:
-    """Whether they hint at an NDA."""
-    return {}
-
-
 def _details_hint_at_nda(project: Project) -> bool:
     """The details are exempt from the protection, and may say more than the list."""
-    hints = project.session.kept(_details_by_project)
-    if project.id not in hints and project.session.offers("workspaces.get"):
-        details = project.details()
-        hints[project.id] = _hints_at_nda(details) if details.succeeded else details.has_code(NDA_PROTECTED)
-    return hints.get(project.id, False)
+    if not project.session.offers("workspaces.get"):
+        return False
+    details = project.details()
+    return _hints_at_nda(details) if details.succeeded else details.has_code(NDA_PROTECTED)
 
 
 def _hints_at_nda(metadata: Node) -> bool:

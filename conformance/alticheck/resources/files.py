@@ -15,7 +15,6 @@ from alticheck.outcomes import Blocked, Violation
 from alticheck.resources.projects import NEXT_CURSOR, ProjectHandle
 from alticheck.resources.session import Connection
 from alticheck.text import from_base64, to_base64, utf16_join
-from alticheck_contract import Tool
 
 _NO_CHUNK = ("*version*", "*encoding*", "*path*", "*id", "*hash*", "sha*", "*type", "*at", "*name", "status", "kind")
 
@@ -30,17 +29,6 @@ READ_MANIFEST = stated("manifestVersion", "read.snapshot", kinds.text)
 NEXT_OFFSET = stated("nextOffset", "read.continuation", kinds.optional(kinds.integer))
 NEW_VERSION = Field("version", kinds.text)
 NEW_MANIFEST = Field("manifest", kinds.text)
-
-_APART_FROM_FILES = (
-    "project",
-    "workspace.settings.",
-    "workspace.diagnostics.",
-    "workspace.jobs.",
-    "workspace.activity",
-    *(f"workspace.git.{each}" for each in ("stage", "unstage", "commit")),
-    *(f"control {each}" for each in ("nda", "members", "drop", "protect-nda", "unverify-nda", "rate-limit")),
-)
-"""How the names of the changes begin that hardly ever touch a file."""
 
 CURRENT: Any = object()
 """As a version: the current one."""
@@ -63,10 +51,6 @@ class _Known:
     """By path; None until it has been looked up."""
     openings: dict[str, bytes] = field(default_factory=dict)
     """How the content that was last sent to each path begins, for calibration."""
-    likely_changes: int = -1
-    likely_manifest: str = ""
-    likely_versions: dict[str, str] = field(default_factory=dict)
-    """The likely revisions serve only for the first attempt of a set-up change, which the server refuses if stale."""
 
 
 class Project(ProjectHandle):
@@ -75,13 +59,8 @@ class Project(ProjectHandle):
         self._known = _Known()
         self.idle_jobs: set[str] = set()
         """The ids of jobs that were seen to have ended, so that removal need not cancel them."""
-
-    def call(self, tool: Tool | str, arguments: Mapping[str, Any] | None = None, *, mode: Mode = "normal") -> Reply:
-        before = len(self.changes)
-        reply = super().call(tool, arguments, mode=mode)
-        if len(self.changes) > before and not reply.tool.short.startswith(_APART_FROM_FILES):
-            self._note_likely(reply, before)
-        return reply
+        self.prepared: object = None
+        """For a shared project: what its `prepare` function returned."""
 
     def new_path(self, like: str = "note.txt") -> str:
         """A path that does not exist yet, with the folder and suffix of `like`."""
@@ -99,9 +78,9 @@ class Project(ProjectHandle):
         listing = list(self.file_pages())
         paths = sorted(path for page in listing for path in self.paths_on(page))
         known, manifest = self._known, listing[0][LIST_MANIFEST]
-        unchanged = manifest == known.manifest and self._left_files_alone(known.changes)
+        unchanged = manifest == known.manifest and known.changes == len(self.changes)
         known.versions = {path: known.versions.get(path) if unchanged else None for path in paths}
-        self._note_manifest(manifest)
+        known.manifest, known.changes = manifest, len(self.changes)
         return manifest, paths
 
     def paths(self) -> list[str]:
@@ -211,8 +190,8 @@ class Project(ProjectHandle):
 
     def write(self, path: str, content: str | bytes) -> Saved:
         """Create or overwrite a file."""
-        reply = self.try_write(path, content, **self._likely_revisions(path))
-        if reply.refused:
+        reply = self.try_write(path, content)
+        if reply.refused:  # a terminal or a starting runtime may have changed a file since the last look
             self._known.changes = -1
             versions = self.versions_for(path)
             if any(reply.sent[name] != version for name, version in versions.items()):
@@ -230,9 +209,7 @@ class Project(ProjectHandle):
             self.write(path, content)
 
     def delete(self, path: str) -> None:
-        likely = self._likely_revisions(path)
-        reply = self.try_delete(path, **likely)
-        (self.try_delete(path) if reply.refused and likely else reply).require()
+        self.try_delete(path).require()
 
     def rename(self, path: str, to: str) -> None:
         self.try_rename(path, to).require()
@@ -248,41 +225,8 @@ class Project(ProjectHandle):
             reply.learn(NEW_VERSION, version)
             reply.learn(NEW_MANIFEST, manifest)
         known.versions[path] = version
-        known.likely_versions[path] = version
-        self._note_manifest(manifest)
+        known.manifest, known.changes = manifest, len(self.changes)
         return Saved(path, version, manifest)
-
-    def _note_manifest(self, manifest: str) -> None:
-        known = self._known
-        known.manifest = known.likely_manifest = manifest
-        known.changes = known.likely_changes = len(self.changes)
-
-    def _left_files_alone(self, since: int, until: int | None = None) -> bool:
-        return since >= 0 and all(each.startswith(_APART_FROM_FILES) for each in self.changes[since:until])
-
-    def _likely_revisions(self, path: str) -> dict[str, Any]:
-        known = self._known
-        if not self._left_files_alone(known.likely_changes):
-            self.snapshot()
-        version = known.versions.get(path) or known.likely_versions.get(path)
-        if version is None and path in known.versions:
-            return {}
-        return {"manifest": known.likely_manifest, "file_version": version if path in known.versions else None}
-
-    def _note_likely(self, change: Reply, changes_before: int) -> None:
-        """What a change returns may be under test, so it does not count as known."""
-        known, path = self._known, str(change.sent.get("path", change.sent.get("to")))
-        if change.tool.short == "workspace.search.replace":
-            known.likely_versions.clear()
-        known.likely_versions.pop(path, None)
-        if not (change.succeeded and change.knows(NEW_VERSION) and change.knows(NEW_MANIFEST)):
-            return
-        version, manifest = change.get(NEW_VERSION), change.get(NEW_MANIFEST)
-        if version and manifest:
-            known.likely_versions[path] = version
-            if path in known.versions and self._left_files_alone(known.likely_changes, changes_before):
-                known.versions[path] = None
-                known.likely_manifest, known.likely_changes = manifest, changes_before + 1
 
     def _look(self, tool: str, arguments: dict[str, Any]) -> Reply:
         return self.home.call(tool, {"projectId": self.id, **arguments})

@@ -1,8 +1,7 @@
 """Shared projects that come with what their preparation made."""
 
 from collections.abc import Callable
-from functools import cache
-from typing import Any, TypeVar
+from typing import TypeVar, cast
 
 from alticheck.resources.files import Project
 from alticheck.resources.scratch import Scratch
@@ -13,18 +12,4 @@ T = TypeVar("T")
 
 def prepared(session: Session, prepare: Callable[[Project], T]) -> T:
     """What `prepare` returned for its shared project."""
-    project = session.kept(Scratch).shared(_keeping(prepare))
-    made: T = session.kept(_made)[prepare, project.id]
-    return made
-
-
-def _made(session: Session) -> dict[tuple[object, str], Any]:
-    return {}
-
-
-@cache
-def _keeping(prepare: Callable[[Project], object]) -> Callable[[Project], None]:
-    def keep(project: Project) -> None:
-        project.session.kept(_made)[prepare, project.id] = prepare(project)
-
-    return keep
+    return cast("T", session.kept(Scratch).shared(prepare).prepared)

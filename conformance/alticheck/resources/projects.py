@@ -13,10 +13,12 @@ from alticheck.calls.reply import Reply
 from alticheck.dialect import Field, Node, kinds, stated
 from alticheck.dialect.fields import Path, is_named, walk
 from alticheck.outcomes import Violation
-from alticheck.resources.session import Connection, Session
-from alticheck_contract import Tool, tool_named
+from alticheck.resources.session import Connection
+from alticheck_contract import TOOLS, Tool, tool_named
 
-_LIFECYCLE = "workspace.runtime."
+LIFECYCLE = frozenset(tool.short for tool in TOOLS.values() if tool.topic == "runtime" and tool.changes)
+"""The tools that start or stop a runtime. Their effects may come long after their reply."""
+
 _OTHER_IDS = ("*org*", "org*.id", "*owner*", "owner.id", "*account*", "*user*", "*operation*", "*request*", "*by")
 
 _DELETION = re.compile(r"delet|remov|purg|destr|eras|trash|tombston|tear.?down", re.I)
@@ -65,11 +67,6 @@ def id_of(entry: Node, connection: Connection) -> str:
     return str(entry[PROJECT_ID])
 
 
-def _steady_tools(session: Session) -> set[str]:
-    """The changing tools that were seen to leave the generation alone."""
-    return set()
-
-
 @dataclass
 class _Generation:
     value: int | None = None
@@ -97,6 +94,10 @@ class ProjectHandle:
     def changes(self) -> list[str]:
         return self.session.changes[self.id.lower()]
 
+    @property
+    def last_lifecycle_call(self) -> str | None:
+        return next((each for each in reversed(self.changes) if each in LIFECYCLE), None)
+
     def call(self, tool: Tool | str, arguments: Mapping[str, Any] | None = None, *, mode: Mode = "normal") -> Reply:
         tool = tool_named(tool) if isinstance(tool, str) else tool
         filled = {"projectId": self.id, **(arguments or {})}
@@ -105,11 +106,7 @@ class ProjectHandle:
         generation = self.generation if mode == "normal" else self.current_generation()
         before = len(self.changes)
         reply = self.connection.call(tool, {**filled, "generation": generation}, mode=mode, generation_is_current=True)
-        if mode != "normal":
-            return reply
-        if reply.succeeded and self._may_have_moved(before):
-            self._confirm(before)
-        elif reply.refused and self._has_moved_from(generation, before, reply):
+        if mode == "normal" and reply.refused and self._has_moved_from(generation, before, reply):
             # What raises a generation is open, and a refusal for a stale one would prove nothing.
             return self.connection.call(tool, {**filled, "generation": self.generation}, generation_is_current=True)
         return reply
@@ -141,33 +138,23 @@ class ProjectHandle:
 
     def current_generation(self) -> int:
         """The generation, read again if anything since the last look could have raised it."""
-        if self._generation.value is None or self._may_have_moved(len(self.changes)):
+        if self._generation.value is None or self._generation.confirmed_after < len(self.changes):
             self.reread_generation()
         assert self._generation.value is not None
         return self._generation.value
 
     def reread_generation(self, *, settled: bool = False) -> None:
         """A lifecycle call can raise the generation later on, until the runtime has `settled`."""
-        before, self._generation.value = self._generation.value, self._locate_generation(self.details().require())
-        if before == self._generation.value:
-            self._confirm(len(self.changes))
-        if settled or not any(each.startswith(_LIFECYCLE) for each in self.changes[self._generation.confirmed_after :]):
+        self._generation.value = self._locate_generation(self.details().require())
+        if settled or LIFECYCLE.isdisjoint(self.changes[self._generation.confirmed_after :]):
             self._generation.confirmed_after = len(self.changes)
 
-    def _may_have_moved(self, changes: int) -> bool:
-        return not self.session.kept(_steady_tools).issuperset(self.changes[self._generation.confirmed_after : changes])
-
     def _has_moved_from(self, generation: int, changes: int, refusal: Reply) -> bool:
+        """`changes` is how many the project had before the refused call."""
         hinted = refusal.error is not None and "generation" in refusal.error.text.lower()
-        if hinted or self._may_have_moved(changes):
+        if hinted or self._generation.confirmed_after < changes:
             self.reread_generation()
         return self.generation != generation
-
-    def _confirm(self, changes: int) -> None:
-        """The generation is still the known one. Only slow changes and controls can still raise it."""
-        since = self.changes[self._generation.confirmed_after : changes]
-        quick = {each for each in since if each != "control" and not each.startswith(_LIFECYCLE)}
-        self.session.kept(_steady_tools).update(quick)
 
     def _locate_generation(self, details: Reply) -> int:
         candidates = details.candidates(GENERATION)

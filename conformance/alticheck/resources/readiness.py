@@ -8,7 +8,7 @@ from alticheck.calls.reply import Reply
 from alticheck.outcomes import Blocked, Untested
 from alticheck.resources.files import Project
 from alticheck.resources.removal import aside, until
-from alticheck.resources.runtime import GET, PROVISION, RESUME, STOP, ensure_running, look, witness
+from alticheck.resources.runtime import GET, PROVISION, ensure_running, look, witness
 from alticheck.resources.session import Session
 
 _NOT_READY = re.compile(
@@ -80,7 +80,7 @@ class SelfStarts:
             session.ledger.note("runtime", project.home.name, project.id)
 
     def _is_untouched(self, project: Project) -> bool:
-        return {PROVISION, RESUME, STOP, "projects.delete"}.isdisjoint(project.changes)
+        return project.last_lifecycle_call is None and "projects.delete" not in project.changes
 
     def _now(self) -> float:
         """Waits on a simulated clock count too."""
@@ -134,7 +134,7 @@ class Readiness:
             return bool(self._session.pace.poll(lambda: attempt().succeeded, what, seconds, set_up=True))
 
         said = first.error.text if first.error else ""
-        can_provision = self._session.offers("workspace.runtime.provision") and not self.needs_provisioning
+        can_provision = self._session.offers(PROVISION) and not self.needs_provisioning
         patience = None if _NOT_READY.search(said) and not can_provision else _GRACE_SECONDS
         if is_accepted_after("a new workspace", patience):
             return False

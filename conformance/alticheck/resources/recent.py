@@ -16,11 +16,11 @@ class Seen:
         self._changes = len(project.changes)
 
     def still_holds(self, unless: tuple[str, ...]) -> bool:
-        """`unless` are how the names of the changes begin that could have undone it."""
+        """`unless` names the changes that could have undone it."""
         session = self._project.session
         if session.plan.workers > 1 and session.control.has("clock"):
             return False  # other workers move the clock unseen
-        is_undone = any(each.startswith(unless) for each in self._project.changes[self._changes :])
+        is_undone = any(each in unless for each in self._project.changes[self._changes :])
         return not is_undone and _now(session) - self._at < _MOMENT_SECONDS
 
 

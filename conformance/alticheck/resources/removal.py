@@ -3,7 +3,6 @@
 import hashlib
 import json
 import uuid
-from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
@@ -14,7 +13,7 @@ from alticheck.dialect.fields import is_named, walk
 from alticheck.outcomes import Blocked, StartOver, Untested
 from alticheck.resources.files import Project
 from alticheck.resources.projects import id_of, is_gone, listed_projects
-from alticheck.resources.runtime import PROVISION, RESUME, STOP, look
+from alticheck.resources.runtime import STOP, look
 from alticheck.resources.session import Connection, Session
 
 MADE_USER = "user-"
@@ -85,19 +84,14 @@ def marked_ids(connection: Connection, text: str) -> list[str]:
 
 def remove(project: Project) -> bool:
     """One attempt, which never waits, to end the project's work and delete it. True once a deletion was accepted."""
-    session, ledger = project.session, project.session.ledger
+    ledger = project.session.ledger
     if ledger.about(project.id, "deleting") or ledger.about(project.id, "removed"):
         return True
     settings = [each for each in ledger.unrestored() if each.project == project.id.lower()]
     is_restored = all(restore(project, each) for each in settings)
     wind_down(project)
     # The settings can only be reached through a project, so it stays while another attempt may succeed.
-    return (is_restored or session.kept(_refusals)[project.id] >= _RESTORE_ATTEMPTS) and delete(project)
-
-
-def _refusals(session: Session) -> Counter[str]:
-    """By project, how often the server would not put a setting back."""
-    return Counter()
+    return (is_restored or ledger.refused_restores[project.id] >= _RESTORE_ATTEMPTS) and delete(project)
 
 
 def restore(project: Project, setting: Entry) -> bool:
@@ -108,7 +102,7 @@ def restore(project: Project, setting: Entry) -> bool:
         if reply.succeeded:
             session.ledger.note("restored", setting.caller, setting.project, patch=setting.patch)
             return True
-        session.kept(_refusals)[project.id] += 1
+        session.ledger.refused_restores[project.id] += 1
     return False
 
 
@@ -119,7 +113,7 @@ def wind_down(project: Project) -> None:
             reply = project.call("workspace.jobs.cancel", {"jobId": job})
             if reply.succeeded or reply.refused:
                 project.idle_jobs.add(job)
-    if _was_stopped(project):
+    if project.last_lifecycle_call == STOP:
         with suppress(*SETUP_ERRORS):  # a second stop might begin a slow one anew, but the first may have done nothing
             if look(project).plain_phase == "running":
                 stop(project)
@@ -130,10 +124,6 @@ def wind_down(project: Project) -> None:
 def uncancelled_jobs(project: Project) -> list[str]:
     sent = dict.fromkeys(each.job for each in project.session.ledger.about(project.id, "job"))
     return [job for job in sent if job not in project.idle_jobs]
-
-
-def _was_stopped(project: Project) -> bool:
-    return next((each for each in reversed(project.changes) if each in (PROVISION, RESUME, STOP)), None) == STOP
 
 
 def stop(project: Project) -> None:
@@ -149,6 +139,6 @@ def delete(project: Project) -> bool:
         if reply.refused and is_gone(project):
             project.session.ledger.note("deleting", project.home.name, project.id)
             return True
-        if not _was_stopped(project):  # it may have started by itself
+        if project.last_lifecycle_call != STOP:  # it may have started by itself
             stop(project)
     return False

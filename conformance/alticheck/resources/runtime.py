@@ -6,15 +6,16 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
+from alticheck.calls.path import NOT_BY_A_TOOL
 from alticheck.calls.reply import Reply
 from alticheck.dialect import Field, kinds
 from alticheck.dialect.fields import is_named, walk
 from alticheck.outcomes import Blocked, NoFixture, Untested, Violation
 from alticheck.resources.files import Project
-from alticheck.resources.recent import Seen
+from alticheck.resources.projects import LIFECYCLE
 from alticheck.resources.runtime_states import Phase, RuntimeState, places, sight_of
 from alticheck.resources.session import Session
-from alticheck_contract import Tool, tool_named
+from alticheck_contract import TOOLS, Tool, tool_named
 
 GET, STATUS = "workspace.runtime.get", "workspace.status"
 PROVISION, STOP, RESUME = "workspace.runtime.provision", "workspace.runtime.stop", "workspace.runtime.resume"
@@ -27,8 +28,8 @@ HANDLE = Field(
     never=("projectid", "project.id", "name", "*at", "state", "status", "*cursor"),
 )
 
-MAY_STOP = ("workspace.runtime.", "projects.", "control")
-"""How the names of the changes begin after which a runtime may no longer run."""
+MAY_STOP = (*LIFECYCLE, *(each.short for each in TOOLS.values() if each.topic == "projects"), NOT_BY_A_TOOL)
+"""The changes after which a runtime may no longer run."""
 
 _GRACE_SECONDS = 10.0
 _OF_ONE_RUN = (
@@ -45,7 +46,6 @@ class _History:
     """The latest that was made for each tool."""
     watched: int = 0
     """How many of the project's changes came before the runtime was last seen at rest."""
-    running: Seen | None = None
 
 
 class ObservedBehaviour:
@@ -56,8 +56,6 @@ class ObservedBehaviour:
         self.says_running = False
         """Whether it has a plain word for that."""
         self.resumable: set[RuntimeState] = set()
-        self.take_time: set[Phase] = set()
-        """The phases that a lifecycle call was seen not to bring about at once."""
         self.resumes_with: str | None = None
         """The tool whose operation id `resume` takes, or `GET` for the id that it shows."""
         self.raising_modes = ["graceful", "force"]
@@ -95,7 +93,7 @@ def phase_of(project: Project, sight: RuntimeState) -> Phase:
     if known := sight.plain_phase or phases.get(sight):
         return known
     is_new_word = not sight.looks_running and all(each.words[:1] != sight.words[:1] for each in phases)
-    if habits.says_running and sight.words and is_new_word and _last_lifecycle_call(project) == STOP:
+    if habits.says_running and sight.words and is_new_word and project.last_lifecycle_call == STOP:
         return "down"  # a terminal that opens now would be the fault of `terminal.open`
     if not (session.offers(OPEN) and session.offers(CLOSE)):
         return "running" if sight.looks_running else "down"
@@ -105,11 +103,7 @@ def phase_of(project: Project, sight: RuntimeState) -> Phase:
         if look(project) == sight or look(project, witness(session, GET)) == sight:  # it may have come up just now
             phases[sight] = "running"
         return "running"
-    return "running" if sight.looks_running and _last_lifecycle_call(project) in (PROVISION, RESUME) else "down"
-
-
-def _last_lifecycle_call(project: Project) -> str | None:
-    return next((each for each in reversed(project.changes) if each in (PROVISION, STOP, RESUME)), None)
+    return "running" if sight.looks_running and project.last_lifecycle_call in (PROVISION, RESUME) else "down"
 
 
 def phase(project: Project, via: str | None = None) -> Phase:
@@ -126,7 +120,7 @@ def handle_in(project: Project, opened: Reply) -> str:
 
 def _stopwatch(project: Project, wanted: Phase) -> Callable[[Phase], Phase]:
     """Given each phase that is seen after a lifecycle call, it notes how long that call took to show."""
-    pace, tool = project.session.pace, _last_lifecycle_call(project)
+    pace, tool = project.session.pace, project.last_lifecycle_call
     began, has_lagged, has_shown = pace.slept, False, False
 
     def see(now: Phase) -> Phase:
@@ -148,43 +142,30 @@ def reaches(
 
     A check that fails if it does not must say that this is no `set_up`, so that it always has its full patience.
     """
-    habits, pace = project.session.kept(ObservedBehaviour), project.session.pace
-    resumable, is_too_soon = habits.resumable, seen is not None or wanted in habits.take_time
+    resumable, pace = project.session.kept(ObservedBehaviour).resumable, project.session.pace
     see = _stopwatch(project, wanted)
 
     def arrival() -> RuntimeState | None:
-        nonlocal is_too_soon
-        if is_too_soon:
-            is_too_soon = False
-            return None
         sight = look(project, via)
-        if see(phase_of(project, sight)) == wanted:
-            return sight
-        habits.take_time.add(wanted)
-        return None
+        return sight if see(phase_of(project, sight)) == wanted else None
 
     def is_surely_stopped(sight: RuntimeState) -> bool:
         return sight.plain_phase == "down" or sight in resumable
 
     if seen is None or phase_of(project, seen) != wanted:
-        what = f"a runtime to be {wanted} after {_last_lifecycle_call(project)}, by {via or witness(project.session)}"
+        what = f"a runtime to be {wanted} after {project.last_lifecycle_call}, by {via or witness(project.session)}"
         seen = pace.poll(arrival, what, project.session.plan.settings.transition_seconds, set_up=set_up)
     if seen is None:
         return False
     if wanted == "down" and resumable and not is_surely_stopped(seen):  # other words may name a transition
         pace.poll(lambda: is_surely_stopped(look(project, via)), "a stop to end", _GRACE_SECONDS)
     note_rest(project)
-    _note_phase(project, wanted)
     return True
-
-
-def _note_phase(project: Project, now: Phase) -> None:
-    _history(project).running = Seen(project) if now == "running" else None
 
 
 def note_rest(project: Project) -> None:
     """No lifecycle call is under way any more."""
-    project.changes.append("control")  # a scaffold may have been laid down meanwhile
+    project.changes.append(NOT_BY_A_TOOL)  # a scaffold may have been laid down meanwhile
     project.reread_generation(settled=True)
     _history(project).watched = len(project.changes)
 
@@ -192,7 +173,7 @@ def note_rest(project: Project) -> None:
 def at_rest(project: Project, via: str | None = None) -> Phase:
     """The phase, once whatever lifecycle call was sent has run its course."""
     pace = project.session.pace
-    unwatched = [each for each in project.changes[_history(project).watched :] if each in (PROVISION, STOP, RESUME)]
+    unwatched = [each for each in project.changes[_history(project).watched :] if each in LIFECYCLE]
     if unwatched:
         wanted: Phase = "down" if unwatched[-1] == STOP else "running"
         see = _stopwatch(project, wanted)
@@ -205,7 +186,6 @@ def at_rest(project: Project, via: str | None = None) -> Phase:
         if begun and reaches(project, wanted, via, begun):
             return wanted
     elif (now := phase(project, via)) != "moving":
-        _note_phase(project, now)
         return now
     pace.wait(lambda: phase(project, via) != "moving", "the runtime to settle", needs=tool_named(GET))
     note_rest(project)
@@ -219,8 +199,7 @@ def ensure_running(project: Project, via: str | None = None) -> None:
         if PROVISION not in project.changes:
             project.do(PROVISION, new_operation(project, PROVISION))
         return
-    seen = _history(project).running
-    if (seen and seen.still_holds(unless=MAY_STOP)) or at_rest(project, via) == "running":
+    if at_rest(project, via) == "running":
         return
     reply = _start(project)
     if reply.refused and phase(project, via) != "down" and at_rest(project, via) == "running":
@@ -258,7 +237,7 @@ def try_provision(project: Project, arguments: dict[str, Any], *, set_up: bool =
 
 def ensure_stopped(project: Project, via: str | None = None, mode: str = "graceful") -> None:
     """Stop the runtime, unless that has been done, and wait until it has stopped."""
-    if _last_lifecycle_call(project) == STOP and at_rest(project, via) == "down":
+    if project.last_lifecycle_call == STOP and at_rest(project, via) == "down":
         return
     ensure_running(project)
     project.do(STOP, new_operation(project, STOP, mode))
@@ -271,7 +250,7 @@ def resume_ids(project: Project, *, in_doubt: bool = False) -> list[tuple[str, s
     made, known = _history(project).operation_ids, project.session.kept(ObservedBehaviour).resumes_with
     own = [(tool, made[tool]) for tool in (STOP, PROVISION) if tool in made]
     # An idle runtime stops under an id of the server's own.
-    stopped_by_call = _last_lifecycle_call(project) == STOP and not in_doubt
+    stopped_by_call = project.last_lifecycle_call == STOP and not in_doubt
     if stopped_by_call and (settled := [each for each in own if each[0] == known]):
         return settled
     shown = [
@@ -298,7 +277,7 @@ def try_resume(project: Project, *, set_up: bool = False) -> Reply:
 
 def _resume_once(project: Project, *, in_doubt: bool = False) -> Reply:
     habits = project.session.kept(ObservedBehaviour)
-    stopped_by_call = _last_lifecycle_call(project) == STOP
+    stopped_by_call = project.last_lifecycle_call == STOP
     sight = look(project) if habits.resumes_with is None else None
     for source, operation in resume_ids(project, in_doubt=in_doubt) or [(GET, str(uuid.uuid4()))]:
         reply = project.call(RESUME, {"operationId": operation})

@@ -10,32 +10,16 @@ from alticheck.resources.scratch import Scratch
 from alticheck.resources.session import Session
 
 
-def _stays_running(project: Project) -> None:
-    """Names a shared project of its own."""
-
-
-def _stays_stopped(project: Project) -> None:
-    """Names a shared project of its own."""
-
-
-def _starts_and_stops(project: Project) -> None:
-    """Names a shared project of its own."""
-
-
-def _awaits_provisioning(project: Project) -> None:
-    """Names a shared project of its own."""
-
-
 def running_project(session: Session) -> Project:
     session.guard.need("execute")
-    project = session.kept(Scratch).shared(_stays_running)
+    project = session.kept(Scratch).shared(name="running")
     ensure_running(project)
     return project
 
 
 def stopped_project(session: Session, via: str | None = None) -> Project:
     session.guard.need("execute")
-    project = session.kept(Scratch).shared(_stays_stopped)
+    project = session.kept(Scratch).shared(name="stopped")
     ensure_stopped(project, via)
     return project
 
@@ -43,17 +27,17 @@ def stopped_project(session: Session, via: str | None = None) -> Project:
 def cycling_project(session: Session) -> Project:
     """For checks that stop and resume it. It may be in either phase."""
     session.guard.need("execute")
-    return session.kept(Scratch).shared(_starts_and_stops)
+    return session.kept(Scratch).shared(name="cycling")
 
 
 def unprovisioned_project(session: Session, via: str | None = None) -> Project:
     """A project that was never sent a provision. On some servers its runtime runs even so."""
     scratch, readiness = session.kept(Scratch), session.kept(Readiness)
     scratch.shared()  # shows whether a workspace has to be provisioned to be usable
-    project = scratch.shared(_awaits_provisioning, bare=readiness.needs_provisioning)
+    project = scratch.shared(name="unprovisioned", bare=readiness.needs_provisioning)
     if PROVISION in project.changes:
         scratch.retire(project)
-        project = scratch.shared(_awaits_provisioning, bare=readiness.needs_provisioning)
+        project = scratch.shared(name="unprovisioned", bare=readiness.needs_provisioning)
     at_rest(project, via)
     return project
 

@@ -68,13 +68,15 @@ class Scratch:
         self._session.kept(Readiness).make_usable(project)
         return project
 
-    def shared(self, prepare: Callable[[Project], object] | None = None, *, bare: bool = False) -> Project:
-        """A project that later checks reuse, one per `prepare`, until a check that used it goes wrong."""
-        key = (prepare, self._session.owner.name)
+    def shared(
+        self, prepare: Callable[[Project], object] | None = None, *, name: str = "", bare: bool = False
+    ) -> Project:
+        """A project that later checks reuse, one per `prepare` or `name`, until a check that used it goes wrong."""
+        key = (name or prepare, self._session.owner.name)
         if key not in self._shared:
             project = self._disposable_fixture() or (self.bare() if bare else self.fresh())
             if prepare:
-                prepare(project)
+                project.prepared = prepare(project)
             self._shared[key] = project
         self._leased.add(key)
         return self._shared[key]
