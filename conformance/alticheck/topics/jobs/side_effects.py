@@ -7,9 +7,9 @@ from alticheck.outcomes import Blocked, NoFixture, Untested, Violation
 from alticheck.resources.files import Project
 from alticheck.resources.scratch import Scratch
 from alticheck.resources.session import Session
+from alticheck.topics.blame import Suspect, blame
 from alticheck.topics.jobs import driver as jobs
 from alticheck.topics.jobs.estimates import SUBMIT
-from alticheck_contract import tool_named
 
 
 def has_side_effect(project: Project, act: Callable[[Project], object], look: Callable[[Project], object]) -> bool:
@@ -53,14 +53,16 @@ def _time_a_job(session: Session) -> None:
             pace.note_start(SUBMIT, pace.slept - slept)
 
 
-def _writing_starts_jobs(session: Session) -> bool:
+def _starts_jobs(session: Session, tool: str) -> bool:
     return has_side_effect(session.kept(Scratch).fresh(), jobs.save_design, jobs_started)
 
 
 def blame_a_write(session: Session) -> None:
     """Before a job tool fails for a job that it did not start: saving the sources may have done so."""
-    if session.control.has("usage") and session.kept(_writing_starts_jobs):
-        raise Violation(tool_named("workspace.file.write"), "file.no-analysis", expected="no job", got="one")
+    if session.control.has("usage"):
+        blame(
+            session, [Suspect("workspace.file.write", "file.no-analysis", _starts_jobs)], expected="no job", got="one"
+        )
 
 
 def need_to_see_jobs(session: Session) -> None:

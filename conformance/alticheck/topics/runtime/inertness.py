@@ -5,6 +5,7 @@ Many reads share one watch. A trial of one read takes a new project, so it is ma
 
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any, Literal
 
 from alticheck.outcomes import Blocked, NoFixture, Untested, Violation
@@ -14,6 +15,7 @@ from alticheck.resources.runtime import CLOSE, GET, STATUS, STOP
 from alticheck.resources.runtime_projects import stopped_project, time_a_resume, unprovisioned_project
 from alticheck.resources.scratch import Scratch
 from alticheck.resources.session import Session
+from alticheck.topics.blame import Suspect, blame
 from alticheck.topics.terminals import driver as terminals
 from alticheck_contract import CLAUSES, tool_named
 from alticheck_contract.limits import ACTIVE_TERMINALS
@@ -51,31 +53,33 @@ def down_project(session: Session, was: Down, via: str | None = None) -> Project
     return stopped_project(session, via) if was == "stopped" else unprovisioned_project(session, via)
 
 
-def _cleared(session: Session) -> dict[Down, set[str]]:
-    return {}
-
-
 def is_cleared(session: Session, tool: str, was: Down) -> bool:
     """Whether the runtime stayed down after a call of each read, this one among them."""
-    cleared = session.kept(_cleared)
-    if was not in cleared:
-        cleared[was] = set()
-        with suppress(Blocked, Violation, Untested):  # the read's own trial meets that again, if it has to
-            cleared[was] = _read_together(down_project(session, was))
-    return tool in cleared[was]
+    return tool in session.kept(_ReadTogether(was))
 
 
-def _read_together(project: Project) -> set[str]:
-    session, has_started, answered = project.session, start_probe(project), set()
-    for tool in filter(session.offers, READS):
-        with suppress(Blocked, Violation, Untested):
-            reply = project.call(tool, read_arguments(project, tool))
-            if reply.succeeded or reply.refused:
-                answered.add(tool)
-    if not session.pace.watch(has_started):
-        return answered
-    session.kept(Scratch).retire(project)
-    return set()
+@dataclass(frozen=True)
+class _ReadTogether:
+    """Calls every read on one project. Gives those that were answered, or none if the runtime then started."""
+
+    was: Down
+
+    def __call__(self, session: Session) -> set[str]:
+        with suppress(Blocked, Violation, Untested):  # each read is then tested alone, which reports the cause
+            project = down_project(session, self.was)
+            has_started = start_probe(project)
+            answered = {tool for tool in READS if session.offers(tool) and _is_answered(project, tool)}
+            if not session.pace.watch(has_started):
+                return answered
+            session.kept(Scratch).retire(project)
+        return set()
+
+
+def _is_answered(project: Project, tool: str) -> bool:
+    with suppress(Blocked, Violation, Untested):
+        reply = project.call(tool, read_arguments(project, tool))
+        return reply.succeeded or reply.refused
+    return False
 
 
 def starts_by_reading(project: Project, tool: str) -> bool | None:
@@ -89,16 +93,14 @@ def starts_by_reading(project: Project, tool: str) -> bool | None:
     return bool(session.pace.watch(has_started))
 
 
-def _trials(session: Session) -> dict[tuple[str, Down], bool | None]:
-    return {}
-
-
 def starts_a_runtime(session: Session, tool: str, was: Down) -> bool | None:
     """As `starts_by_reading`, on a project that no other read has touched."""
-    trials = session.kept(_trials)
-    if (tool, was) not in trials:
-        trials[tool, was] = _resumes(session, tool) if was == "stopped" else _provisions(session, tool)
-    return trials[tool, was]
+    return session.kept(_starting_read(tool, was))
+
+
+def _starting_read(tool: str, was: Down) -> Suspect:
+    clause = "status.inert" if tool == STATUS else "runtime.reads-inert"
+    return Suspect(tool, clause, _resumes if was == "stopped" else _provisions)
 
 
 def _resumes(session: Session, tool: str) -> bool | None:
@@ -131,11 +133,8 @@ def _then_stop(project: Project, finding: bool | None) -> bool | None:
 
 def blame_a_starting_read(session: Session, *phases: Down) -> None:
     """Before a tool fails for a runtime that it did not start: the reads of the set-up may have done so."""
-    for was in phases or _SET_UP_READS:
-        for tool in filter(session.offers, _SET_UP_READS[was]):
-            if starts_a_runtime(session, tool, was):
-                clause = "status.inert" if tool == STATUS else "runtime.reads-inert"
-                raise Violation(tool_named(tool), clause, expected="no start", got="a runtime that starts")
+    suspects = (_starting_read(tool, was) for was in phases or _SET_UP_READS for tool in _SET_UP_READS[was])
+    blame(session, suspects, expected="no start", got="a runtime that starts")
 
 
 def comes_provisioned(session: Session) -> bool:
@@ -175,15 +174,13 @@ def opens_a_terminal(session: Session, tool: str) -> bool:
     return later_count() > before
 
 
-def _opening_read(session: Session) -> str | None:
-    for tool in filter(session.offers, (STATUS, GET)):
-        with suppress(Blocked):
-            if opens_a_terminal(session, tool):
-                return tool
-    return None
+def _surely_opens_a_terminal(session: Session, tool: str) -> bool:
+    with suppress(Blocked):
+        return opens_a_terminal(session, tool)
+    return False
 
 
 def blame_an_opening_read(session: Session) -> None:
     """Before `terminal.open` fails for a slot that is taken: a read may have taken it."""
-    if tool := session.kept(_opening_read):
-        raise Violation(tool_named(tool), "status.inert", expected="no new terminal", got="one")
+    suspects = (Suspect(tool, "status.inert", _surely_opens_a_terminal) for tool in (STATUS, GET))
+    blame(session, suspects, expected="no new terminal", got="one")
