@@ -28,7 +28,7 @@ class Observation:
 
     replies: int = 0
     flaw: tuple[str, Reply, str] | None = None
-    """The first breach: what was wrong, the reply, and the check that met it."""
+    """The first violation: what was wrong, the reply, and the check that made the call."""
     advice: set[str] = field(default_factory=set)
 
 
@@ -95,7 +95,7 @@ class Audit:
     def _size_flaw(self, reply: Reply) -> str | None:
         if reply.exchange.size <= limits.RESPONSE_BYTES:
             return None
-        size = payload_bytes(reply)
+        size = _payload_bytes(reply)
         if size > limits.RESPONSE_BYTES:
             return f"a payload of {size:,} bytes"
         self._observation("message.response-size", reply).advice.add(
@@ -104,7 +104,7 @@ class Audit:
         return None
 
 
-def payload_bytes(reply: Reply) -> int:
+def _payload_bytes(reply: Reply) -> int:
     """The size of one copy of the result, in its most compact form."""
     payload = reply.payload if reply.result is not None else reply.exchange.response
     if isinstance(payload, str):

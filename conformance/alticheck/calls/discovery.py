@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from alticheck.calls.origin import error_in
+from alticheck.json_types import Arguments
 from alticheck.protocol.forms import tool_list_flaws
 from alticheck.protocol.schemas import Schema
 from alticheck.targets.base import Channel, ConnectFailed
@@ -52,7 +53,7 @@ def discover(channel: Channel) -> Catalogue:
         cursors.append(cursor)
 
 
-def _page(channel: Channel, params: dict[str, Any], catalogue: Catalogue) -> dict[str, Any]:
+def _page(channel: Channel, params: Arguments, catalogue: Catalogue) -> dict[str, object]:
     exchange = channel.request("tools/list", params)
     if exchange.broken:
         raise ConnectFailed(f"tools/list got no usable reply: {exchange.broken.cause}", exchange)

@@ -3,7 +3,6 @@
 import posixpath
 import uuid
 from collections.abc import Mapping
-from typing import Any
 
 from alticheck.dialect.fields import leaves
 from alticheck.outcomes import Blocked, NoFixture, Untested
@@ -32,8 +31,8 @@ class Guard:
         self._fixtures = {each.id.lower() for each in named}
         self._disposable = {each.id.lower() for each in named if each.disposable}
         self._unused: set[str] = set()
-        self.moot_permissions: set[str] = set()
-        """Those that no offered tool takes, so that nobody can have forgotten to give them."""
+        self.unused_permissions: set[str] = set()
+        """The permissions that no offered tool needs, so the user is not asked to give them."""
         self.projects: set[str] = set()
         """The projects that this run created, by lower-case id."""
         self.users: set[str] = set()
@@ -41,7 +40,7 @@ class Guard:
         self.made: set[str] = set()
         """The users, organizations and repositories that this run made through the control API."""
         self.made_accounts: set[str] = set()
-        """Those users, by `Connection.account`."""
+        """The users in `made`, by `Connection.account`."""
         self.under_nda: set[str] = set()
         """Existing projects that turned out to be protected, by lower-case id."""
         self.repositories: set[str] = {fixtures.repository.id} if fixtures.repository else set()
@@ -59,8 +58,8 @@ class Guard:
 
     def need(self, permission: str | None) -> None:
         if permission and not self.allows(permission):
-            # No tool takes `settings` as a whole: it is needed only on the way to one that is offered.
-            if permission in self.moot_permissions and permission != "settings":
+            # `settings` belongs to no tool, so it always looks unused; only some calls of an offered tool need it.
+            if permission in self.unused_permissions and permission != "settings":
                 raise Untested(
                     f"no tool that takes the permission `{permission}` is offered", remedy="offer those tools"
                 )
@@ -76,7 +75,7 @@ class Guard:
     def may_change(self, project_id: str) -> bool:
         return self.owns(project_id) or project_id.lower() in self._disposable
 
-    def admit(self, tool: Tool, arguments: Mapping[str, Any], caller: str) -> None:
+    def admit(self, tool: Tool, arguments: Mapping[str, object], caller: str) -> None:
         self.need(permission_for(tool))
         if tool.guarded and str(arguments.get("projectId")).lower() in self.under_nda:
             raise NoFixture(
@@ -113,19 +112,19 @@ class Guard:
         ids = [str(each).lower() for each in leaves(project_id)]
         _within(ids, self.projects | self._unused | (set() if deleting else self._disposable), "another project")
 
-    def _admit_paths(self, arguments: Mapping[str, Any]) -> None:
+    def _admit_paths(self, arguments: Mapping[str, object]) -> None:
         for path in leaves([arguments.get(name) for name in (*_PATH_ARGUMENTS, "files")]):
             if isinstance(path, str) and _escapes(path) and self.marker not in posixpath.basename(path):
                 raise OutOfBounds("a path outside the workspace that does not carry the run's marker")
 
-    def _admit_creation(self, arguments: Mapping[str, Any]) -> None:
+    def _admit_creation(self, arguments: Mapping[str, object]) -> None:
         if not any(isinstance(each, str) and self.marker in each for each in leaves(dict(arguments))):
             raise OutOfBounds("a new project without the run's marker")
         for name in ("projectId", "id"):
             if name in arguments:
                 _within(arguments[name], self._unused, "an existing project")
 
-    def _admit_transfer(self, arguments: Mapping[str, Any]) -> None:
+    def _admit_transfer(self, arguments: Mapping[str, object]) -> None:
         _within(arguments.get("repositoryId"), self.repositories, "a repository that is no fixture")
         branches = list(leaves(arguments.get("branch")))
         if not branches or not all(str(each).startswith(self.marker) and ":" not in str(each) for each in branches):

@@ -16,7 +16,7 @@ FORMAT = 2
 Event = Literal[
     "account",  # who the caller is; `detail` has a digest
     "creating",
-    "answered",  # a creation is no longer on its way; `detail` says if it was "refused"
+    "answered",  # a creation got its reply; `detail` says if it was "refused"
     "created",
     "runtime",
     "job",
@@ -25,7 +25,7 @@ Event = Literal[
     "control",  # `detail` has the JSON of the control request that undoes a change
     "undone",
     "deleting",  # the deletion was accepted
-    "removed",  # the project was seen to be gone; a fixture, to be idle
+    "removed",  # the project was seen to be gone or, if it is a fixture, idle
 ]
 
 
@@ -42,7 +42,7 @@ class Entry(msgspec.Struct, omit_defaults=True):
     """For a `setting`: the JSON of the patch that puts the user's `ide` settings back."""
     detail: str = ""
     began: float = 0.0
-    """When the run began. A process that started later only has the same id."""
+    """When the run began. This tells it from a later process that was given the same id."""
 
 
 class Ledger:
@@ -87,11 +87,11 @@ class Ledger:
         return [each for each in self._by_project.get(project.lower(), ()) if each.event == event]
 
     def creators(self) -> list[str]:
-        """By account: a further authorization, named `account/what`, may be unable to list or delete."""
+        """The accounts that created projects. A limited connection (`account/what`) may be unable to delete them."""
         return list(dict.fromkeys(each.caller.partition("/")[0] for each in self.about("", "creating")))
 
     def knows_all_creations(self) -> bool:
-        """Whether each one was refused, or gave a project."""
+        """Whether every `projects.create` either was refused or gave a project that is recorded."""
         refused = sum(each.detail == "refused" for each in self.about("", "answered"))
         made = sum(bool(self.about(project, "created")) for project in self._by_project)
         return 0 < len(self.about("", "creating")) <= refused + made
@@ -101,7 +101,7 @@ class Ledger:
         return len(sent) - len(self.about("", "answered"))
 
     def standing(self) -> list[Entry]:
-        """The creations that no removal has followed."""
+        """The `created` entries of the projects that have not been removed."""
         left = (project for project in list(self._by_project) if not self.about(project, "removed"))
         return [entry for project in left for entry in self.about(project, "created")[:1]]
 

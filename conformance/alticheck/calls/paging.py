@@ -8,15 +8,15 @@ from alticheck.calls.reply import Reply
 from alticheck.dialect import Field
 from alticheck.outcomes import Violation
 
-MOST_PAGES = 1000
+_MOST_PAGES = 1000
 
 
-def pages(fetch: Callable[[Any], Reply], continuation: Field, clause: str, most: int = MOST_PAGES) -> Iterator[Reply]:
+def pages(fetch: Callable[[Any], Reply], continuation: Field, clause: str, most: int = _MOST_PAGES) -> Iterator[Reply]:
     """Call `fetch` with OMIT, then with each continuation.
 
     A continuation that is left out counts as null here, so that only a check of that field fails for it.
     """
-    seen: list[Any] = []
+    seen: list[object] = []
     while True:
         reply = fetch(seen[-1] if seen else OMIT)
         if seen and reply.refused:

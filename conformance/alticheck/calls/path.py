@@ -1,8 +1,8 @@
-"""What every call of one worker passes, whoever makes it: the guard, the limits, the accounts and the record."""
+"""What all calls of one worker share, whoever makes them: the guard, the limits, the ledger and the record."""
 
 from collections import defaultdict
 from collections.abc import Mapping
-from typing import Any, Literal
+from typing import Literal
 
 from alticheck.calls.audit import Audit
 from alticheck.calls.discovery import Catalogue
@@ -22,9 +22,11 @@ from alticheck.targets.choice import open_target
 from alticheck_contract import TOOLS, Tool, tool_named
 
 Mode = Literal["normal", "large", "unauthorized", "limited", "raw", "abandon"]
-"""What the caller deals with itself. `large`: a break, as a server may cut off a body that it finds too big.
-`unauthorized`: a 401. `limited`: a full account or an unverifiable NDA. `raw`: all of those, a rate limit and a
-gateway's answer. `abandon`: the reply is thrown away unread."""
+"""Which replies the check gets as they are, with no retry and no set-up error.
+
+`large`: a broken connection, as a server may cut off a body that is too big. `unauthorized`: a 401.
+`limited`: a full account or an unverifiable NDA. `raw`: every reply. `abandon`: the reply is thrown away unread.
+"""
 
 NOT_BY_A_TOOL = "control"
 """In a project's `changes`: a change that the control API or the server itself made."""
@@ -32,7 +34,7 @@ NOT_BY_A_TOOL = "control"
 
 class CallPath:
     catalogue: Catalogue
-    """What the run's own identity is offered. It and `audit` are there once `begin` has been called."""
+    """What the run's own identity is offered. `begin` sets it and `audit`."""
     audit: Audit
 
     def __init__(self, plan: Plan) -> None:
@@ -52,22 +54,22 @@ class CallPath:
         """By project id, what may have changed it, in order: a tool's short name, or `NOT_BY_A_TOOL`."""
         self.change_count = 0
         """How many tool calls may have changed anything."""
-        self._proven: set[str] = set()
+        self._succeeded: set[str] = set()
         self.protected: set[str] = set()
         """The projects that the run has put under NDA, by lower-case id."""
         self.acting = "owner"
-        """The name of the identity that the present check acts as."""
+        """The name of the identity that the current check acts as."""
 
     def begin(self, catalogue: Catalogue) -> None:
         self.catalogue = catalogue
         if self.plan.rehearsal:
             catalogue.definitions = {name: catalogue.definitions[name] for name in self.plan.rehearsal.tools}
         taken = {permission_for(tool) for tool in TOOLS.values() if catalogue.offers(tool)}
-        self.guard.moot_permissions = {each for each in PERMISSIONS if each not in taken}
+        self.guard.unused_permissions = {each for each in PERMISSIONS if each not in taken}
         self.audit = Audit(catalogue, self.target.transport == "stdio", lambda: self.record.check_id)
 
     def has_succeeded(self, tool: Tool) -> bool:
-        return tool.name in self._proven
+        return tool.name in self._succeeded
 
     def advise(self, advice: str) -> None:
         """Show a remark with the current check. It changes no verdict."""
@@ -84,20 +86,20 @@ class CallPath:
         if self.target.transport == "stdio":
             raise NoFixture(f"stdio cannot show {what}", remedy="test the server with --url")
 
-    def before_call(self, caller: str, tool: Tool, sent: Mapping[str, Any]) -> int | None:
+    def before_call(self, caller: str, tool: Tool, sent: Mapping[str, object]) -> int | None:
         """Wait for the call's turn and record what it may make. Gives its charge, if it is billable."""
         charge = self.quota.before_call(tool, sent)
-        self._note_making(caller, tool, sent)
+        self._note_in_ledger(caller, tool, sent)
         return charge
 
-    def _note_making(self, caller: str, tool: Tool, sent: Mapping[str, Any]) -> None:
+    def _note_in_ledger(self, caller: str, tool: Tool, sent: Mapping[str, object]) -> None:
         project = str(next(leaves(sent.get("projectId")), None))
         if tool.short == "projects.create":
             self.ledger.note("creating", caller)
         elif not self.guard.may_change(project):
             return
         elif tool.short == "workspace.jobs.submit":
-            job = ascii(str(sent.get("jobId")))[1:-1][:100]  # a flawed one may be no text that a file can hold
+            job = ascii(str(sent.get("jobId")))[1:-1][:100]  # an invalid id may not be encodable
             self.ledger.note("job", caller, project, job)
         elif (tool.topic == "runtime" and tool.billable) or tool.short == "workspace.terminal.open":
             self.ledger.note("runtime", caller, project)
@@ -105,8 +107,8 @@ class CallPath:
     def after_call(self, caller: str, reply: Reply, charge: int | None, mode: Mode, seconds: float) -> None:
         tool, project = reply.tool, reply.sent.get("projectId")
         if reply.succeeded and caller == self.acting:
-            self._proven.add(tool.name)
-        reply.proven = tool.name in self._proven or caller != self.acting
+            self._succeeded.add(tool.name)
+        reply.proven = tool.name in self._succeeded or caller != self.acting
         reply.private = not self.guard.owns(project) if tool.takes_project else not tool.changes
         if tool.changes:
             reply.private = reply.private and reply.tool.guarded

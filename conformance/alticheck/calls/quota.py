@@ -2,8 +2,6 @@
 
 import time
 from collections.abc import Callable, Mapping
-from pathlib import Path
-from typing import Any
 
 from alticheck.calls.spending import Spending
 from alticheck.outcomes import CutShort
@@ -42,7 +40,7 @@ class Quota:
         if self.seconds_left <= 0:
             raise CutShort("the run's time was up", remedy="raise --max-time")
 
-    def before_call(self, tool: Tool, sent: Mapping[str, Any] | None = None) -> int | None:
+    def before_call(self, tool: Tool, sent: Mapping[str, object] | None = None) -> int | None:
         """Wait for the call's turn, and give its charge if it is billable."""
         if self._shared and self._hold_file.exists():
             _sleep_until(self._hold_file.stat().st_mtime + RATE_LIMIT_WAIT_SECONDS)
@@ -56,7 +54,8 @@ class Quota:
     def sit_out_rate_limit(self) -> None:
         """Wait as the contract asks, and make the other workers wait too."""
         if self._shared:
-            _append_mark(self._hold_file)
+            self._hold_file.parent.mkdir(parents=True, exist_ok=True)
+            self._hold_file.write_bytes(b".")  # only its modification time is read
         self._calls_before_limit, self._calls_since_limit = self._calls_since_limit, 0
         self._sleep(RATE_LIMIT_WAIT_SECONDS)
 
@@ -68,12 +67,6 @@ class Quota:
     def remove_files(self) -> None:
         self._hold_file.unlink(missing_ok=True)
         self._spending.remove_file()
-
-
-def _append_mark(path: Path) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with path.open("ab") as file:
-        file.write(b".")
 
 
 def _sleep_until(moment: float) -> None:

@@ -14,7 +14,7 @@ class Event:
     caller: str
     reply: Reply | None = None
     control: str = ""
-    """A control request, in place of a reply."""
+    """A request to the control API, in place of a reply."""
 
 
 @dataclass
@@ -29,14 +29,14 @@ class Record:
     outcomes: dict[str, BaseException] = field(default_factory=dict)
     """For a check of several tools: how it ended for each that did not pass, by full name."""
     judged: dict[str, set[str]] = field(default_factory=dict)
-    """For a state machine: the clauses that its steps came to judge, by full name."""
+    """For a state machine: the clauses that its steps tested, by full name."""
     transcripts: dict[str, list[Event]] = field(default_factory=dict)
     """For a state machine: the example in which it went wrong for a tool, by full name."""
     dropped_replies: int = 0
     _counts: Counter[str] = field(default_factory=Counter)
 
     def count(self, tool: Tool) -> int:
-        """Number a call among the check's calls of its tool."""
+        """Count a call, and give how many of that tool the check has made."""
         self._counts[tool.name] += 1
         return self._counts[tool.name]
 

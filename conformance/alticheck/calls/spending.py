@@ -7,7 +7,6 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache, cached_property
 from threading import Lock
-from typing import Any
 
 from alticheck.calls.reply import Reply
 from alticheck.outcomes import Blocked, CutShort
@@ -17,14 +16,14 @@ from alticheck_contract import Tool, codes, tool_named
 
 _CREATE, _SUBMIT, _CHAT = "projects.create", "workspace.jobs.submit", "ai.chat"
 
-_IN_DOUBT = re.compile(
+_UNCERTAIN = re.compile(
     r"uncertain|withheld|withhold|indeterminate|ambiguous|unconfirmed|(?:may|might|could) (?:already )?have"
     r"|unknown.?(?:outcome|result|state)|(?:outcome|result|state).{0,12}unknown|timed.?out|timeout|deadline.?exceeded"
     r"|rate.?limit|too.?many.?requests|upstream|gateway|provider.?(?:error|fail|unavail)",
     re.IGNORECASE,
 )
-_OF_THE_ANSWER = re.compile(r"output|response|reply|answer|completion|truncat|filter", re.IGNORECASE)
-_OF_THE_REQUEST = re.compile(
+_ABOUT_THE_ANSWER = re.compile(r"output|response|reply|answer|completion|truncat|filter", re.IGNORECASE)
+_ABOUT_THE_REQUEST = re.compile(
     r"invalid|valid(?:ation)? |argument|unknown|unsupported|not.?(?:found|allowed|offered|connected|configured|enabled)"
     r"|no such|missing|require|entitle|\bkey\b|scope|consent|denied|forbid|disabled|tool|effort"
     r"|too.?(?:large|long|big|many)|at most|input",
@@ -46,7 +45,7 @@ class Spending:
         self._plan = plan
         self.is_shared = plan.workers > 1 and not plan.embedded and not plan.gateways
         self._file = plan.state_file("spent")
-        self._turn = Lock()
+        self._lock = Lock()
         self._prices: dict[str, float | None] = {}
         self.own_calls = 0
         """This process's part of the billable calls."""
@@ -74,7 +73,7 @@ class Spending:
         with self._transaction() as database:
             database.execute("INSERT INTO charges VALUES (NULL, ?, hex(randomblob(8)), ?)", (calls, credits))
 
-    def charge(self, tool: Tool, sent: Mapping[str, Any]) -> int | None:
+    def charge(self, tool: Tool, sent: Mapping[str, object]) -> int | None:
         """Gives the id of the charge, or None for a call that is free. Raises `CutShort` if it would pass a bound."""
         if not tool.billable and not (tool.short == _CREATE and self.projects_come_running):
             return None
@@ -95,8 +94,8 @@ class Spending:
                 database.execute("DELETE FROM charges WHERE id = ?", (charge,))
                 self.own_calls -= 1
             elif reply.tool.short == _SUBMIT and reply.succeeded and str(reply.sent.get("offerId")) not in self._prices:
-                dearest = max(self._known_prices(), default=0.0)  # the server chose the offer
-                database.execute("UPDATE charges SET credits = ? WHERE id = ?", (dearest, charge))
+                highest = max(self._known_prices(), default=0.0)  # the server chose the offer
+                database.execute("UPDATE charges SET credits = ? WHERE id = ?", (highest, charge))
 
     def close(self) -> None:
         if database := self.__dict__.pop("_database", None):
@@ -114,7 +113,7 @@ class Spending:
             raise CutShort(f"a job for {price:,g} credits would pass the cap on credits", remedy="raise --max-credits")
 
     def _price(self, offer_id: object) -> float:
-        """An id that no estimate gave is a flaw on purpose. It needs room for the cheapest job, in case it is taken."""
+        """An unknown offer id is a deliberate flaw. It is priced as the cheapest job, in case the server accepts it."""
         price = self._prices.get(str(offer_id), min(self._known_prices(), default=None if self._prices else 0.0))
         if price is None and not self._plan.embedded and self._plan.max_credits < 1e300:
             raise CutShort(
@@ -129,7 +128,7 @@ class Spending:
     @contextmanager
     def _transaction(self) -> Iterator[sqlite3.Connection]:
         try:
-            with self._turn, self._database as database:
+            with self._lock, self._database as database:
                 yield database
         except (OSError, sqlite3.Error) as error:
             raise Blocked(f"cannot keep count of the spending in {self._file}: {error}") from error
@@ -154,13 +153,13 @@ def may_have_cost(reply: Reply, *, under_nda: bool) -> bool:
     if reply.has_code(codes.NDA_PROTECTED, codes.NDA_UNVERIFIED):
         return not under_nda
     said = reply.error.text[:4000]
-    if not reply.refused or _IN_DOUBT.search(said):
+    if not reply.refused or _UNCERTAIN.search(said):
         return True
     if _schema(reply.tool.name).flaws(dict(reply.sent)):
         return False
     if reply.tool.short == _CHAT:  # the one tool that can fail for what it has already paid for
-        return bool(_OF_THE_ANSWER.search(said)) or not _OF_THE_REQUEST.search(said)
-    # A generation that was right on the way in, and is refused, may have been found wrong in the final check.
+        return bool(_ABOUT_THE_ANSWER.search(said)) or not _ABOUT_THE_REQUEST.search(said)
+    # A current generation can only be refused by the final check, which comes after the work was done.
     return reply.generation_is_current and "generation" in said.lower() and "estimate" not in said.lower()
 
 

@@ -26,7 +26,7 @@ def unix_seconds(value: object) -> float | None:
 
 
 def read_clock(session: Session) -> float | None:
-    """The server's time, from its control or else from the date of a project made for the purpose."""
+    """The server's time, from the control API or else from the date of a project made for the purpose."""
     if session.control.has("clock"):
         return float(session.control.request("clock", "GET", "/clock")["now"])
     try:
@@ -38,7 +38,7 @@ def read_clock(session: Session) -> float | None:
 
 
 def server_now(session: Session) -> int:
-    """About the server's time, and cheap to ask for."""
+    """The server's approximate time. Unlike `read_clock`, this makes at most one project per worker."""
     exact = read_clock(session) if session.control.has("clock") else None
     return int(time.time() + session.kept(_skew) if exact is None else exact)
 

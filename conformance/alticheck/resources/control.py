@@ -52,14 +52,14 @@ class Control:
             how = "add it to the control API" if self.offered else "give --control-url, for a test build that has it"
             raise NoFixture(f"it needs the control {names}", remedy=how)
 
-    def request(self, control: str, method: str, path: str, body: Mapping[str, Any] | None = None) -> dict[str, Any]:
+    def request(self, control: str, method: str, path: str, body: Mapping[str, object] | None = None) -> dict[str, Any]:
         self.need(control)
         if method != "GET":
             self._admit(path, body or {})
         return self._send(control, method, path, body)
 
     def _send(
-        self, control: str, method: str, path: str, body: Mapping[str, Any] | None, *, undoing: bool = False
+        self, control: str, method: str, path: str, body: Mapping[str, object] | None, *, undoing: bool = False
     ) -> dict[str, Any]:
         try:
             status, answer = self._path.target.control(method, path, body) or (404, None)
@@ -71,7 +71,7 @@ class Control:
             raise Blocked(f"the control `{control}` answered {method} with HTTP {status}: {str(answer)[:200]}")
         return answer if isinstance(answer, dict) else {}
 
-    def _note_undo(self, control: str, method: str, path: str, body: Mapping[str, Any] | None = None) -> str:
+    def _note_undo(self, control: str, method: str, path: str, body: Mapping[str, object] | None = None) -> str:
         """Record the request that undoes a change, so that clean-up can send it after a kill."""
         request = json.dumps([control, method, path, body])
         self._path.ledger.note("control", "control", detail=request)
@@ -84,7 +84,9 @@ class Control:
         self._path.ledger.note("undone", "control", detail=request)
 
     @contextmanager
-    def _changed(self, control: str, path: str, change: Mapping[str, Any], back: Mapping[str, Any]) -> Iterator[None]:
+    def _changed(
+        self, control: str, path: str, change: Mapping[str, object], back: Mapping[str, object]
+    ) -> Iterator[None]:
         self.need(control)
         self._admit(path, change)
         request = self._note_undo(control, "PUT", path, back)
@@ -130,17 +132,18 @@ class Control:
         return int(self.usage(project_id)["jobs"])
 
     def set_nda(self, project_id: str, state: str) -> None:
-        """Protection is recorded, as it would keep clean-up from stopping the runtime."""
-        path, ledger = f"/projects/{project_id}/nda", self._path.ledger
-        back = json.dumps(["nda", "PUT", path, {"state": "open"}])
+        """Protection goes into the ledger, because clean-up must lift it before it can stop the runtime."""
+        path = f"/projects/{project_id}/nda"
         self.need("nda")
         self._admit(path, {"state": state})
-        if state != "open":
-            ledger.note("control", "control", detail=back)
-        self._send("nda", "PUT", path, {"state": state})
         if state == "open":
-            ledger.note("undone", "control", detail=back)
-        (self._path.protected.discard if state == "open" else self._path.protected.add)(project_id.lower())
+            self._send("nda", "PUT", path, {"state": state})
+            self._path.ledger.note("undone", "control", detail=json.dumps(["nda", "PUT", path, {"state": "open"}]))
+            self._path.protected.discard(project_id.lower())
+        else:
+            self._note_undo("nda", "PUT", path, {"state": "open"})
+            self._send("nda", "PUT", path, {"state": state})
+            self._path.protected.add(project_id.lower())
 
     @contextmanager
     def nda(self, project_id: str, state: str = "protected") -> Iterator[None]:
@@ -176,5 +179,5 @@ def encode_files(files: Mapping[str, bytes]) -> dict[str, str]:
     return {path: base64.b64encode(content).decode() for path, content in files.items()}
 
 
-def _outline(body: Mapping[str, Any] | None) -> dict[str, Any]:
+def _outline(body: Mapping[str, object] | None) -> dict[str, object]:
     return {key: value if len(str(value)[:81]) <= 80 else "…" for key, value in (body or {}).items()}

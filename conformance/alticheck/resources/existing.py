@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator, Mapping
 from itertools import islice
-from typing import Any
 
 from alticheck.calls.path import Mode
 from alticheck.calls.reply import Reply
@@ -26,7 +25,7 @@ _DENIAL = re.compile(r"^(?:no|non|not|without)[\W_]", re.IGNORECASE)
 
 
 class _ExistingProject(Project):
-    def call(self, tool: Tool | str, arguments: Mapping[str, Any] | None = None, *, mode: Mode = "normal") -> Reply:
+    def call(self, tool: Tool | str, arguments: Mapping[str, object] | None = None, *, mode: Mode = "normal") -> Reply:
         reply = super().call(tool, arguments, mode=mode)
         if reply.has_code(NDA_PROTECTED):
             self.session.guard.under_nda.add(self.id.lower())

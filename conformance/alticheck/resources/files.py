@@ -4,13 +4,13 @@ import posixpath
 import secrets
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any
 
 from alticheck.calls.caller import OMIT
 from alticheck.calls.paging import pages
 from alticheck.calls.path import Mode
 from alticheck.calls.reply import Reply
 from alticheck.dialect import Field, Node, kinds, stated
+from alticheck.json_types import Arguments
 from alticheck.outcomes import Blocked, Violation
 from alticheck.resources.projects import NEXT_CURSOR, ProjectHandle
 from alticheck.resources.session import Connection
@@ -30,7 +30,7 @@ NEXT_OFFSET = stated("nextOffset", "read.continuation", kinds.optional(kinds.int
 NEW_VERSION = Field("version", kinds.text)
 NEW_MANIFEST = Field("manifest", kinds.text)
 
-CURRENT: Any = object()
+CURRENT = object()
 """As a version: the current one."""
 
 
@@ -43,14 +43,14 @@ class Saved:
 
 @dataclass
 class _Known:
-    """What is known of the files, valid while the project has had `changes` changes."""
+    """The files as last seen. Any change of the project after the first `changes` makes this stale."""
 
     changes: int = -1
     manifest: str = ""
     versions: dict[str, str | None] = field(default_factory=dict)
     """By path; None until it has been looked up."""
-    openings: dict[str, bytes] = field(default_factory=dict)
-    """How the content that was last sent to each path begins, for calibration."""
+    beginnings: dict[str, bytes] = field(default_factory=dict)
+    """By path, the first bytes that were last sent, by which a reply's content field is recognized."""
 
 
 class Project(ProjectHandle):
@@ -87,16 +87,15 @@ class Project(ProjectHandle):
         return self.snapshot()[1]
 
     @property
-    def file_count(self) -> int:
-        """As last seen."""
+    def known_file_count(self) -> int:
         return len(self._known.versions)
 
     @property
     def telling_texts(self) -> list[str]:
-        """Known paths and beginnings of files that are too particular to stand in a message by chance."""
+        """Known paths and beginnings of files that are too distinctive to appear in a message by chance."""
         paths = [each for each in self._known.versions if "/" in each]
-        openings = [each.decode(errors="ignore").partition("\n")[0] for each in self._known.openings.values()]
-        return [each for each in paths if len(each) >= 10] + [each for each in openings if len(set(each)) >= 10]
+        beginnings = [each.decode(errors="ignore").partition("\n")[0] for each in self._known.beginnings.values()]
+        return [each for each in paths if len(each) >= 10] + [each for each in beginnings if len(set(each)) >= 10]
 
     @property
     def manifest(self) -> str:
@@ -105,7 +104,7 @@ class Project(ProjectHandle):
         return self._known.manifest
 
     def exists(self, path: str) -> bool:
-        _ = self.manifest
+        _ = self.manifest  # lists the files again if they may have changed
         return path in self._known.versions
 
     def version(self, path: str) -> str | None:
@@ -116,10 +115,10 @@ class Project(ProjectHandle):
             versions[path] = self._look("workspace.file.read", {"path": path, "encoding": "base64"})[VERSION]
         return versions.get(path)
 
-    def try_read(self, path: str, *, offset: Any = OMIT, encoding: Any = OMIT) -> Reply:
+    def try_read(self, path: str, *, offset: object = OMIT, encoding: object = OMIT) -> Reply:
         return self.call("workspace.file.read", {"path": path, "offset": offset, "encoding": encoding})
 
-    def chunks(self, path: str, encoding: Any = OMIT) -> Iterator[Reply]:
+    def chunks(self, path: str, encoding: object = OMIT) -> Iterator[Reply]:
         return pages(
             lambda offset: self.try_read(path, offset=offset, encoding=encoding), NEXT_OFFSET, "read.continuation", 5000
         )
@@ -142,7 +141,7 @@ class Project(ProjectHandle):
         return b"".join(self.bytes_of(chunk) for chunk in self.chunks(path, "base64"))
 
     def content(self, path: str, expected: str) -> str:
-        """The file's text, for a check of another tool: a fault in one way of reading is not held against that tool."""
+        """The file's text, read in both encodings if need be, so that one broken encoding fails no other tool."""
         try:
             if self.read_bytes(path) == expected.encode():
                 return expected
@@ -151,11 +150,11 @@ class Project(ProjectHandle):
         return self.read(path)
 
     def write_arguments(
-        self, path: str, content: str | bytes, *, file_version: Any = CURRENT, manifest: Any = CURRENT
-    ) -> dict[str, Any]:
+        self, path: str, content: str | bytes, *, file_version: object = CURRENT, manifest: object = CURRENT
+    ) -> Arguments:
         """Text is sent as `utf-8`, bytes as `base64`."""
         binary = isinstance(content, bytes)
-        self._known.openings[path] = content[:64] if isinstance(content, bytes) else content[:64].encode()
+        self._known.beginnings[path] = content[:64] if isinstance(content, bytes) else content[:64].encode()
         return {
             "path": path,
             **self.versions_for(path, file_version, manifest),
@@ -163,7 +162,7 @@ class Project(ProjectHandle):
             "content": to_base64(content) if isinstance(content, bytes) else content,
         }
 
-    def versions_for(self, path: str, file_version: Any = CURRENT, manifest: Any = CURRENT) -> dict[str, Any]:
+    def versions_for(self, path: str, file_version: object = CURRENT, manifest: object = CURRENT) -> Arguments:
         return {
             "manifestVersion": self.manifest if manifest is CURRENT else manifest,
             "fileVersion": self.version(path) if file_version is CURRENT else file_version,
@@ -174,22 +173,21 @@ class Project(ProjectHandle):
         path: str,
         content: str | bytes,
         *,
-        file_version: Any = CURRENT,
-        manifest: Any = CURRENT,
+        file_version: object = CURRENT,
+        manifest: object = CURRENT,
         mode: Mode = "normal",
     ) -> Reply:
         arguments = self.write_arguments(path, content, file_version=file_version, manifest=manifest)
         return self.call("workspace.file.write", arguments, mode=mode)
 
-    def try_delete(self, path: str, *, file_version: Any = CURRENT, manifest: Any = CURRENT) -> Reply:
+    def try_delete(self, path: str, *, file_version: object = CURRENT, manifest: object = CURRENT) -> Reply:
         return self.call("workspace.file.delete", {"path": path, **self.versions_for(path, file_version, manifest)})
 
-    def try_rename(self, path: str, to: str, *, file_version: Any = CURRENT, manifest: Any = CURRENT) -> Reply:
+    def try_rename(self, path: str, to: str, *, file_version: object = CURRENT, manifest: object = CURRENT) -> Reply:
         versions = self.versions_for(path, file_version, manifest)
         return self.call("workspace.file.rename", {"from": path, "to": to, **versions})
 
     def write(self, path: str, content: str | bytes) -> Saved:
-        """Create or overwrite a file."""
         reply = self.try_write(path, content)
         if reply.refused:  # a terminal or a starting runtime may have changed a file since the last look
             self._known.changes = -1
@@ -202,7 +200,7 @@ class Project(ProjectHandle):
         """Save many files, in one step if the control API can."""
         if len(files) > 3 and self.session.control.has("files"):
             encoded = {path: each.encode() if isinstance(each, str) else each for path, each in files.items()}
-            self._known.openings.update({path: each[:64] for path, each in encoded.items()})
+            self._known.beginnings.update({path: each[:64] for path, each in encoded.items()})
             self.session.control.seed_files(self.id, encoded)
             return
         for path, content in files.items():
@@ -215,7 +213,7 @@ class Project(ProjectHandle):
         self.try_rename(path, to).require()
 
     def _note_write(self, path: str, reply: Reply) -> Saved:
-        """Take the new revisions from the reply, once a read has shown where it keeps them."""
+        """Take the new versions from the reply. Until it is known which fields hold them, read the file instead."""
         known = self._known
         learnt = reply.knows(NEW_VERSION) and reply.knows(NEW_MANIFEST)
         version, manifest = (reply.get(NEW_VERSION), reply.get(NEW_MANIFEST)) if learnt else (None, None)
@@ -228,21 +226,21 @@ class Project(ProjectHandle):
         known.manifest, known.changes = manifest, len(self.changes)
         return Saved(path, version, manifest)
 
-    def _look(self, tool: str, arguments: dict[str, Any]) -> Reply:
+    def _look(self, tool: str, arguments: Arguments) -> Reply:
         return self.home.call(tool, {"projectId": self.id, **arguments})
 
     def _path_of(self, entry: Node) -> str:
         if not entry.knows(PATH):
-            entry.learn(PATH, lambda value: "/" in value and value in self._known.openings)
+            entry.learn(PATH, lambda value: "/" in value and value in self._known.beginnings)
         return str(entry[PATH])
 
     def _calibrate(self, chunk: Reply, which: Field) -> None:
-        opening = self._known.openings.get(chunk.sent["path"], b"")[:12]
-        if len(opening) >= 3 and not chunk.sent.get("offset") and not chunk.knows(which):
+        beginning = self._known.beginnings.get(chunk.sent["path"], b"")[:12]
+        if len(beginning) >= 3 and not chunk.sent.get("offset") and not chunk.knows(which):
             start = (
-                to_base64(opening[: len(opening) // 3 * 3])
+                to_base64(beginning[: len(beginning) // 3 * 3])
                 if which is BASE64_CHUNK
-                else opening.decode(errors="ignore")
+                else beginning.decode(errors="ignore")
             )
             chunk.learn(
                 which, lambda value: len(start) >= 3 and value.startswith(start) and value != chunk.sent["path"]

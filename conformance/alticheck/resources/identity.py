@@ -1,7 +1,6 @@
 """Which of the ids that `cloud.identity` gives is the account's, and which the organization's."""
 
 from contextlib import suppress
-from typing import Any
 
 from alticheck.calls.reply import Reply
 from alticheck.dialect import Field, kinds
@@ -59,13 +58,13 @@ def ids_in(identity: Reply) -> set[object]:
 
 
 def named_organization(reply: Reply) -> object:
-    """The value that calls itself an organization's id, or None."""
+    """The value of a field that is named like an organization's id, or None."""
     places = reply.candidates(ORGANIZATION_ID)
     return next((value for path, value in places if is_named(path, _ORGANIZATION_ID_NAMES)), None)
 
 
 def _calibrate(identity: Reply, connection: Connection) -> None:
-    """Of two ids, one that is known settles the other. Failing that, the account is the one that is a member."""
+    """If one of two ids is known, so is the other. Otherwise the account's is the one in a project's members."""
     ids = [(path, value) for path, value in identity.candidates(ACCOUNT_ID) if _looks_like_id(path, value)]
     if not identity.has(ACCOUNT_ID) and not (identity.has(ORGANIZATION_ID) and len(ids) == 2):
         listed = _values_in_member_lists(connection)
@@ -78,11 +77,11 @@ def _calibrate(identity: Reply, connection: Connection) -> None:
             identity.remember(other, rest[0])
 
 
-def _looks_like_id(path: Path, value: Any) -> bool:
+def _looks_like_id(path: Path, value: object) -> bool:
     return (_OPAQUE(value) and not kinds.timestamp(value)) or is_named(path, ("*id", "*ref", "*key"))
 
 
-def _values_in_member_lists(connection: Connection) -> list[Any]:
+def _values_in_member_lists(connection: Connection) -> list[object]:
     with suppress(Blocked, Untested):
         members = any_project(connection.session).call("project.members.list")
         return list(leaves([value for _, value in walk(members.data) if kinds.array(value)]))

@@ -1,4 +1,4 @@
-"""Clearing away all that a run's ledger holds, seeing that it has gone, and naming what has not."""
+"""The clean-up after a run: remove all that its ledger lists, verify that, and report what is left."""
 
 import json
 import re
@@ -61,7 +61,7 @@ def describe_leftovers(ledger: Ledger) -> Iterator[str]:
 
 
 class Sweep:
-    """It asks for everything first and then waits for all at once, so that slow steps overlap."""
+    """Sends every removal first and then waits for them together, so that slow ones overlap."""
 
     def __init__(self, session: Session, *, by_marker: bool = False) -> None:
         """`by_marker`: look among the caller's projects even if the ledger holds no creation."""
@@ -160,7 +160,7 @@ class Sweep:
         if not ledger.about(fixture.id, "removed"):
             wind_down(fixture)
             with suppress(*SETUP_ERRORS):
-                phase = look(fixture).plain_phase if ledger.about(fixture.id, "runtime") else "down"
+                phase = look(fixture).clear_phase if ledger.about(fixture.id, "runtime") else "down"
                 if phase not in ("running", "moving") and not uncancelled_jobs(fixture):
                     ledger.note("removed", fixture.home.name, fixture.id)
         return bool(ledger.about(fixture.id, "removed"))
@@ -189,7 +189,7 @@ class Sweep:
 
 
 def _has_vanished(project: Project, listing: list[Reply]) -> bool:
-    """The usual way to be gone, for which one reading of the list serves all projects."""
+    """Whether it is neither listed nor shown. This is the usual case, and one listing serves all projects."""
     if any(page.holds(project.id) for page in listing) or not project.session.offers("workspaces.get"):
         return False
     details = project.details()

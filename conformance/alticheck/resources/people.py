@@ -38,12 +38,12 @@ class People:
 
     @property
     def can_found(self) -> bool:
-        """Whether a made user can have scratch projects."""
+        """Whether the run can make an organization whose owner can have scratch projects."""
         return self.can_make and self._session.offers("projects.create") and self._session.offers("projects.delete")
 
     @property
     def can_use_own_organization(self) -> bool:
-        """Whether a made user can be given all that the caller's account and settings might have brought."""
+        """Whether checks can run in an organization that the run makes, and lose no fixture by that."""
         session = self._session
         equipped = self.can_found and session.control.has("nda", "providers", "ai", "members")
         return equipped and not session.plan.settings.identities
@@ -67,8 +67,8 @@ class People:
         session.guard.made_accounts.add(MADE_USER + user)
         return Person(user, self.connect(user, MADE_USER + user)[0], home, tuple(made.get("deviceIds", ())))
 
-    def connect(self, user_id: str, name: str, **grant: Any) -> tuple[Connection, dict[str, Any]]:
-        """A new connection with the given `scopes`, `tools` or `legacy`, and the control's whole answer."""
+    def connect(self, user_id: str, name: str, **grant: object) -> tuple[Connection, dict[str, Any]]:
+        """A new connection with the given `scopes`, `tools` or `legacy`, and the control API's whole reply."""
         made = self._session.control.request("connections", "POST", "/connections", {"userId": user_id, **grant})
         self._session.secrets.add(made.get("refreshToken") or "")
         return self._session.connect(name, made["token"]), made
@@ -104,7 +104,7 @@ class People:
         return [self.colleague(name) for name in list(filter(self._is_configured, names)) or names[:1]]
 
     def non_member(self, project: Project) -> Connection:
-        """One of the `colleagues` who was given no role in the project, and whom its details are refused."""
+        """One of the `colleagues` who has no role in the project and cannot read its details."""
         for person in self.colleagues():
             has_role = (project.id, person.user_id) in self._roles
             if not has_role and person.connection.call("workspaces.get", {"projectId": project.id}).refused:
@@ -143,7 +143,7 @@ class People:
             return self._configured("outsider")
         return self.founder().connection
 
-    def granted(self, name: IdentityName | None = None, **grant: Any) -> Connection:
+    def granted(self, name: IdentityName | None = None, **grant: object) -> Connection:
         """The caller's own account under another authorization: the identity `name`, or one made with `grant`."""
         if name and (self._is_configured(name) or not self._session.control.has("connections")):
             return self._configured(name)

@@ -1,11 +1,11 @@
-"""Projects as the account tools show them: identity, the list, one project and its generation."""
+"""The list of projects, one project's details and generation, and whether a project has been deleted."""
 
 import re
 from collections.abc import Iterator, Mapping
 from copy import copy
 from dataclasses import dataclass
 from itertools import islice
-from typing import Any, Self
+from typing import Self
 
 from alticheck.calls.paging import pages
 from alticheck.calls.path import Mode
@@ -56,8 +56,8 @@ def listed_projects(connection: Connection) -> Iterator[Node]:
         yield from page.items(PROJECTS)
 
 
-def is_listed(connection: Connection, project_id: str) -> bool:
-    return any(page.holds(project_id) for page in project_pages(connection))
+def is_listed(connection: Connection, value: str) -> bool:
+    return any(page.holds(value) for page in project_pages(connection))
 
 
 def id_of(entry: Node, connection: Connection) -> str:
@@ -80,12 +80,13 @@ class ProjectHandle:
     def __init__(self, connection: Connection, project_id: str) -> None:
         self.connection = connection
         self.home = connection
+        """The connection that looks up ids and versions, also in a view from `seen_by`."""
         self.session = connection.session
         self.id = project_id
         self._generation = _Generation()
 
     def seen_by(self, connection: Connection) -> Self:
-        """The same project through another connection. Ids and versions still come from the first one."""
+        """The same project through another connection."""
         view = copy(self)
         view.connection = connection
         return view
@@ -98,7 +99,7 @@ class ProjectHandle:
     def last_lifecycle_call(self) -> str | None:
         return next((each for each in reversed(self.changes) if each in LIFECYCLE), None)
 
-    def call(self, tool: Tool | str, arguments: Mapping[str, Any] | None = None, *, mode: Mode = "normal") -> Reply:
+    def call(self, tool: Tool | str, arguments: Mapping[str, object] | None = None, *, mode: Mode = "normal") -> Reply:
         tool = tool_named(tool) if isinstance(tool, str) else tool
         filled = {"projectId": self.id, **(arguments or {})}
         if not tool.takes_generation or "generation" in filled:
@@ -107,11 +108,11 @@ class ProjectHandle:
         before = len(self.changes)
         reply = self.connection.call(tool, {**filled, "generation": generation}, mode=mode, generation_is_current=True)
         if mode == "normal" and reply.refused and self._has_moved_from(generation, before, reply):
-            # What raises a generation is open, and a refusal for a stale one would prove nothing.
+            # The contract does not say what raises a generation, so the refusal may only be for a stale one.
             return self.connection.call(tool, {**filled, "generation": self.generation}, generation_is_current=True)
         return reply
 
-    def do(self, tool: Tool | str, arguments: Mapping[str, Any] | None = None) -> Reply:
+    def do(self, tool: Tool | str, arguments: Mapping[str, object] | None = None) -> Reply:
         """A set-up call: the check is blocked unless it succeeds."""
         return self.call(tool, arguments).require()
 
@@ -132,9 +133,7 @@ class ProjectHandle:
     @property
     def generation(self) -> int:
         """The generation as last seen."""
-        if self._generation.value is None:
-            return self.current_generation()
-        return self._generation.value
+        return self.current_generation() if self._generation.value is None else self._generation.value
 
     def current_generation(self) -> int:
         """The generation, read again if anything since the last look could have raised it."""
@@ -162,14 +161,14 @@ class ProjectHandle:
             details.remember(GENERATION, candidates[0][0])
             return int(candidates[0][1])
         if details.knows(GENERATION):
-            # A number that only happened to equal the generation shows itself when it first moves.
+            # The field may hold another number that only happened to equal the generation, so test a new value.
             shown, before = int(details[GENERATION]), self._generation.value
             if before in (None, shown) or self._accepts(shown) or not self._accepts(before):
                 return shown
             return before
         accepted = next((int(value) for _, value in islice(candidates, 8) if self._accepts(int(value))), None)
         places = [path for path, value in candidates if int(value) == accepted]
-        if len(places) == 1:  # several fields may start at 1, and part ways later
+        if len(places) == 1:  # several fields may start at 1 and differ later
             details.remember(GENERATION, places[0])
         if accepted is not None:
             return accepted
@@ -198,9 +197,8 @@ class ProjectHandle:
 
 
 def unshown_update(project: ProjectHandle, value: str) -> Violation:
-    """The details lack a value that an update took. The list tells a wrong read from a wrong write."""
-    listing = project_pages(project.home) if project.session.offers("workspaces.list") else ()
-    is_saved = any(page.holds(value) for page in listing)
+    """For details that lack an updated value. If the list shows it, the details are at fault; if not, the update."""
+    is_saved = project.session.offers("workspaces.list") and is_listed(project.home, value)
     tool, clause = ("workspaces.get", "access.project") if is_saved else ("projects.update", "project.update")
     return Violation(tool_named(tool), clause, expected="each field as it was last saved", got="details without one")
 
@@ -208,7 +206,7 @@ def unshown_update(project: ProjectHandle, value: str) -> Violation:
 def is_gone(project: ProjectHandle, before: Mapping[Path, object] | None = None) -> bool:
     """Whether a deletion has completed. The project may then be unknown, or stay behind as a record that says so.
 
-    `before` are its `states()` from before the deletion. They help to read words that are not plain.
+    `before` are its `states()` from before the deletion. They help to interpret ambiguous words.
     """
     details = project.details() if project.session.offers("workspaces.get") else None
     if details is not None and not details.refused:
@@ -226,13 +224,13 @@ def is_gone(project: ProjectHandle, before: Mapping[Path, object] | None = None)
 
 
 def shows_deletion(project: ProjectHandle) -> bool:
-    """Whether a deletion has plainly begun, or ended."""
+    """Whether a deletion has clearly begun, or ended."""
     states = project.states()
     return states is None or _says_gone(states, None) is not None
 
 
 def _says_gone(states: Mapping[Path, object], before: Mapping[Path, object] | None) -> bool | None:
-    """None if no state plainly tells. One that the deletion has not moved, such as a pending workspace, does not."""
+    """None if the states are ambiguous. Those that are as `before`, such as a pending workspace, are ignored."""
     moved = {path: each for path, each in states.items() if each and (before is None or before.get(path) != each)}
     words = [
         each
@@ -261,7 +259,7 @@ def _list_entry(project: ProjectHandle) -> Node | None:
 
 
 def _states_in(data: object) -> dict[Path, object]:
-    """Words and flags. A time or id that belongs to a deletion counts as a flag."""
+    """The fields that describe a state. A deletion's time or id counts as a flag."""
     return {
         path: value if _is_word(path, value) else bool(value)
         for path, value in walk(data)

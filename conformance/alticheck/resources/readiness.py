@@ -20,7 +20,7 @@ _SELF_START_SECONDS = 10.0
 
 
 class SelfStarts:
-    """Finds out whether new projects come running, which makes each of them billable.
+    """Finds out whether a new project's runtime starts by itself, which makes each project billable.
 
     It watches one new project at a time, until one has run, or has stayed down for a while.
     """
@@ -42,7 +42,7 @@ class SelfStarts:
                 self.look()
 
     def look_last(self, project: Project) -> None:
-        """Before a project is removed."""
+        """Call this before a project is removed."""
         if project is self._watched:
             self.look()
             self._watched = None
@@ -52,17 +52,17 @@ class SelfStarts:
         if self._come_running is not None or project is None or not self._is_untouched(project):
             return
         with aside(session):
-            sight = look(project)
-            if sight.plain_phase == "moving":  # a workspace that is being made may come to rest either way
-                until(session, lambda: look(project).plain_phase != "moving")
-                sight = look(project)
-            if sight.plain_phase in ("running", "moving") or (sight.looks_running and session.offers(GET)):
+            state = look(project)
+            if state.clear_phase == "moving":  # a workspace that is being made may come to rest either way
+                until(session, lambda: look(project).clear_phase != "moving")
+                state = look(project)
+            if state.clear_phase in ("running", "moving") or (state.looks_running and session.offers(GET)):
                 self._count()
         if self._come_running is None and self._now() - self._since > _SELF_START_SECONDS:
             self._come_running = False
 
     def are_free(self) -> bool:
-        """Whether new projects cost nothing. If that is still open, it gives the newest one time to start."""
+        """Whether new projects cost nothing. If that is not known yet, the watched one gets time to start."""
 
         def is_settled() -> bool:
             self.look()
@@ -102,7 +102,7 @@ class Readiness:
         if not self._session.offers("workspace.files.list"):
             return
         try:
-            project.snapshot()  # for every project, as one that was usable at once may only have been asked late
+            project.snapshot()  # always: an earlier project may have seemed ready only because it was asked late
         except (Blocked, AssertionError):
             self._until_accepted(project, lambda: project.call("workspace.files.list"))
         if self._session.offers("workspace.file.write") and (self._writes_come_later or not self._writes_probed):

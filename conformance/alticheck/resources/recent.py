@@ -25,5 +25,5 @@ class Seen:
 
 
 def _now(session: Session) -> float:
-    """Never slower than the server's clock."""
+    """A clock that runs at least as fast as the server's."""
     return time.monotonic() + session.pace.slept + session.control.advanced

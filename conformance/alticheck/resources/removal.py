@@ -17,19 +17,19 @@ from alticheck.resources.runtime import STOP, look
 from alticheck.resources.session import Connection, Session
 
 MADE_USER = "user-"
-"""Begins the connection name of a user that the control API made; the user's id follows."""
+"""The connection of a user that the control API made is named this, followed by the user's id."""
 
 SETUP_ERRORS = (Blocked, Untested, StartOver, AssertionError)
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 8.0
 _RESTORE_ATTEMPTS = 4
 _NO_IDS = ("*name", "*email", "*role*", "*at", "*time*", "*request*", "*trace*", "*session*", "*client*", "*token*")
-_OF_A_SIGN_IN = ("*connection*", "*grant*", "*auth*", "*session*", "*client*", "*token*", "*request*", "*device*")
+_SIGN_IN_NAMES = ("*connection*", "*grant*", "*auth*", "*session*", "*client*", "*token*", "*request*", "*device*")
 
 
 @contextmanager
 def aside(session: Session) -> Iterator[None]:
-    """For calls that are no part of the present check, and whose failure is not its failure."""
+    """Keep the block's calls out of the current check's record, and ignore their failure."""
     record, session.record = session.record, Record(session.record.check_id, session.record.alone)
     try:
         with suppress(*SETUP_ERRORS):
@@ -61,7 +61,7 @@ def account_of(connection: Connection) -> str:
             if kinds.scalar(value)
             and (kinds.uuid(value) or is_named(path, ("*id", "sub")))
             and not is_named(path, _NO_IDS)
-            and not any(is_named((key,), _OF_A_SIGN_IN) for key in path)
+            and not any(is_named((key,), _SIGN_IN_NAMES) for key in path)
         )
         return hashlib.sha256(json.dumps(ids).encode()).hexdigest()[:16] if ids else ""
     return ""
@@ -114,8 +114,10 @@ def wind_down(project: Project) -> None:
             if reply.succeeded or reply.refused:
                 project.idle_jobs.add(job)
     if project.last_lifecycle_call == STOP:
-        with suppress(*SETUP_ERRORS):  # a second stop might begin a slow one anew, but the first may have done nothing
-            if look(project).plain_phase == "running":
+        with suppress(
+            *SETUP_ERRORS
+        ):  # a second stop could restart a slow one, so send it only if the first did nothing
+            if look(project).clear_phase == "running":
                 stop(project)
     elif project.session.ledger.about(project.id, "runtime"):
         stop(project)

@@ -1,19 +1,23 @@
-"""A project's runtime: watching it, and bringing it to run or to a stop, however the server names and paces that."""
+"""Starting, stopping and watching a project's runtime, whatever the server calls its states and however slow it is.
+
+A runtime is "at rest" when it is running or down, and no lifecycle call is still taking effect.
+"""
 
 import uuid
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
 
+from alticheck.calls.pace import SLOW_REMEDY
 from alticheck.calls.path import NOT_BY_A_TOOL
 from alticheck.calls.reply import Reply
 from alticheck.dialect import Field, kinds
 from alticheck.dialect.fields import is_named, walk
+from alticheck.json_types import Arguments
 from alticheck.outcomes import Blocked, NoFixture, Untested, Violation
 from alticheck.resources.files import Project
 from alticheck.resources.projects import LIFECYCLE
-from alticheck.resources.runtime_states import Phase, RuntimeState, places, sight_of
+from alticheck.resources.runtime_states import Phase, RuntimeState, places, state_in
 from alticheck.resources.session import Session
 from alticheck_contract import TOOLS, Tool, tool_named
 
@@ -32,7 +36,7 @@ MAY_STOP = (*LIFECYCLE, *(each.short for each in TOOLS.values() if each.topic ==
 """The changes after which a runtime may no longer run."""
 
 _GRACE_SECONDS = 10.0
-_OF_ONE_RUN = (
+_CHANGED_BY_A_START = (
     *("runtime.id", "runtimeid", "instanceid", "bootid", "runtime.startedat", "provisionedat", "resumedat"),
     *("starts", "startcount", "restartcount", "provisioncount", "resumecount"),
 )
@@ -40,10 +44,10 @@ _OF_ONE_RUN = (
 
 @dataclass
 class _History:
-    """One project's lifecycle, as far as this worker brought it about."""
+    """What this worker has done to one project's runtime."""
 
     operation_ids: dict[str, str] = field(default_factory=dict)
-    """The latest that was made for each tool."""
+    """By tool, the latest id that was made for it."""
     watched: int = 0
     """How many of the project's changes came before the runtime was last seen at rest."""
 
@@ -53,13 +57,15 @@ class ObservedBehaviour:
 
     def __init__(self, session: Session) -> None:
         self.phases: dict[RuntimeState, Phase] = {}
+        """What ambiguous states turned out to mean."""
         self.says_running = False
-        """Whether it has a plain word for that."""
+        """Whether the server has used an unambiguous word for a running runtime."""
         self.resumable: set[RuntimeState] = set()
+        """The states in which a resume has worked, so that a stop is known to have ended in them."""
         self.resumes_with: str | None = None
         """The tool whose operation id `resume` takes, or `GET` for the id that it shows."""
         self.raising_modes = ["graceful", "force"]
-        """The ways to stop that have not been seen to leave the generation as it was."""
+        """The stop modes that may raise the generation. One is dropped when it is seen not to."""
         self.restart_has_failed = False
         self.histories: defaultdict[str, _History] = defaultdict(_History)
 
@@ -68,7 +74,7 @@ def _history(project: Project) -> _History:
     return project.session.kept(ObservedBehaviour).histories[project.id]
 
 
-def new_operation(project: Project, tool: str, mode: str = "graceful") -> dict[str, Any]:
+def new_operation(project: Project, tool: str, mode: str = "graceful") -> Arguments:
     """The arguments of a provision or a stop. Its id is kept, as a resume may need it."""
     operation = _history(project).operation_ids[tool] = str(uuid.uuid4())
     return {"operationId": operation, **({"mode": mode} if tool == STOP else {"scaffold": "rtl-starter-v1"})}
@@ -81,29 +87,29 @@ def witness(session: Session, other_than: str = "") -> str:
 
 
 def look(project: Project, via: str | None = None) -> RuntimeState:
-    return sight_of(project.call(via or witness(project.session)))
+    return state_in(project.call(via or witness(project.session)))
 
 
-def phase_of(project: Project, sight: RuntimeState) -> Phase:
-    """Words that leave doubt mean `running` if a terminal can be opened while they show."""
+def phase_of(project: Project, state: RuntimeState) -> Phase:
+    """An ambiguous state counts as `running` if a terminal can be opened in it."""
     session = project.session
-    habits = session.kept(ObservedBehaviour)
-    phases = habits.phases
-    habits.says_running |= sight.plain_phase == "running"
-    if known := sight.plain_phase or phases.get(sight):
+    observed = session.kept(ObservedBehaviour)
+    phases = observed.phases
+    observed.says_running |= state.clear_phase == "running"
+    if known := state.clear_phase or phases.get(state):
         return known
-    is_new_word = not sight.looks_running and all(each.words[:1] != sight.words[:1] for each in phases)
-    if habits.says_running and sight.words and is_new_word and project.last_lifecycle_call == STOP:
+    is_new_word = not state.looks_running and all(each.words[:1] != state.words[:1] for each in phases)
+    if observed.says_running and state.words and is_new_word and project.last_lifecycle_call == STOP:
         return "down"  # a terminal that opens now would be the fault of `terminal.open`
     if not (session.offers(OPEN) and session.offers(CLOSE)):
-        return "running" if sight.looks_running else "down"
+        return "running" if state.looks_running else "down"
     opened = project.call(OPEN, {"name": session.unique(), "cols": 80, "rows": 24})
     if opened.succeeded:
         project.call(CLOSE, {"sessionId": handle_in(project, opened)})
-        if look(project) == sight or look(project, witness(session, GET)) == sight:  # it may have come up just now
-            phases[sight] = "running"
+        if look(project) == state or look(project, witness(session, GET)) == state:  # it may have come up just now
+            phases[state] = "running"
         return "running"
-    return "running" if sight.looks_running and project.last_lifecycle_call in (PROVISION, RESUME) else "down"
+    return "running" if state.looks_running and project.last_lifecycle_call in (PROVISION, RESUME) else "down"
 
 
 def phase(project: Project, via: str | None = None) -> Phase:
@@ -111,7 +117,7 @@ def phase(project: Project, via: str | None = None) -> Phase:
 
 
 def handle_in(project: Project, opened: Reply) -> str:
-    """A new terminal's handle. Unless its name says so, it is the value that `terminal.read` takes."""
+    """A new terminal's handle. If no field is named like one, it is the value that `terminal.read` accepts."""
     named = any(is_named(path, HANDLE.names[:2]) for path, _ in opened.candidates(HANDLE))
     if not named and project.session.offers(READ):
         opened.learn(HANDLE, lambda each: project.call(READ, {"sessionId": each}).succeeded)
@@ -119,7 +125,7 @@ def handle_in(project: Project, opened: Reply) -> str:
 
 
 def _stopwatch(project: Project, wanted: Phase) -> Callable[[Phase], Phase]:
-    """Given each phase that is seen after a lifecycle call, it notes how long that call took to show."""
+    """Pass each phase seen after a lifecycle call through the result, to record how long that call took to show."""
     pace, tool = project.session.pace, project.last_lifecycle_call
     began, has_lagged, has_shown = pace.slept, False, False
 
@@ -138,19 +144,19 @@ def _stopwatch(project: Project, wanted: Phase) -> Callable[[Phase], Phase]:
 def reaches(
     project: Project, wanted: Phase, via: str | None = None, seen: RuntimeState | None = None, *, set_up: bool = True
 ) -> bool:
-    """Wait for the runtime to come to rest in that phase. `seen` is a sight of just now.
+    """Wait for the runtime to come to rest in that phase. `seen` is a state that was just read.
 
-    A check that fails if it does not must say that this is no `set_up`, so that it always has its full patience.
+    Pass `set_up=False` if a verdict rests on the result, so that the wait is never cut short.
     """
     resumable, pace = project.session.kept(ObservedBehaviour).resumable, project.session.pace
     see = _stopwatch(project, wanted)
 
     def arrival() -> RuntimeState | None:
-        sight = look(project, via)
-        return sight if see(phase_of(project, sight)) == wanted else None
+        state = look(project, via)
+        return state if see(phase_of(project, state)) == wanted else None
 
-    def is_surely_stopped(sight: RuntimeState) -> bool:
-        return sight.plain_phase == "down" or sight in resumable
+    def is_surely_stopped(state: RuntimeState) -> bool:
+        return state.clear_phase == "down" or state in resumable
 
     if seen is None or phase_of(project, seen) != wanted:
         what = f"a runtime to be {wanted} after {project.last_lifecycle_call}, by {via or witness(project.session)}"
@@ -164,14 +170,14 @@ def reaches(
 
 
 def note_rest(project: Project) -> None:
-    """No lifecycle call is under way any more."""
-    project.changes.append(NOT_BY_A_TOOL)  # a scaffold may have been laid down meanwhile
+    """Record that the runtime is at rest."""
+    project.changes.append(NOT_BY_A_TOOL)  # the server may have written the scaffold's files meanwhile
     project.reread_generation(settled=True)
     _history(project).watched = len(project.changes)
 
 
 def at_rest(project: Project, via: str | None = None) -> Phase:
-    """The phase, once whatever lifecycle call was sent has run its course."""
+    """The phase, once the last lifecycle call has taken effect."""
     pace = project.session.pace
     unwatched = [each for each in project.changes[_history(project).watched :] if each in LIFECYCLE]
     if unwatched:
@@ -179,8 +185,8 @@ def at_rest(project: Project, via: str | None = None) -> Phase:
         see = _stopwatch(project, wanted)
 
         def beginning() -> RuntimeState | None:
-            sight = look(project, via)
-            return sight if see(phase_of(project, sight)) in (wanted, "moving") else None
+            state = look(project, via)
+            return state if see(phase_of(project, state)) in (wanted, "moving") else None
 
         begun = pace.poll(beginning, "a transition to begin", max(_GRACE_SECONDS, pace.watch_seconds))
         if begun and reaches(project, wanted, via, begun):
@@ -193,7 +199,7 @@ def at_rest(project: Project, via: str | None = None) -> Phase:
 
 
 def ensure_running(project: Project, via: str | None = None) -> None:
-    """Provision or resume the runtime, unless it runs, and wait until it does."""
+    """Provision or resume the runtime if need be, and wait until it runs."""
     session = project.session
     if not session.offers(witness(session)):
         if PROVISION not in project.changes:
@@ -210,8 +216,7 @@ def ensure_running(project: Project, via: str | None = None) -> None:
 
 
 def too_slow(wanted: Phase, tool: Tool) -> Blocked:
-    remedy = "if it is only slow, raise `transition_seconds` in alticheck.toml"
-    return Blocked(f"gave up waiting for the runtime to be {wanted}", needs=tool, remedy=remedy)
+    return Blocked(f"gave up waiting for the runtime to be {wanted}", needs=tool, remedy=SLOW_REMEDY)
 
 
 def _start(project: Project) -> Reply:
@@ -223,7 +228,7 @@ def _start(project: Project) -> Reply:
     return try_provision(project, new_operation(project, PROVISION), set_up=True)
 
 
-def try_provision(project: Project, arguments: dict[str, Any], *, set_up: bool = False) -> Reply:
+def try_provision(project: Project, arguments: Mapping[str, object], *, set_up: bool = False) -> Reply:
     """A project that is still being created may refuse for a while."""
     replies: list[Reply] = []
 
@@ -236,7 +241,6 @@ def try_provision(project: Project, arguments: dict[str, Any], *, set_up: bool =
 
 
 def ensure_stopped(project: Project, via: str | None = None, mode: str = "graceful") -> None:
-    """Stop the runtime, unless that has been done, and wait until it has stopped."""
     if project.last_lifecycle_call == STOP and at_rest(project, via) == "down":
         return
     ensure_running(project)
@@ -245,12 +249,12 @@ def ensure_stopped(project: Project, via: str | None = None, mode: str = "gracef
         raise too_slow("down", tool_named(STOP))
 
 
-def resume_ids(project: Project, *, in_doubt: bool = False) -> list[tuple[str, str]]:
-    """What the stopped runtime's operation id can be, likeliest first, each with the tool that it came from."""
+def _resume_ids(project: Project, *, was_refused: bool = False) -> list[tuple[str, str]]:
+    """The operation ids that may resume the runtime, likeliest first, as (the tool that it came from, id)."""
     made, known = _history(project).operation_ids, project.session.kept(ObservedBehaviour).resumes_with
     own = [(tool, made[tool]) for tool in (STOP, PROVISION) if tool in made]
     # An idle runtime stops under an id of the server's own.
-    stopped_by_call = project.last_lifecycle_call == STOP and not in_doubt
+    stopped_by_call = project.last_lifecycle_call == STOP and not was_refused
     if stopped_by_call and (settled := [each for each in own if each[0] == known]):
         return settled
     shown = [
@@ -268,24 +272,24 @@ def try_resume(project: Project, *, set_up: bool = False) -> Reply:
     replies: list[Reply] = []
 
     def is_answered() -> bool:
-        replies.append(_resume_once(project, in_doubt=bool(replies)))
+        replies.append(_resume_once(project, was_refused=bool(replies)))
         return not replies[-1].refused
 
     project.session.pace.poll(is_answered, "a runtime that can be resumed", _GRACE_SECONDS, set_up=set_up)
     return replies[-1]
 
 
-def _resume_once(project: Project, *, in_doubt: bool = False) -> Reply:
-    habits = project.session.kept(ObservedBehaviour)
+def _resume_once(project: Project, *, was_refused: bool = False) -> Reply:
+    observed = project.session.kept(ObservedBehaviour)
     stopped_by_call = project.last_lifecycle_call == STOP
-    sight = look(project) if habits.resumes_with is None else None
-    for source, operation in resume_ids(project, in_doubt=in_doubt) or [(GET, str(uuid.uuid4()))]:
+    state = look(project) if observed.resumes_with is None else None
+    for source, operation in _resume_ids(project, was_refused=was_refused) or [(GET, str(uuid.uuid4()))]:
         reply = project.call(RESUME, {"operationId": operation})
         if reply.succeeded and stopped_by_call:
-            habits.resumes_with = habits.resumes_with or source
-            if sight and look(project) != sight:
-                habits.resumable.add(sight)
-                habits.phases[sight] = "down"
+            observed.resumes_with = observed.resumes_with or source
+            if state and look(project) != state:
+                observed.resumable.add(state)
+                observed.phases[state] = "down"
         if not reply.refused:
             break
     return reply
@@ -297,7 +301,7 @@ def stopped_with_id(project: Project) -> str:
     if project.session.kept(ObservedBehaviour).resumes_with is None:
         ensure_running(project)
         ensure_stopped(project)
-    return resume_ids(project)[0][1]
+    return _resume_ids(project)[0][1]
 
 
 def need_generations(session: Session) -> None:
@@ -315,19 +319,19 @@ def raise_generation(project: Project) -> None:
     if session.control.has("generation"):
         session.control.raise_generation(project.id)
         return
-    habits = session.kept(ObservedBehaviour)
-    while habits.raising_modes:
-        ensure_stopped(project, mode=habits.raising_modes[0])
+    observed = session.kept(ObservedBehaviour)
+    while observed.raising_modes:
+        ensure_stopped(project, mode=observed.raising_modes[0])
         ensure_running(project)
         if project.current_generation() != before:
             return
-        del habits.raising_modes[0]
+        del observed.raising_modes[0]
     raise no_generations()
 
 
 def may_raise_generation(session: Session) -> bool:
-    habits = session.kept(ObservedBehaviour)
-    return session.control.has("generation") or (bool(habits.raising_modes) and not habits.restart_has_failed)
+    observed = session.kept(ObservedBehaviour)
+    return session.control.has("generation") or (bool(observed.raising_modes) and not observed.restart_has_failed)
 
 
 def try_raising_generation(project: Project) -> bool:
@@ -352,8 +356,8 @@ def starts(project: Project) -> int | None:
 
 
 def run_marks(project: Project) -> object:
-    """What only another start would change: the control API's count, or else the runtime's id and start."""
+    """A value that only a new start changes: the control API's count, or else the runtime's id and start."""
     if (count := starts(project)) is not None:
         return count
     shown = walk(project.call(witness(project.session)).payload)
-    return {path: value for path, value in shown if kinds.scalar(value) and is_named(path, _OF_ONE_RUN)}
+    return {path: value for path, value in shown if kinds.scalar(value) and is_named(path, _CHANGED_BY_A_START)}

@@ -43,7 +43,7 @@ def unprovisioned_project(session: Session, via: str | None = None) -> Project:
 
 
 def time_a_resume(session: Session) -> None:
-    """Before a watch for a start: how long does one take to show? In most runs an earlier check has found out."""
+    """Measure how long a start takes to show, unless that is known, so that `pace.watch` waits long enough."""
     if RESUME not in session.pace.timed and session.offers(RESUME):
         session.kept(_stop_and_resume)
 

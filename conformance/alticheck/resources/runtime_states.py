@@ -1,4 +1,4 @@
-"""Reading a runtime's state, whose field and words are open. Plain words decide; the others are learnt by behaviour."""
+"""Reading a runtime's state from a reply. The contract names neither the field nor its values."""
 
 import re
 from collections.abc import Iterator
@@ -16,7 +16,7 @@ _WORD = kinds.matching(r"(?i)(?!(?:ok|success)$)[a-z][a-z0-9_ .-]{0,40}")
 _STATE_NAMES = ("state", "status", "phase", "lifecycle")
 _MACHINES = ("instance", "machine", "vm", "container", "compute", "sandbox", "runner")
 """A state under one of these is the runtime's, rather than one of the workspace beside it."""
-_ASIDES = ("terminal*", "session*", "*operation*", "desired*", "target*", "last*", "previous*", "capabilit*")
+_OTHER_STATES = ("terminal*", "session*", "*operation*", "desired*", "target*", "last*", "previous*", "capabilit*")
 STATE = Field(
     "state",
     lambda value: value is None or _WORD(value),
@@ -28,7 +28,7 @@ STATE = Field(
         *_STATE_NAMES,
         *(f"*{name}" for name in _STATE_NAMES),
     ),
-    never=(*_ASIDES, *(f"{each}.*" for each in _ASIDES)),
+    never=(*_OTHER_STATES, *(f"{each}.*" for each in _OTHER_STATES)),
 )
 
 _RUNNING = re.compile(r"running|started|online|up")
@@ -48,13 +48,13 @@ class RuntimeState:
     """What one reply says of the runtime."""
 
     words: tuple[str, ...]
-    """The likeliest to be the runtime's own state comes first."""
+    """The values of the state fields. The one most likely to be the runtime's own comes first."""
     rest: tuple[str, ...] = ()
-    """Where the words leave doubt: whatever else may tell one phase from another."""
+    """If the words are ambiguous: the reply's other words and flags, which may differ between phases."""
 
     @property
-    def plain_phase(self) -> Phase | None:
-        """The phase, if the words leave no doubt."""
+    def clear_phase(self) -> Phase | None:
+        """None if the words are ambiguous, as "ready" is."""
         first = self.words[0] if self.words else ""
         if _MOVING.fullmatch(first):
             return "moving"
@@ -71,12 +71,12 @@ class RuntimeState:
         return any(_MOVING.fullmatch(each) or _DOWN.fullmatch(each) for each in self.words[1:])
 
 
-def sight_of(reply: Reply) -> RuntimeState:
+def state_in(reply: Reply) -> RuntimeState:
     if reply.refused:  # there may be nothing to describe until a runtime has been provisioned
         return RuntimeState(("none",))
     found = reply.candidates(STATE)
     named = [plain(value) for path, value in found if reply.knows(STATE) or is_named(path, STATE.names)]
-    if RuntimeState(tuple(named)).plain_phase:
+    if RuntimeState(tuple(named)).clear_phase:
         return RuntimeState(tuple(named))
     # The named state may be the workspace's, with the runtime's own under another name or in a flag.
     others = [plain(value) for path, value in found if plain(value).isalpha() and not is_named(path, ("*id", "*name"))]

@@ -3,7 +3,6 @@
 import math
 import time
 from collections.abc import Callable, Mapping
-from typing import Any
 
 from alticheck.calls.path import Mode
 from alticheck.calls.reply import Reply
@@ -25,11 +24,12 @@ class Scratch:
         self._live: dict[str, Project] = {}
         self._shared: dict[tuple[object, str], Project] = {}
         self._leased: set[tuple[object, str]] = set()
-        self._lingering: dict[str, float] = {}
-        """When each project whose deletion was not accepted is to be tried again."""
+        """The keys of the shared projects that the current check uses."""
+        self._retry_at: dict[str, float] = {}
+        """By project, when to try again a deletion that was not accepted."""
         self._self_starts = SelfStarts(session)
 
-    def try_create(self, arguments: Mapping[str, Any], by: Connection | None = None, mode: Mode = "normal") -> Reply:
+    def try_create(self, arguments: Mapping[str, object], by: Connection | None = None, mode: Mode = "normal") -> Reply:
         """Send `projects.create`, one of whose values must hold `session.unique()`. What it makes is removed later."""
         connection = by or self._session.owner
         self._need_removal()
@@ -82,11 +82,11 @@ class Scratch:
         return self._shared[key]
 
     def are_free(self) -> bool:
-        """Ask after making one project and before making many, so that a late start is known and bounds them."""
+        """Whether new projects cost nothing. Ask after making one and before making many, as the first one tells."""
         return self._self_starts.are_free()
 
     def standing_ids(self) -> list[str]:
-        """The shared projects that the run's present identity created, and has sent no deletion."""
+        """The shared projects that the current identity created and has not deleted."""
         mine = (each for each in self._shared.values() if each.home is self._session.owner and each.id in self._live)
         return [each.id for each in mine if "projects.delete" not in each.changes]
 
@@ -108,12 +108,12 @@ class Scratch:
     def end_check(self, *, clean: bool) -> None:
         for key in self._leased:
             project = self._shared.get(key)
-            if project and (not clean or (key[0] is None and project.file_count > _MOST_SHARED_FILES)):
+            if project and (not clean or (key[0] is None and project.known_file_count > _MOST_SHARED_FILES)):
                 del self._shared[key]
         self._leased.clear()
         keep = {each.id for each in self._shared.values()}
         for project in [each for each in self._live.values() if each.id not in keep]:
-            if self._lingering.get(project.id, 0.0) <= time.monotonic():
+            if self._retry_at.get(project.id, 0.0) <= time.monotonic():
                 self._remove(project)
 
     def remove_shared(self) -> None:
@@ -123,10 +123,10 @@ class Scratch:
     def _remove(self, project: Project) -> bool:
         self._self_starts.look_last(project)
         if not remove(project):
-            self._lingering[project.id] = time.monotonic() + _RETRY_SECONDS
+            self._retry_at[project.id] = time.monotonic() + _RETRY_SECONDS
             return False
         self._live.pop(project.id, None)
-        self._lingering.pop(project.id, None)
+        self._retry_at.pop(project.id, None)
         return True
 
     def _note_account(self, connection: Connection) -> None:
@@ -149,11 +149,11 @@ class Scratch:
                 raise CutShort("it needs more projects at once than the run may have", remedy="raise --max-projects")
 
     def _await_a_deletion(self) -> bool:
-        """A project may have to stop first. One that has outlasted a whole wait is not waited for again."""
-        waiting = [self._live[each] for each, retry in self._lingering.items() if retry < math.inf]
+        """A deletion may be refused until the runtime has stopped. No project is waited for in vain twice."""
+        waiting = [self._live[each] for each, retry in self._retry_at.items() if retry < math.inf]
         if waiting and until(self._session, lambda: any(map(self._remove, waiting))):
             return True
-        self._lingering = dict.fromkeys(self._lingering, math.inf)
+        self._retry_at = dict.fromkeys(self._retry_at, math.inf)
         return False
 
     def _need_removal(self) -> None:
@@ -169,7 +169,7 @@ class Scratch:
         return Project(self._session.owner, fixture.id) if fixture and fixture.disposable and not can_create else None
 
     def _adopt(self, creation: Reply, connection: Connection) -> None:
-        """Own the new project only on evidence: what its id leads to must carry the run's marker."""
+        """Treat the project as ours only if it carries the run's marker: a broken server may return another's id."""
         marker, can_look = self._session.plan.marker, self._session.offers("workspaces.get")
         looks: dict[str, Reply] = {}
 

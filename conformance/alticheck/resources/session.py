@@ -69,7 +69,7 @@ class Session(CallPath):
 
     @contextmanager
     def acting_as(self, connection: Connection, *sharing: Callable[["Session"], object]) -> Iterator[None]:
-        """Make another identity the run's own for a while. It has its own kept helpers, but for `sharing`."""
+        """Within the block, `owner` is this connection. It has its own `kept` values, except those in `sharing`."""
         shared: dict[object, Any] = {make: self.kept(make) for make in sharing}
         before = self.owner, self._kept
         self.owner, self._kept = connection, self._kept_by_others.setdefault(connection.name, shared)
@@ -81,7 +81,7 @@ class Session(CallPath):
             self.acting = self.owner.name
 
     def credit_only(self, tool: Tool | str, *clauses: str) -> None:
-        """Of the clauses that the check cites, only these and those of its earlier calls of this could have failed."""
+        """Count only these of the check's clauses as tested for the tool. Repeated calls add to them."""
         name = (tool_named(tool) if isinstance(tool, str) else tool).name
         self.record.judged.setdefault(name, set()).update(clauses)
 
@@ -90,7 +90,7 @@ class Session(CallPath):
         return f"{self.plan.marker}-{secrets.token_hex(4)}"
 
     def reconnect(self) -> bool:
-        """Begin afresh, so that clean-up gets its chance on a server that was given up, or whose process has died."""
+        """Open new connections, so that clean-up can try a server that was given up on or whose process has died."""
         for connection in self._connections:
             connection.close()
         try:
@@ -101,7 +101,7 @@ class Session(CallPath):
         return True
 
     def _sleep(self, seconds: float) -> None:
-        """Skip a short wait on the server's clock where that can be done. Not every delay need follow that clock."""
+        """A short wait only moves the server's clock, if it can. A long one is real, as some delays ignore it."""
         if self._moves_clock and seconds < _SKIPPED_WAIT_SECONDS:
             self.control.advance(seconds)
         else:

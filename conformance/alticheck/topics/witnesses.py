@@ -1,4 +1,4 @@
-"""Telling a wrong list or read from a wrong change: the other two witnesses outvote it."""
+"""Which file tool is at fault when a change, the list and a read disagree: the one that differs from the other two."""
 
 import re
 
@@ -52,7 +52,7 @@ def _create(project: Project, path: str, text: str) -> Reply:
 
 
 def _compare(project: Project, change: Reply, text: str | None) -> Reply:
-    """Hold the list and a read to a change that left this text, or no file. Gives the read."""
+    """Check the list and a read against a change that left `text`, or no file if None. Gives the read."""
     path = change.sent["path"]
     listed, paths = project.snapshot()
     chunk = project.try_read(path, encoding="base64")
@@ -72,7 +72,7 @@ def _compare(project: Project, change: Reply, text: str | None) -> Reply:
 
 
 def require_true_write(project: Project, text: str) -> None:
-    """A text that is altered on its way in would look like the fault of the tool that changes it next."""
+    """Blame the write if it alters this text, which would otherwise look like a fault of the next tool to edit it."""
     path = project.write(project.new_path(), text).path
     if (content := project.content(path, text)) != as_decoded(text, content):
         raise Violation(tool_named(WRITE), "file.round-trip", expected="the text as it was sent", got="another")

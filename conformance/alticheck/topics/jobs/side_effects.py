@@ -15,7 +15,7 @@ from alticheck.topics.jobs.estimates import SUBMIT
 def has_side_effect(project: Project, act: Callable[[Project], object], look: Callable[[Project], object]) -> bool:
     """Whether `act` changes what `look` sees of a new project.
 
-    The set-up may have late effects too. So a change has to come again, in a project that had come to rest.
+    The set-up may have late effects too. So a change counts only if it recurs in a project that has stopped changing.
     """
     session = project.session
 
@@ -40,7 +40,7 @@ def jobs_started(project: Project) -> int | None:
 
 
 def time_a_job(session: Session) -> None:
-    """Before a watch for a job: how long does one take to be counted? The job is the one that other checks share."""
+    """Measure how long the shared job takes to be counted, so that `pace.watch` waits long enough."""
     if session.control.has("usage") and session.guard.allows("execute") and session.offers(SUBMIT):
         session.kept(_time_a_job)
 

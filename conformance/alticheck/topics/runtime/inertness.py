@@ -1,13 +1,14 @@
 """Which read starts a runtime or opens a terminal, at once or a little later.
 
-Many reads share one watch. A trial of one read takes a new project, so it is made only on suspicion.
+All reads are first called on one project. A trial of one read takes a new project, so it runs only on suspicion.
 """
 
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
+from alticheck.json_types import Arguments
 from alticheck.outcomes import Blocked, NoFixture, Untested, Violation
 from alticheck.resources import runtime
 from alticheck.resources.files import Project
@@ -31,8 +32,8 @@ _SET_UP_READS: dict[Down, tuple[str, ...]] = {
 }
 
 
-def read_arguments(project: Project, tool: str) -> dict[str, Any]:
-    """The plainest ones. A server may show no files while the runtime is down, and then any will do."""
+def read_arguments(project: Project, tool: str) -> Arguments:
+    """Basic arguments. A server may show no files while the runtime is down, and then made-up ones will do."""
     if tool not in ("workspace.file.read", "workspace.search", "workspace.source.hierarchy"):
         return {"scope": "project"} if tool == "workspace.settings.get" else {}
     manifest, paths = ("0" * 64, []) if project.call(_LIST).refused else project.snapshot()
@@ -42,13 +43,13 @@ def read_arguments(project: Project, tool: str) -> dict[str, Any]:
 
 
 def start_probe(project: Project, via: str | None = None) -> Callable[[], bool]:
-    """For a watch: whether the runtime is not down, or has started since now."""
+    """A probe for `pace.watch`, which is true once the runtime is up or its count of starts has risen."""
     before = runtime.starts(project)
     return lambda: runtime.starts(project) != before or runtime.phase(project, via) != "down"
 
 
 def down_project(session: Session, was: Down, via: str | None = None) -> Project:
-    """A shared one. How long a start takes to show is known by then."""
+    """A shared project whose runtime is down. This first measures how long a start takes to show."""
     time_a_resume(session)
     return stopped_project(session, via) if was == "stopped" else unprovisioned_project(session, via)
 
@@ -109,7 +110,7 @@ def _resumes(session: Session, tool: str) -> bool | None:
     project.do(STOP, runtime.new_operation(project, STOP))
     session.pace.poll(lambda: runtime.phase(project, other) == "down", "a runtime to stop unread", set_up=True)
     if tool != _DETAILS:
-        runtime.note_rest(project)  # or else a refusal of the tool would have the details read along with it
+        runtime.note_rest(project)  # reads the details now, or a refusal of the tool would read them in the trial
     return _then_stop(project, starts_by_reading(project, tool))
 
 
@@ -118,13 +119,13 @@ def _provisions(session: Session, tool: str) -> bool | None:
     project = scratch.bare()
     if not (starts := _then_stop(project, starts_by_reading(project, tool))):
         return starts
-    # A new project may start by itself after a while, so one that is not read gets as long as that one had.
+    # A new project may start by itself after a while, so watch an unread one for just as long.
     has_started = start_probe(project := scratch.bare(), runtime.witness(session, other_than=tool))
     return _then_stop(project, None if any(session.pace.watch(has_started) for _ in range(2)) else True)
 
 
 def _then_stop(project: Project, finding: bool | None) -> bool | None:
-    """Several trials in one check must not add up to a quota of runtimes."""
+    """Stop a runtime that may run, so that several trials in one check do not use up the account's quota."""
     if finding is not False:
         with suppress(Blocked, Untested):
             project.call(STOP, runtime.new_operation(project, STOP, "force"))
@@ -145,14 +146,14 @@ def comes_provisioned(session: Session) -> bool:
 
 
 def none_unprovisioned(session: Session) -> Untested:
-    """For a new project whose runtime runs, unless a read is to blame for that."""
+    """The outcome for a new project whose runtime already runs. Raises instead if a read started it."""
     if not comes_provisioned(session):
         blame_a_starting_read(session, "unprovisioned")
     return NoFixture("new projects come provisioned", remedy="let a test account's projects start unprovisioned")
 
 
 def opens_a_terminal(session: Session, tool: str) -> bool:
-    """On a runtime that the tool has not read yet, as it may open one only where there is none."""
+    """Tried on a runtime that the tool has not read yet, as it may open a terminal only if there is none."""
     project, other = session.kept(Scratch).bare(), runtime.witness(session, other_than=tool)
     runtime.ensure_running(project, other)
     is_counted = other != tool and terminals.terminal_count(project, other) is not None
