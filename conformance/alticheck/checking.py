@@ -11,7 +11,7 @@ from alticheck.resources.people import People
 from alticheck.resources.scratch import Scratch
 from alticheck.resources.session import Connection, Session
 from alticheck.topics.refusals import assert_refused
-from alticheck.topics.valid_calls import ValidCall
+from alticheck.topics.valid_calls import ReusableCall, ValidCall
 
 __all__ = [
     "OMIT",
@@ -23,6 +23,7 @@ __all__ = [
     "People",
     "Project",
     "Reply",
+    "ReusableCall",
     "Scratch",
     "Session",
     "Untested",

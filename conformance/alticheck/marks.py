@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from alticheck.plan import Depth
 from alticheck_contract import CLAUSES, Tool, tool_named
 
-F = TypeVar("F", bound=Callable[..., Any])
+F = TypeVar("F", bound=Callable[..., object])
 
 ATTRIBUTE = "alticheck_spec"
 
@@ -24,6 +24,7 @@ class Spec:
     verifies: bool
     calls_its_tool: bool = True
     basic: bool = False
+    together: bool = False
 
 
 def checks(
@@ -40,12 +41,12 @@ def checks(
 
     tool: a short name, or several tools, for each of which the check runs with that `tool` as an argument.
     depth: the shallowest depth that runs it.
-    needs: controls without which the check is untested. A fault's action is `fault:ACTION`.
+    needs: the capabilities of the control API without which the check is untested; `fault:ACTION` for a fault.
     alone: it disturbs the whole server or the whole account, so no other check runs beside it.
-    verifies: False if a success in it is only a control, and so cannot make the tool pass.
+    verifies: False if it calls the tool successfully only to show that the valid call works, so cannot make it pass.
     calls_its_tool: False if it only looks at the tool's definition, and so needs no permission.
-    basic: it shows a plain use of the tool, as every `smoke` check does. It runs early, and when it fails, failed
-        checks of other tools that leaned on this tool count as blocked by it.
+    basic: it shows a basic use of the tool, as every `smoke` check does. It runs early, and when it fails, failed
+        checks of other tools that depend on this tool count as blocked by it.
     """
     tools = [tool] if isinstance(tool, str) else tool
     subjects = {one.name if isinstance(one, Tool) else tool_named(one).name: clauses for one in tools}
@@ -54,7 +55,7 @@ def checks(
 
 
 def checks_each(clause_by_tool: Mapping[str, str], *, needs: Iterable[str] = ()) -> Callable[[F], F]:
-    """A rule that cuts across tools, where each tool has a clause of its own."""
+    """A rule across tools, where each tool has a clause of its own."""
     subjects = {tool_named(tool).name: (clause,) for tool, clause in clause_by_tool.items()}
     return _mark(Spec(subjects, True, "standard", tuple(needs), False, False))
 
@@ -72,7 +73,7 @@ def checks_together(
     It puts what went wrong for a tool into `session.record.outcomes`. A tool that it never called is untested.
     """
     named = {tool_named(tool).name: tuple(clauses) for tool, clauses in subjects.items()}
-    return _mark(Spec(named, False, depth, tuple(needs), alone, True, basic=basic or depth == "smoke"))
+    return _mark(Spec(named, False, depth, tuple(needs), alone, True, basic=basic or depth == "smoke", together=True))
 
 
 def _mark(spec: Spec) -> Callable[[F], F]:

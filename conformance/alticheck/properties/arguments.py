@@ -1,12 +1,14 @@
-"""Boundary and negative cases from the contract's schemas, each laid over a live valid call."""
+"""Boundary and negative cases from the contract's schemas, each applied to a valid call."""
 
 from collections.abc import Callable, Iterator
+
+import pytest
 
 from alticheck.calls.guard import OutOfBounds
 from alticheck.checking import Scratch, Session, Untested, ValidCall, checks, checks_each
 from alticheck.properties.generation import rules
 from alticheck.properties.generation.cases import WRONG_TYPE, Case, Cases, unknown_arguments
-from alticheck.topics.valid_calls import ReusableCall, valid_call
+from alticheck.topics.valid_calls import declaration_of, valid_call
 from alticheck_contract import CLAUSES, TOOLS, Tool
 
 _WITH_ARGUMENTS = CLAUSES[rules.TYPES].tools
@@ -19,6 +21,8 @@ _WITH_OPEN_POINTS = [
 ]
 
 _WRONG_TYPES = 3
+
+pytestmark = pytest.mark.usefixtures("ide_settings_owner")
 
 
 @checks(rules.TYPES, tool=_VARIABLE, verifies=False)
@@ -55,7 +59,7 @@ def test_unknown_argument_with_an_empty_value_is_refused(spare: ValidCall, tool:
 
 @checks("protocol.replies", tool=_WITH_OPEN_POINTS, verifies=False)
 def test_value_that_no_clause_settles_gets_a_result_or_a_refusal(
-    session: Session, spare: ValidCall, tool: Tool
+    session: Session, scratch: Scratch, spare: ValidCall, tool: Tool
 ) -> None:
     """Valid values go only to tools that change nothing: the scenarios and state machines vary the others."""
 
@@ -63,7 +67,7 @@ def test_value_that_no_clause_settles_gets_a_result_or_a_refusal(
         return case.rule is None and (not tool.changes or case.breaks not in (None, "type"))
 
     sent = 0
-    for case in _due(spare, unsettled, 1):
+    for case in _cases_to_send(spare, unsettled, 1):
         try:
             reply = spare.send(case.changes)
         except OutOfBounds:
@@ -73,7 +77,7 @@ def test_value_that_no_clause_settles_gets_a_result_or_a_refusal(
         if reply.succeeded and case.breaks not in (None, "type", *rules.UPPER):
             session.advise(f"A call with {case} succeeds. No clause forbids that, but it can hide a client's mistake.")
         if reply.succeeded and tool.changes and spare.project:
-            session.kept(Scratch).retire(spare.project)
+            scratch.retire(spare.project)
             return
 
     if not sent:
@@ -81,12 +85,12 @@ def test_value_that_no_clause_settles_gets_a_result_or_a_refusal(
 
 
 @checks_each(rules.clauses_by_tool(rules.LIMITS))
-def test_value_at_a_stated_limit_is_accepted(session: Session, tool: Tool) -> None:
-    control, sent = session.kept(ReusableCall).of(tool), 0
+def test_value_at_a_stated_limit_is_accepted(session: Session, spare: ValidCall, tool: Tool) -> None:
+    sent = 0
 
     for which, bounds in (("lower", rules.LOWER), ("upper", rules.UPPER)):
-        if names := Cases(control).at_limits(bounds):
-            call = valid_call(session, tool) if tool.changes else control
+        if names := Cases(spare).at_limits(bounds):
+            call = valid_call(session, tool) if tool.changes else spare
             reply = call.send(Cases(call).at_limits(bounds))
             sent += 1
             assert reply.ok, f"a successful result with {', '.join(f'`{each}`' for each in names)} at the {which} limit"
@@ -101,7 +105,7 @@ def _break_rule(spare: ValidCall, family: rules.Family) -> None:
 
 
 def _are_refused(spare: ValidCall, wanted: Callable[[Case], bool], at_least: int = 0) -> None:
-    for case, reply in spare.send_each((case, case.changes) for case in _due(spare, wanted, at_least)):
+    for case, reply in spare.send_each((case, case.changes) for case in _cases_to_send(spare, wanted, at_least)):
         if reply.succeeded and _may_go_in_a_receipt(spare.tool, case):
             assert spare.read_state() == spare.state_before, f"no change from a call with {case}"
         else:
@@ -109,13 +113,12 @@ def _are_refused(spare: ValidCall, wanted: Callable[[Case], bool], at_least: int
 
 
 def _may_go_in_a_receipt(tool: Tool, case: Case) -> bool:
-    """A replace may succeed as a whole, and turn a file down in that file's receipt."""
     stale = case.slot.name == "manifestVersion" and case.rule is not WRONG_TYPE
-    return tool.short == "workspace.search.replace" and (stale or len(case.slot.path) > 1)
+    return declaration_of(tool).refuses_in_receipts and (stale or len(case.slot.path) > 1)
 
 
-def _due(spare: ValidCall, wanted: Callable[[Case], bool], at_least: int) -> Iterator[Case]:
-    """Standard depth sends every telling case, and the first few in any event."""
+def _cases_to_send(spare: ValidCall, wanted: Callable[[Case], bool], at_least: int) -> Iterator[Case]:
+    """Standard depth sends every case of a common mistake, and the first few in any event."""
     is_deep = spare.session.plan.depth == "deep"
     cases = enumerate(Cases(spare).chosen(wanted))
-    return (case for turn, case in cases if is_deep or case.is_telling or turn < at_least)
+    return (case for turn, case in cases if is_deep or case.is_common_mistake or turn < at_least)

@@ -17,7 +17,7 @@ from alticheck.resources.session import Session
 from alticheck.runner.worker import WORKER
 from alticheck.topics.ai.driver import can_make_accounts
 from alticheck.topics.files import settings
-from alticheck.topics.valid_calls import ReusableCall, ValidCall, valid_call
+from alticheck.topics.valid_calls import ReusableCall, ValidCall, declaration_of, valid_call
 from alticheck_contract import Tool
 
 
@@ -32,24 +32,7 @@ def scratch(session: Session) -> Scratch:
 
 
 @pytest.fixture(autouse=True)
-def _as_made_user(request: pytest.FixtureRequest, session: Session) -> Iterator[None]:
-    """Rules across tools spend and remove the key of a user whom the run made, where it can make one.
-
-    Some of them need the founder for every tool. If the founder will do for the others too, all share one spare call.
-    A flawed `scope` may land in the user's `ide` settings, so the founder sends it too.
-    """
-    tool = request.getfixturevalue("tool") if "tool" in request.fixturenames else None
-    uses_key = isinstance(tool, Tool) and tool.scope in ("ai.infer", "ai.credentials.write")
-    case, people = request.config.stash[WORKER].cases[request.node.nodeid], session.kept(People)
-    shares = case.cuts_across or (not case.spec.verifies and "spare" in request.fixturenames)
-    as_founder = (uses_key and can_make_accounts(session)) or (shares and people.can_use_own_organization)
-    varies_scope = isinstance(tool, Tool) and tool.short == settings.UPDATE and case.id.startswith("arguments/")
-    with people.as_founder() if as_founder or (varies_scope and people.can_found) else nullcontext():
-        yield
-
-
-@pytest.fixture(autouse=True)
-def _tidying_a_fixture(session: Session) -> Iterator[None]:
+def _restore_fixture_settings(session: Session) -> Iterator[None]:
     yield
     record, session.record = session.record, Record(session.record.check_id)  # a failure shows the check's own calls
     with suppress(Blocked, Untested, StartOver, AssertionError):
@@ -58,7 +41,43 @@ def _tidying_a_fixture(session: Session) -> Iterator[None]:
 
 
 @pytest.fixture
-def people(session: Session) -> People:
+def founder(session: Session) -> Iterator[Person]:
+    """The check acts as the founder: the owner of an organization that the run made."""
+    with session.kept(People).as_founder() as person:
+        yield person
+
+
+@pytest.fixture
+def ide_settings_owner(session: Session, tool: Tool) -> Iterator[None]:
+    """If flawed arguments of `tool` can reach the caller's IDE settings, the founder sends them, where there is one."""
+    people = session.kept(People)
+    with people.as_founder() if declaration_of(tool).reaches_ide_settings and people.can_found else nullcontext():
+        yield
+
+
+@pytest.fixture
+def _sender(request: pytest.FixtureRequest, session: Session, tool: Tool) -> Iterator[None]:
+    """Where it can, the founder sends calls that use an AI key, to protect the caller's, and all spare calls.
+
+    Some rules across tools need the founder, and one spare call serves all the rules only if they act as one user.
+    """
+    people = session.kept(People)
+    uses_key = tool.scope in ("ai.infer", "ai.credentials.write") and can_make_accounts(session)
+    shares = "spares" in request.fixturenames and people.can_use_own_organization
+    with people.as_founder() if uses_key or shares else nullcontext():
+        yield
+
+
+@pytest.fixture
+def _identity(request: pytest.FixtureRequest) -> None:
+    """Sets up first the fixtures that say whom the check acts as, so that the order of its arguments is free."""
+    for name in ("founder", "_sender"):
+        if name in request.fixturenames:
+            request.getfixturevalue(name)
+
+
+@pytest.fixture
+def people(session: Session, _identity: None) -> People:
     return session.kept(People)
 
 
@@ -68,42 +87,47 @@ def control(session: Session) -> Control:
 
 
 @pytest.fixture
-def project(scratch: Scratch) -> Project:
+def project(scratch: Scratch, _identity: None) -> Project:
     """A scratch project that other checks have used before: it may hold their files and settings."""
     return scratch.shared()
 
 
 @pytest.fixture
-def fresh_project(scratch: Scratch) -> Project:
+def fresh_project(scratch: Scratch, _identity: None) -> Project:
     """A scratch project for this check alone."""
     return scratch.fresh()
 
 
 @pytest.fixture
-def call(session: Session, tool: Tool) -> ValidCall:
+def existing_project(session: Session, _identity: None) -> Project:
+    return readable_project(session)
+
+
+@pytest.fixture
+def call(session: Session, tool: Tool, _sender: None, _identity: None) -> ValidCall:
     """A valid call of `tool`, not yet sent."""
     return valid_call(session, tool)
 
 
 @pytest.fixture
-def spare(session: Session, tool: Tool) -> ValidCall:
-    """A valid call of `tool` whose control has succeeded, to be sent only with a flaw."""
-    return session.kept(ReusableCall).of(tool)
+def spares(session: Session, _sender: None, _identity: None) -> ReusableCall:
+    """For a check that has something to prepare before it asks for `spares.of(tool)`."""
+    return session.kept(ReusableCall)
 
 
 @pytest.fixture
-def take(session: Session, tool: Tool) -> Callable[[], ValidCall]:
-    """Gives a valid call of `tool` whose control has succeeded, to be used up."""
-    return partial(session.kept(ReusableCall).take, tool)
+def spare(spares: ReusableCall, tool: Tool) -> ValidCall:
+    """A valid call of `tool`, to be sent only with a flaw. Another like it has succeeded."""
+    return spares.of(tool)
 
 
 @pytest.fixture
-def founder(session: Session) -> Iterator[Person]:
-    """The check acts as the owner of an organization that the run made. Name it before the fixtures that it affects."""
-    with session.kept(People).as_founder() as person:
-        yield person
+def last_spare(spare: ValidCall) -> ValidCall:
+    """The spare call, for a check that lets it succeed, and so runs after those that send it with a flaw."""
+    return spare
 
 
 @pytest.fixture
-def existing_project(session: Session) -> Project:
-    return readable_project(session)
+def take(spares: ReusableCall, tool: Tool) -> Callable[[], ValidCall]:
+    """Gives a valid call of `tool` to use up. Another like it has succeeded."""
+    return partial(spares.take, tool)

@@ -1,28 +1,27 @@
-"""The order in which checks run."""
+"""The order in which checks run. It saves set-up calls, and no verdict depends on it."""
 
 import pytest
 
 from alticheck.runner.cases import Case
 from alticheck_contract import TOOLS
-from alticheck_reports.model import MACHINES
 
-_POSITIONS = {name: position for position, name in enumerate(TOOLS)}
+_TOOL_POSITIONS = {name: position for position, name in enumerate(TOOLS)}
+# One tool's rules, by the fixture that they name: a successful `call` is the proof that the spare call needs; the
+# checks that send the spare with a flaw leave it for the next; `last_spare` and `take` use it up.
+_FIXTURE_POSITIONS = {"call": 1, "last_spare": 3, "take": 4, "spares": 2}
 
 
 def turn(case: Case, item: pytest.Item) -> tuple[bool, bool, int, int]:
-    """The plainest checks first, so that a cut-short run has told the most; those that run alone last.
+    """The sort key: checks that run alone go last, and basic ones first, so that a run cut short has told the most.
 
-    The rules that cut across tools go tool by tool, so that they can share a spare call: first the checks that do
-    without it, then those whose `call` serves as its control, last those that `take` it. The state machines follow,
-    because in a deep run they take the time that is left.
+    Within those groups come the topics' own checks, then the rules across tools, tool by tool, and then the checks
+    that judge several tools in one run: in a deep run, the state machines among them take all the time that is left.
     """
-    spec, fixtures = case.spec, getattr(item, "fixturenames", ())
-    if case.id.startswith(MACHINES):
-        return spec.alone, True, len(_POSITIONS), 0
+    spec = case.spec
     if spec.verifies or not spec.each:
-        return spec.alone, not spec.basic, -1, 0
-    waits = spec.alone and "catalogue" not in spec.needs  # a process that runs such a check has no other beside it
-    shares = "spare" in fixtures or case.cuts_across
-    use = -1 if "call" in fixtures else 2 if "take" in fixtures else 0 if shares else -2
-    use = 1 if use == 0 and case.id.startswith("uncertain/") else use  # it sends the spare call itself
-    return waits, not spec.basic, _POSITIONS[case.subjects[0].tool.name], use
+        return spec.alone, not spec.basic, len(TOOLS) if spec.together and not spec.basic else -1, 0
+    # A check of the catalogue's switches stays with its tool's rules. Under `-n` it still runs after the workers end.
+    goes_last = spec.alone and "catalogue" not in spec.needs
+    named = getattr(item, "fixturenames", ())
+    position = next((position for name, position in _FIXTURE_POSITIONS.items() if name in named), 0)
+    return goes_last, not spec.basic, _TOOL_POSITIONS[case.subjects[0].tool.name], position

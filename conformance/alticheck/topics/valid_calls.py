@@ -1,19 +1,20 @@
-"""A valid call of each tool, with live ids and versions. The rules that cut across tools vary these calls."""
+"""How a tool is declared, in its topic's `tools.py`. The rules across tools read that, and vary its valid call."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import cache
 from importlib import import_module
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 from alticheck.calls.guard import OutOfBounds
 from alticheck.calls.path import Mode
 from alticheck.calls.reply import Reply
-from alticheck.outcomes import Blocked, Untested
+from alticheck.json_types import Arguments
+from alticheck.outcomes import Untested
 from alticheck.resources.files import Project
 from alticheck.resources.scratch import Scratch
 from alticheck.resources.session import Connection, Session
-from alticheck_contract import TOOLS, Tool, tool_named
+from alticheck_contract import Tool, tool_named
+from alticheck_contract.catalogue import Trait
 
 T = TypeVar("T")
 
@@ -24,7 +25,7 @@ class ValidCall:
 
     project: Project | None
     arguments: dict[str, Any] = field(default_factory=dict)
-    """All but `projectId` and `generation`. Optional ones belong here too, so that their types are probed."""
+    """All but `projectId` and `generation`. Optional ones belong here too, so that wrong types are tried for them."""
     state: Callable[[], object] | None = None
     """For a changing tool: reads what the call would change. It holds nothing that moves by itself, such as a time."""
     content: str | None = None
@@ -34,16 +35,18 @@ class ValidCall:
     invisible: bool = False
     """For a changing tool: a success alone leaves `state` as it was."""
     verify_readers: Callable[[], None] = lambda: None
-    """Raises if a tool that `state` reads is itself at fault. It is asked only before this tool would fail."""
-    defuse: Callable[[dict[str, Any]], dict[str, Any]] = dict
+    """Raises if a tool that `state` calls is itself at fault. It runs only when this tool is about to fail."""
+    defuse: Callable[[Arguments], Arguments] = dict
     """Makes flawed arguments harmless to a server that carries them out, where the guard's bounds are not enough."""
+    settle: Callable[[], object] = lambda: None
+    """Waits for the end of a transition that the call began."""
     tool: Tool = field(init=False)
     session: Session = field(init=False)
     state_before: object = field(init=False, default=None)
-    witness_changes: int = field(init=False, default=0)
+    state_changes: int = field(init=False, default=0)
     """How many changing calls `state` has made. They leave this call as valid as it was."""
     is_spent: bool = field(init=False, default=False)
-    """It was sent, and no look has shown the state unchanged since. No other check may inherit it."""
+    """It was sent, and the state has not been found unchanged since, so no other check may reuse it."""
 
     def assert_unchanged(self, expected: str = "no change") -> None:
         """The state is as it was before this check sent the call."""
@@ -59,8 +62,8 @@ class ValidCall:
             self.session.pace.watch(lambda: self.read_state() != self.state_before)
         self.assert_unchanged(expected)
 
-    def send_each(self, flaws: Iterable[tuple[T, Mapping[str, Any]]]) -> Iterator[tuple[T, Reply]]:
-        """Send the call with each of the changes that is safe, and then look at the state.
+    def send_each(self, flaws: Iterable[tuple[T, Mapping[str, object]]]) -> Iterator[tuple[T, Reply]]:
+        """Send the call with each flaw that is safe to send, and then assert that the state is unchanged.
 
         The check is untested if none was sent, or if one had to be left out for a reason that the user can remove.
         """
@@ -84,112 +87,137 @@ class ValidCall:
     def read_state(self) -> object:
         before = self.session.change_count
         state = self.state() if self.state else None
-        self.witness_changes += self.session.change_count - before
+        self.state_changes += self.session.change_count - before
         return state
 
     def send(
-        self, changes: Mapping[str, Any] | None = None, *, by: Connection | None = None, mode: Mode = "normal"
+        self, changes: Mapping[str, object] | None = None, *, by: Connection | None = None, mode: Mode = "normal"
     ) -> Reply:
         """Send the call, with some arguments replaced (or left out, by OMIT), or through another connection."""
         arguments = self.defuse({**self.arguments, **(changes or {})})
         self.is_spent = self.tool.changes
-        if self.project is not None:
-            return (self.project.seen_by(by) if by else self.project).call(self.tool, arguments, mode=mode)
-        connection = by or self.session.owner
-        if self.tool.short == "projects.create":
-            return self.session.kept(Scratch).try_create(arguments, connection, mode)
-        return connection.call(self.tool, arguments, mode=mode)
+        return self.deliver(arguments, by, mode)
+
+    def deliver(self, arguments: Arguments, by: Connection | None, mode: Mode) -> Reply:
+        """Override this for a tool whose call takes more than sending."""
+        if self.project is None:
+            return (by or self.session.owner).call(self.tool, arguments, mode=mode)
+        return (self.project.seen_by(by) if by else self.project).call(self.tool, arguments, mode=mode)
 
 
-Recipe = Callable[[Session], ValidCall]
-
-_RECIPES: dict[str, Recipe] = {}
+Prepare = Callable[[Session], ValidCall]
 
 
-def recipe(tool: str) -> Callable[[Recipe], Recipe]:
-    def register(prepare: Recipe) -> Recipe:
-        _RECIPES[tool_named(tool).name] = prepare
+@dataclass(frozen=True)
+class ArgumentNotes:
+    """What the contract's text says of an argument, where its schema cannot."""
+
+    open_type: bool = False
+    samples: Mapping[str, object] = field(default_factory=dict)
+    """Values that a server's schema must admit, by their description."""
+    sizes: Mapping[str, int] = field(default_factory=dict)
+    """The bounds that a server's schema must admit, by schema keyword, in place of those of the contract's schema."""
+
+
+@dataclass
+class Declaration:
+    """What the rules across tools need to know of a tool. As `@declare(...)`, it decorates `prepare`."""
+
+    tool: str
+    clause: str = ""
+    """For a changing tool: the clause that says what it does."""
+    repeat: Literal["harmless", "acts again"] | None = None
+    """What the same call does when it is sent twice. The contract's `IDEMPOTENT` trait implies `harmless`."""
+    state_proves_clause: bool = False
+    """Seeing the change apply once tests `clause`, though the call cannot be repeated."""
+    returns_content: bool = False
+    """Its result is more than an acknowledgement, though the contract lists no fields for it."""
+    viewers_may_call: bool = False
+    """It is a change, but the contract leaves open whether a viewer may make it."""
+    refuses_in_receipts: bool = False
+    """A call may succeed as a whole, and refuse an item or a stale manifest in that item's receipt."""
+    reaches_ide_settings: bool = False
+    deletes_project: bool = False
+    arguments: Mapping[str, ArgumentNotes] = field(default_factory=dict)
+    prepare: Prepare = field(init=False)
+
+    def __call__(self, prepare: Prepare) -> Prepare:
+        tool = tool_named(self.tool)
+        if tool.changes and not self.clause:
+            raise ValueError(f"{tool.short} changes state, so its declaration needs a `clause`")
+        if Trait.IDEMPOTENT in tool.traits:
+            self.repeat = "harmless"
+        self.prepare, _DECLARATIONS[tool.name] = prepare, self
         return prepare
 
-    return register
+
+declare = Declaration
+_DECLARATIONS: dict[str, Declaration] = {}
+
+
+def declaration_of(tool: Tool) -> Declaration:
+    module = import_module(f"alticheck.topics.{tool.topic}.tools")
+    if tool.name not in _DECLARATIONS:
+        raise LookupError(f"{module.__name__} does not declare {tool.short}")
+    return _DECLARATIONS[tool.name]
 
 
 def valid_call(session: Session, tool: Tool) -> ValidCall:
-    _load()
-    if tool.name not in _RECIPES:
-        raise Blocked(f"the harness has no valid call of {tool.short}")
-    call = _RECIPES[tool.name](session)
+    call = declaration_of(tool).prepare(session)
     call.tool, call.session = tool, session
     return call
 
 
 class ReusableCall:
-    """A valid call that is only ever sent with a flaw, so that one set-up serves many checks of a tool.
+    """Keeps a spare: a valid call that is only sent with a flaw, so that one set-up serves many checks of a tool.
 
-    Its control is its twin: a call from the same recipe, which has to succeed first.
+    A refusal proves something only if the call is valid, so another call that was prepared alike must succeed first.
     """
 
     def __init__(self, session: Session) -> None:
         self._session = session
-        self._controlled: set[str] = set()
+        self._proven: set[str] = set()
         self._call: ValidCall | None = None
         self._made_at: tuple[int, int | None] = (-1, None)
 
     def of(self, tool: Tool) -> ValidCall:
-        self.prove(tool)
-        if call := self._held(tool):
-            return call
-        call = self._next(tool)
-        call.state_before = call.read_state()
-        self._hold(call)
+        call = self.take(tool)
+        if call is not self._call:
+            self._keep(call)
         return call
 
     def take(self, tool: Tool) -> ValidCall:
-        """A call whose control has succeeded, for a check that uses it up and reads no state."""
+        """For a check that uses the call up, and reads no state."""
         self.prove(tool)
-        return self._held(tool) or self._next(tool)
+        if self._call is None or self._call.tool is not tool or not self._is_still_valid(self._call):
+            self._call = None
+        return self._call or valid_call(self._session, tool)
 
     def prove(self, tool: Tool) -> None:
-        """Send the control, unless one has succeeded."""
-        if tool.name not in self._controlled:
+        """Send a valid call, unless one has succeeded."""
+        if tool.name not in self._proven:
             call = valid_call(self._session, tool)
             call.send().require()
             self.note_success(call)
 
     def note_success(self, call: ValidCall) -> None:
-        """A check's own valid call serves as the control. One that changes nothing serves as the spare as well."""
-        self._controlled.add(call.tool.name)
+        """Take a check's own successful call as the proof. One that changes nothing becomes the spare as well."""
+        self._proven.add(call.tool.name)
         if not call.tool.changes:
-            call.state_before = call.read_state()
-            self._hold(call)
+            self._keep(call)
 
-    def _next(self, tool: Tool) -> ValidCall:
-        self._call = None
-        return valid_call(self._session, tool)
-
-    def _hold(self, call: ValidCall) -> None:
+    def _keep(self, call: ValidCall) -> None:
+        call.state_before = call.read_state()
         self._call, self._made_at = call, self._moment(call)
 
-    def _held(self, tool: Tool) -> ValidCall | None:
-        call = self._call
-        if call is None or call.tool is not tool or call.is_spent:
-            return None
-        return call if self._is_held(call) and self._made_at == self._moment(call) else None
-
-    def _is_held(self, call: ValidCall) -> bool:
-        project = call.project
-        return (
-            project is None
-            or not self._session.guard.owns(project.id)
-            or self._session.kept(Scratch).lease_again(project)
-        )
+    def _is_still_valid(self, call: ValidCall) -> bool:
+        if call.is_spent:
+            return False
+        session, project = self._session, call.project
+        has_project = not project or not session.guard.owns(project.id) or session.kept(Scratch).lease_again(project)
+        return has_project and self._made_at == self._moment(call)
 
     def _moment(self, call: ValidCall) -> tuple[int, int | None]:
+        """It moves on with anything that could make the call stale."""
         generation = call.project.current_generation() if call.project and call.tool.takes_generation else None
-        return self._session.change_count - call.witness_changes, generation
-
-
-@cache
-def _load() -> None:
-    for topic in {tool.topic for tool in TOOLS.values()}:
-        import_module(f"alticheck.topics.{topic}.tools")
+        return self._session.change_count - call.state_changes, generation

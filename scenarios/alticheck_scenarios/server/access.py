@@ -1,11 +1,11 @@
 """Who may call what: scopes, the four gates, project access, legacy authorizations and the request limit."""
 
-from alticheck.checking import Blocked, Connection, Control, People, Session, Untested, ValidCall, checks
+from alticheck.checking import Blocked, Connection, Control, People, ReusableCall, Session, Untested, ValidCall, checks
 from alticheck.resources.existing import any_project
 from alticheck.resources.people import Person
 from alticheck.resources.projects import is_listed
 from alticheck.topics.access.refresh import refreshed
-from alticheck.topics.valid_calls import ReusableCall
+from alticheck.topics.valid_calls import declaration_of
 from alticheck_contract import CLAUSES, SCOPES, TOOLS, Tool
 from alticheck_contract.codes import RATE_LIMITED, REAUTHORIZE
 from alticheck_contract.limits import RATE_LIMIT_WAIT_SECONDS
@@ -17,33 +17,33 @@ CHANGING_TOOLS = [each for each in PROJECT_TOOLS if each.changes]
 OWN_ORGANIZATION = ["users", "connections"]
 
 
-def _is_refused(spare: ValidCall, by: Connection | None = None) -> None:
+def _gets_nothing(spare: ValidCall, by: Connection | None = None) -> None:
     reply = spare.send(by=by)
     assert reply.refused
     assert not (spare.content and reply.reveals(spare.content)), "a refusal with no project content"
 
 
 @checks("access.scope", tool=EVERY_TOOL, verifies=False)
-def test_tool_needs_its_scope(session: Session, people: People, tool: Tool) -> None:
+def test_tool_needs_its_scope(session: Session, people: People, spares: ReusableCall, tool: Tool) -> None:
     others = [each for each in SCOPES if each != tool.scope]
     can_grant = session.control.has("connections") or tool.scope == "read"
     limited = people.granted(scopes=others) if can_grant else people.granted("read_only")
-    spare = session.kept(ReusableCall).of(tool)
+    spare = spares.of(tool)
 
-    _is_refused(spare, by=limited)
+    _gets_nothing(spare, by=limited)
     spare.assert_nothing_starts()
 
 
 @checks("access.four-gates", tool=EVERY_TOOL, verifies=False, needs=["connections"])
 def test_tool_needs_the_connections_consent(spare: ValidCall, people: People, tool: Tool) -> None:
-    _is_refused(spare, by=people.granted(tools=[name for name in TOOLS if name != tool.name]))
+    _gets_nothing(spare, by=people.granted(tools=[name for name in TOOLS if name != tool.name]))
     spare.assert_unchanged()
 
 
 @checks("access.four-gates", tool=EVERY_TOOL, verifies=False, needs=["policy", *OWN_ORGANIZATION])
 def test_tool_needs_the_organizations_approval(founder: Person, spare: ValidCall, control: Control) -> None:
     with control.policy(founder.organization_id, deniedTools=[spare.tool.name]):
-        _is_refused(spare)
+        _gets_nothing(spare)
     spare.assert_unchanged()
 
 
@@ -51,14 +51,14 @@ def test_tool_needs_the_organizations_approval(founder: Person, spare: ValidCall
 def test_tool_needs_to_be_released_and_enabled(spare: ValidCall, control: Control, tool: Tool) -> None:
     for gate in ("released", "enabled"):
         with control.catalogue(tool, **{gate: False}):
-            _is_refused(spare)
+            _gets_nothing(spare)
     spare.assert_unchanged()
 
 
 @checks("access.new-tools-off", tool=EVERY_TOOL, verifies=False, needs=["catalogue"], alone=True)
 def test_new_tool_stays_off_for_an_existing_connection(spare: ValidCall, control: Control, tool: Tool) -> None:
     with control.catalogue(tool, new=True):
-        _is_refused(spare)
+        _gets_nothing(spare)
     spare.assert_unchanged()
 
 
@@ -69,34 +69,38 @@ def test_project_that_does_not_exist_is_refused(session: Session, spare: ValidCa
 
 
 @checks("access.project", tool=PROJECT_TOOLS, verifies=False)
-def test_outsider_gets_nothing(session: Session, people: People, tool: Tool) -> None:
+def test_outsider_gets_nothing(people: People, spares: ReusableCall, tool: Tool) -> None:
     outsider = people.outsider()
-    spare = session.kept(ReusableCall).of(tool)
+    spare = spares.of(tool)
 
-    _is_refused(spare, by=outsider)
+    _gets_nothing(spare, by=outsider)
     spare.assert_unchanged()
 
 
 @checks("access.project", tool=READING_TOOLS, verifies=False)
-def test_colleague_without_access_gets_nothing(session: Session, people: People, tool: Tool) -> None:
-    _is_kept_from_a_colleague(session, people, tool)
+def test_colleague_without_access_gets_nothing(
+    session: Session, people: People, spares: ReusableCall, tool: Tool
+) -> None:
+    _is_kept_from_a_colleague(session, people, spares, tool)
 
 
 @checks("access.project", tool=CHANGING_TOOLS, verifies=False)
-def test_colleague_without_access_changes_nothing(session: Session, people: People, tool: Tool) -> None:
-    _is_kept_from_a_colleague(session, people, tool)
+def test_colleague_without_access_changes_nothing(
+    session: Session, people: People, spares: ReusableCall, tool: Tool
+) -> None:
+    _is_kept_from_a_colleague(session, people, spares, tool)
 
 
-def _is_kept_from_a_colleague(session: Session, people: People, tool: Tool) -> None:
+def _is_kept_from_a_colleague(session: Session, people: People, spares: ReusableCall, tool: Tool) -> None:
     if not people.can_make:
         people.colleagues()
     elif session.kept(_colleagues_have_access):
         raise Untested("every user of the organization has access to a new project")
-    spare = session.kept(ReusableCall).of(tool)
+    spare = spares.of(tool)
     assert spare.project
     stranger = people.stranger().connection if people.can_make else people.non_member(spare.project)
 
-    _is_refused(spare, by=stranger)
+    _gets_nothing(spare, by=stranger)
     spare.assert_unchanged()
 
 
@@ -106,20 +110,20 @@ def _colleagues_have_access(session: Session) -> bool:
 
 
 @checks("access.project", tool=CHANGING_TOOLS, verifies=False)
-def test_viewer_changes_nothing(session: Session, people: People, tool: Tool) -> None:
+def test_viewer_changes_nothing(session: Session, people: People, spares: ReusableCall, tool: Tool) -> None:
     people.colleague("viewer")
-    project = session.kept(ReusableCall).of(tool).project
+    project = spares.of(tool).project
     assert project
     viewer = people.member(project, "viewer").connection
-    spare = session.kept(ReusableCall).of(tool)
-    spare.state_before = spare.read_state() if tool.topic == "members" else spare.state_before
+    spare = spares.of(tool)
+    spare.state_before = spare.read_state()  # the new viewer may be part of it
 
-    if tool.short == "workspace.activity":  # whether looking at a workspace counts as activity is open
+    if declaration_of(tool).viewers_may_call:
         reply = spare.send(by=viewer)
         assert reply.refused or reply.ok
         session.record.judged[tool.name] = set()
     else:
-        _is_refused(spare, by=viewer)
+        _gets_nothing(spare, by=viewer)
         spare.assert_unchanged()
 
 
@@ -137,10 +141,10 @@ def _needs_reauthorization(call: ValidCall, legacy: Connection) -> None:
 
 
 @checks("access.legacy-authorization", tool=CLAUSES["access.legacy-authorization"].tools, verifies=False)
-def test_legacy_authorization_gets_401(session: Session, people: People, tool: Tool) -> None:
+def test_legacy_authorization_gets_401(session: Session, people: People, spares: ReusableCall, tool: Tool) -> None:
     session.need_http("an HTTP status")
     legacy = people.granted("legacy", legacy=True)
-    spare = session.kept(ReusableCall).of(tool)
+    spare = spares.of(tool)
 
     _needs_reauthorization(spare, legacy)
     spare.assert_unchanged()
@@ -165,15 +169,11 @@ def test_refreshed_legacy_authorization_stays_legacy(session: Session, spare: Va
     needs=["fault:rate-limit", "clock", *OWN_ORGANIZATION],
     alone=True,
 )
-def test_request_limit_is_named_and_ends_after_a_minute(
-    session: Session, people: People, control: Control, tool: Tool
-) -> None:
-    with people.as_founder() as founder:
-        spare = session.kept(ReusableCall).of(tool)
-        with control.fault(tool, "request", "rate-limit", userId=founder.user_id):
-            limited = spare.send(mode="raw")
-            control.advance(RATE_LIMIT_WAIT_SECONDS)
-            later = spare.send(mode="raw")
+def test_request_limit_is_named_and_ends_after_a_minute(founder: Person, spare: ValidCall, control: Control) -> None:
+    with control.fault(spare.tool, "request", "rate-limit", userId=founder.user_id):
+        limited = spare.send(mode="raw")
+        control.advance(RATE_LIMIT_WAIT_SECONDS)
+        later = spare.send(mode="raw")
 
     assert limited.has_code(RATE_LIMITED), RATE_LIMITED
     assert later.ok, "a result once 60 seconds have passed"

@@ -3,14 +3,18 @@
 from collections.abc import Iterator
 from typing import Any
 
+import pytest
+
 from alticheck.calls.audit import echoed_generations
-from alticheck.checking import OMIT, Project, Scratch, Session, Untested, ValidCall, checks
+from alticheck.checking import OMIT, Project, ReusableCall, Scratch, Session, Untested, ValidCall, checks
+from alticheck.json_types import Arguments
 from alticheck.protocol.schemas import Schema
 from alticheck.resources import runtime
-from alticheck.topics.valid_calls import ReusableCall
 from alticheck_contract import CLAUSES, TOOLS, Tool
 
 _ANY_OF_TYPE = {"string": "1", "integer": 1, "boolean": True, "array": ["x"], "object": {}}
+
+pytestmark = pytest.mark.usefixtures("ide_settings_owner")
 
 
 @checks("access.unknown-arguments", tool=TOOLS.values(), verifies=False)
@@ -31,7 +35,7 @@ def test_missing_or_mistyped_argument_is_refused(spare: ValidCall, tool: Tool) -
         assert reply.refused, f"a refusal of a call {flaw}"
 
 
-def _flawed_arguments(call: ValidCall) -> Iterator[tuple[str, dict[str, Any]]]:
+def _flawed_arguments(call: ValidCall) -> Iterator[tuple[str, Arguments]]:
     contract = call.tool.input_schema
     declared = call.session.catalogue.declared(call.tool) or {}
     live = dict(call.arguments)
@@ -50,7 +54,7 @@ def _flawed_arguments(call: ValidCall) -> Iterator[tuple[str, dict[str, Any]]]:
             yield f"with a wrong type for `{name}`", {name: mistyped}
 
 
-def _disguise(value: Any) -> Any:
+def _disguise(value: object) -> object:
     if isinstance(value, bool | int):
         return str(value).lower()
     if isinstance(value, list):
@@ -81,11 +85,11 @@ def test_other_generation_is_refused(spare: ValidCall) -> None:
 
 
 @checks("generation.current", tool=CLAUSES["generation.current"].tools, verifies=False)
-def test_earlier_generation_is_refused(session: Session, spare: ValidCall, tool: Tool) -> None:
+def test_earlier_generation_is_refused(scratch: Scratch, spares: ReusableCall, spare: ValidCall, tool: Tool) -> None:
     assert spare.project
     if spare.project.current_generation() == 1:
-        _raise_generation(spare.project)
-        spare = session.kept(ReusableCall).of(tool)
+        _raise_generation(scratch, spare.project)
+        spare = spares.of(tool)
     assert spare.project
     current = spare.project.current_generation()
 
@@ -93,8 +97,8 @@ def test_earlier_generation_is_refused(session: Session, spare: ValidCall, tool:
     spare.assert_unchanged()
 
 
-def _raise_generation(project: Project) -> None:
-    """Without the control it takes a restart, so only a runtime that was started anyway will do."""
+def _raise_generation(scratch: Scratch, project: Project) -> None:
+    """Without the control API it takes a restart, so only a runtime that was started anyway will do."""
     session = project.session
     if runtime.PROVISION not in project.changes:
         session.control.need("generation")
@@ -104,12 +108,12 @@ def _raise_generation(project: Project) -> None:
     if not runtime.may_raise_generation(session):
         raise runtime.no_generations()
     if not runtime.try_raising_generation(project):
-        session.kept(Scratch).retire(project)  # it may have been left stopped
+        scratch.retire(project)  # it may have been left stopped
         raise runtime.no_generations()
 
 
 @checks("generation.echo", tool=CLAUSES["generation.echo"].tools, verifies=False)
-def test_project_id_comes_back_in_canonical_form(call: ValidCall) -> None:
+def test_project_id_comes_back_in_canonical_form(spares: ReusableCall, call: ValidCall) -> None:
     assert call.project
     canonical = call.project.id
 
@@ -118,11 +122,10 @@ def test_project_id_comes_back_in_canonical_form(call: ValidCall) -> None:
         reply = call.send()
 
     reply.require()
-    call.session.kept(ReusableCall).note_success(call)
+    spares.note_success(call)
     assert reply.holds(canonical), "the project's id as the service gave it"
     echoed = echoed_generations(reply)
     if call.tool.changes and echoed and min(echoed) > reply.sent["generation"]:  # the change may have raised it
-        if call.tool.short in (runtime.PROVISION, runtime.STOP, runtime.RESUME):
-            runtime.at_rest(call.project)
+        call.settle()
         call.project.reread_generation()
         assert min(echoed) <= call.project.current_generation(), "a generation that the project has reached"

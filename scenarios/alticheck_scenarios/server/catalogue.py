@@ -7,10 +7,10 @@ from alticheck.properties.generation.declared import Declared
 from alticheck.properties.generation.schemas import left_open, ruled_out
 from alticheck.protocol.forms import tool_flaws
 from alticheck.protocol.schemas import Schema
+from alticheck.topics.valid_calls import declaration_of
 from alticheck_contract import CLAUSES, TOOLS, Tool
 
 _COMPOSITION = ("$ref", "allOf", "patternProperties")
-_ACTS_AGAIN = ("projects.create", "workspace.terminal.write", "ai.chat")
 
 
 @checks("protocol.result", tool=TOOLS.values(), depth="smoke", verifies=False, calls_its_tool=False)
@@ -77,5 +77,5 @@ def _misleading_hints(tool: Tool, annotations: object) -> Iterator[str]:
         yield "`readOnlyHint` is false, though the tool only reads."
     if hints.get("destructiveHint") is False and tool.short.endswith((".delete", ".remove")):
         yield "`destructiveHint` is false, though the tool deletes."
-    if hints.get("idempotentHint") is True and tool.short in _ACTS_AGAIN:
+    if hints.get("idempotentHint") is True and declaration_of(tool).repeat == "acts again":
         yield "`idempotentHint` is true, though a repeat acts again."

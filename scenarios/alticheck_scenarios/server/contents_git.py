@@ -82,11 +82,13 @@ def test_commit_details(call: ValidCall) -> None:
 
 @checks(CLAUSE, tool=["workspace.git.commit.file", "workspace.git.diff"])
 def test_both_sides(session: Session, call: ValidCall) -> None:
-    story, at = story_or_existing(session), int("staged" in call.arguments)
+    history, at = story_or_existing(session), int("staged" in call.arguments)
     # In an existing repository the file may be new, deleted or empty.
-    unless = None if isinstance(story, SampleHistory) else nothing_to_show("text on one side", _LET_IT_WRITE)
+    unless = None if isinstance(history, SampleHistory) else nothing_to_show("text on one side", _LET_IT_WRITE)
     texts = (
-        [each.split()[0] for each in story.versions[at : at + 2]] if isinstance(story, SampleHistory) else [None, None]
+        [each.split()[0] for each in history.versions[at : at + 2]]
+        if isinstance(history, SampleHistory)
+        else [None, None]
     )
     labels = r"(path|encoding|type|kind|status|change|mode|side|label|name|ref)$"
 

@@ -28,7 +28,7 @@ _CONNECTION = rf"{STATE_NAMES}|connected|linked|configured|(has|is)(key|credenti
 
 
 def _with_an_editor(project: Project) -> None:
-    """Names a shared project of its own."""
+    """Sets nothing up: it is the key of a shared project that only this check uses."""
 
 
 @checks(CLAUSE, tool=["project.members.list"])

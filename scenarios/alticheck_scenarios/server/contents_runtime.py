@@ -27,7 +27,7 @@ _CLEANUP, _SETTLEMENT = r"clean|teardown|release", r"settle|billing|accounting"
 
 
 def _send(call: ValidCall) -> Reply:
-    """It costs money, so it also serves as the valid twin of the tool's negative checks."""
+    """It costs money, so it also serves the tool's negative checks as their valid call."""
     reply = call.send().require()
     call.session.kept(ReusableCall).note_success(call)
     return reply

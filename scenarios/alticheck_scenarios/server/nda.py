@@ -10,6 +10,7 @@ from alticheck.checking import (
     NoFixture,
     Project,
     Reply,
+    ReusableCall,
     Scratch,
     Session,
     Untested,
@@ -22,7 +23,7 @@ from alticheck.resources.existing import protected_project, readable_project
 from alticheck.resources.people import Person
 from alticheck.resources.projects import is_listed
 from alticheck.topics.files import settings
-from alticheck.topics.valid_calls import ReusableCall, valid_call
+from alticheck.topics.valid_calls import declaration_of, valid_call
 from alticheck_contract import CLAUSES, Tool
 from alticheck_contract.codes import NDA_OWNER_REQUIRED, NDA_PROTECTED, NDA_UNVERIFIED, RATE_LIMITED
 
@@ -36,17 +37,6 @@ _USUAL_PATHS = ("README.md", "top.sv", "rtl/top.sv", "src/top.sv", "secret.sv", 
 _WORD = re.compile(r"(?<![\w-])[^\W\d_]{3,}(?![\w-])")  # and so no part of an id
 _DESIGN_TEXT = re.compile(r"endmodule|\bmodule \w{1,80} ?[(;#]|\w{2}\.s?vh?\b(?!\.\w)")
 
-# The contract names no result for these, and whether a bare acknowledgement is project content is open.
-_MAY_BE_BARE = {
-    "workspace.activity",
-    "workspace.diagnostics.delete",
-    "workspace.git.stage",
-    "workspace.git.unstage",
-    "workspace.terminal.close",
-    "workspace.terminal.resize",
-    "workspace.terminal.write",
-}
-
 
 def _scratch_project_of(call: ValidCall) -> Project:
     call.session.guard.need("write")
@@ -55,7 +45,7 @@ def _scratch_project_of(call: ValidCall) -> Project:
     return call.project
 
 
-def _can_flip(session: Session) -> bool:
+def _can_set_nda(session: Session) -> bool:
     return session.control.has("nda") and session.guard.allows("write") and session.offers("projects.create")
 
 
@@ -94,9 +84,9 @@ def _with_content_to_leak(spare: ValidCall) -> Iterator[None]:
 
 
 @checks("nda.refused", "nda.no-content", tool=GUARDED, verifies=False)
-def test_protected_project_is_refused(session: Session, tool: Tool) -> None:
-    if _can_flip(session):
-        _is_refused_while(session.kept(ReusableCall).of(tool), "protected", NDA_PROTECTED)
+def test_protected_project_is_refused(session: Session, spares: ReusableCall, tool: Tool) -> None:
+    if _can_set_nda(session):
+        _names_the_protection(spares.of(tool), "protected", NDA_PROTECTED)
         return
     protected = protected_project(session)
     if tool.changes and not session.guard.may_change(protected.id):
@@ -105,7 +95,7 @@ def test_protected_project_is_refused(session: Session, tool: Tool) -> None:
             remedy="give the control `nda` (--control-url), or a disposable `fixtures.nda_project` in alticheck.toml",
         )
 
-    reply = protected.call(tool, session.kept(ReusableCall).of(tool).arguments)
+    reply = protected.call(tool, spares.of(tool).arguments)
 
     assert reply.has_code(NDA_PROTECTED), NDA_PROTECTED
     sent = _sent_text(reply.sent)
@@ -146,10 +136,10 @@ def _likely_paths(session: Session) -> list[str]:
 
 @checks("nda.unverified", "nda.no-content", tool=GUARDED, verifies=False, needs=["nda"])
 def test_unverifiable_protection_is_refused(spare: ValidCall) -> None:
-    _is_refused_while(spare, "unverifiable", NDA_UNVERIFIED)
+    _names_the_protection(spare, "unverifiable", NDA_UNVERIFIED)
 
 
-def _is_refused_while(spare: ValidCall, state: str, code: str) -> None:
+def _names_the_protection(spare: ValidCall, state: str, code: str) -> None:
     with _with_content_to_leak(spare):
         with spare.session.control.nda(_scratch_project_of(spare).id, state):
             reply = spare.send(mode="limited" if state == "unverifiable" else "normal")
@@ -170,7 +160,8 @@ def _is_withheld(call: ValidCall, action: str) -> Reply:
         fault.require_fired()
 
     _keeps_content(call, reply)
-    if reply.succeeded and call.tool.short in _MAY_BE_BARE:
+    # Where the contract names no result, whether a bare acknowledgement is project content is open.
+    if reply.succeeded and not (call.tool.returns or declaration_of(call.tool).returns_content):
         call.session.advise("A bare acknowledgement goes out without the final NDA and generation check.")
         call.session.record.judged[call.tool.name] = set()
     else:
@@ -223,9 +214,9 @@ def test_result_is_withheld_if_the_final_check_meets_the_request_limit(
 
 @checks("nda.exempt", tool=CLAUSES["nda.exempt"].tools, verifies=False)
 def test_account_tools_work_under_protection(
-    session: Session, control: Control, tool: Tool, take: Callable[[], ValidCall]
+    session: Session, scratch: Scratch, control: Control, tool: Tool, take: Callable[[], ValidCall]
 ) -> None:
-    if not _can_flip(session):
+    if not _can_set_nda(session):
         protected = protected_project(session)
         if tool.changes and tool.takes_project:
             control.need("nda")
@@ -234,12 +225,12 @@ def test_account_tools_work_under_protection(
         _works(call, protected)
         return
     call = take()
-    protected = call.project or session.kept(Scratch).shared()
+    protected = call.project or scratch.shared()
     control.set_nda(protected.id, "protected")
     try:
         _works(call, protected)
     finally:
-        if tool.short != "projects.delete":
+        if not declaration_of(tool).deletes_project:
             control.set_nda(protected.id, "open")
 
 
@@ -250,9 +241,9 @@ def _works(call: ValidCall, protected: Project) -> None:
 
 
 @checks("nda.record-read-only", tool="workspace.settings.update")
-def test_nda_record_cannot_be_changed(project: Project) -> None:
+def test_nda_record_cannot_be_changed(scratch: Scratch, project: Project) -> None:
     settings.try_update(project, "project", settings.new_patch(project, "project")).require()
-    key = project.session.control.nda_settings_key or _find_nda_key(project)
+    key = project.session.control.nda_settings_key or _find_nda_key(scratch, project)
     before = settings.values(settings.get(project, "project"))
 
     for record in ({"enabled": True}, None):
@@ -262,10 +253,10 @@ def test_nda_record_cannot_be_changed(project: Project) -> None:
     assert settings.values(settings.get(project, "project")) == before
 
 
-def _find_nda_key(project: Project) -> str:
+def _find_nda_key(scratch: Scratch, project: Project) -> str:
     """A guessed key counts only once the server has named the code for it."""
     record = settings.nda_values(project)
-    project.session.kept(Scratch).retire(project)
+    scratch.retire(project)
     for patch in settings.nda_patches(project):
         if settings.try_update(project, "project", patch).has_code(NDA_OWNER_REQUIRED):
             key = next(iter(patch))

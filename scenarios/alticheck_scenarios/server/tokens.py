@@ -18,15 +18,15 @@ def false_tokens(session: Session) -> FalseTokens:
 
 @checks("access.token", tool=SERVER.short, depth="smoke", verifies=False, calls_its_tool=False)
 def test_every_request_needs_a_token(session: Session, false_tokens: FalseTokens) -> None:
-    _turns_strangers_away(session.owner, false_tokens)
+    _refuses_false_tokens(session.owner, false_tokens)
 
 
 @checks("access.token", tool=SERVER.short, verifies=False, calls_its_tool=False)
 def test_no_revision_or_session_stands_in_for_a_token(session: Session, false_tokens: FalseTokens) -> None:
     for connection in each_revision(session):
-        _turns_strangers_away(connection, false_tokens)
+        _refuses_false_tokens(connection, false_tokens)
         if isinstance(channel := connection.channel, HttpChannel) and channel.has_session:
-            _keeps_strangers_from_the_session(session, channel, false_tokens)
+            _session_refuses_false_tokens(session, channel, false_tokens)
 
 
 @checks("access.token", tool=TOOLS.values(), verifies=False)
@@ -43,7 +43,7 @@ def test_call_needs_a_token(false_tokens: FalseTokens, spare: ValidCall, tool: T
     spare.assert_unchanged("no change from a call that got HTTP 401")
 
 
-def _turns_strangers_away(connection: Connection, false_tokens: FalseTokens) -> None:
+def _refuses_false_tokens(connection: Connection, false_tokens: FalseTokens) -> None:
     channel = bearing(connection.channel)
     requests = {"the handshake": partial(channel.repeat_handshake), "tools/list": partial(list_tools, channel)}
     for name, stand_in in false_tokens.of(channel).items():
@@ -56,7 +56,7 @@ def _turns_strangers_away(connection: Connection, false_tokens: FalseTokens) -> 
                 _need_401(connection.call(SERVER, mode="unauthorized"), f"a call {how}")
 
 
-def _keeps_strangers_from_the_session(session: Session, channel: HttpChannel, false_tokens: FalseTokens) -> None:
+def _session_refuses_false_tokens(session: Session, channel: HttpChannel, false_tokens: FalseTokens) -> None:
     """A server that has no GET or DELETE may say so before it looks at the token."""
     stand_ins = false_tokens.of(channel)
     for name in (NONE, ALTERED):

@@ -1,4 +1,4 @@
-"""Cases: one place of a valid call changed, and what the contract then asks of the server."""
+"""A case is a valid call with one value changed, and what the contract then asks of the server."""
 
 import json
 import random
@@ -12,6 +12,7 @@ from typing import Any
 import jsonschema_rs
 
 from alticheck.calls.caller import OMIT
+from alticheck.json_types import Arguments
 from alticheck.properties.generation import rules
 from alticheck.properties.generation.declared import Declared, json_type
 from alticheck.properties.generation.slots import Slot, slots_of
@@ -20,6 +21,7 @@ from alticheck.resources.session import Session
 from alticheck.selection import tool_selected
 from alticheck.topics.valid_calls import ValidCall
 from alticheck_contract import TOOLS, Tool
+from alticheck_contract.arguments import Schema
 
 _FUZZING_SECONDS = 60.0
 _FUZZING_SHARE = 0.15
@@ -35,19 +37,13 @@ _WORDS = {
     "enum": "outside its values",
     "pattern": "not in its form",
 }
-_TYPE_WORDS = {
-    "null": "null",
-    "number": "a fraction",
-    "integer": "an integer",
-    "array": "an array",
-    "object": "an object",
-}
+_TYPE_WORDS = {"null": "null", "number": "a fraction", "string": "a string", "boolean": "a boolean"}
 
 
 @dataclass(frozen=True)
 class Case:
     slot: Slot
-    value: Any
+    value: object
     how: str
     """In words, and without the value."""
     breaks: str | None
@@ -58,14 +54,14 @@ class Case:
     """It is a near miss of the live value."""
 
     @property
-    def is_telling(self) -> bool:
+    def is_common_mistake(self) -> bool:
         """It probes a mistake that servers often make: off by one, a null let through, a near miss taken as good."""
         if self.breaks in (*rules.LOWER, *rules.UPPER):
             return not self.near
         return self.near or self.value is None
 
     @property
-    def changes(self) -> dict[str, Any]:
+    def changes(self) -> Arguments:
         return {self.slot.name: self.slot.with_value(self.value)}
 
     def __str__(self) -> str:
@@ -85,15 +81,15 @@ class Cases:
         self._slots = slots_of(call)
 
     def chosen(self, wanted: Callable[[Case], bool]) -> Iterator[Case]:
-        """The boundary cases, the most telling first. At deep depth, random ones follow for a share of the time."""
+        """The boundary cases, common mistakes first. At deep depth, random ones follow for a share of the time."""
         plan = self._session.plan
         cases = [case for slot in self._slots for case in self._boundary_cases(slot) if wanted(case)]
-        yield from _in_turn(cases, random.Random(f"{plan.seed}/{self._tool.name}"))
+        yield from _interleaved(cases, random.Random(f"{plan.seed}/{self._tool.name}"))
         slots = list({case.slot.path: case.slot for case in cases}.values())
         if plan.depth == "deep" and slots:
             yield from self._session.kept(_Fuzzing).within_share(self._fuzzed_cases(slots, wanted))
 
-    def at_limits(self, bounds: tuple[str, ...]) -> dict[str, Any]:
+    def at_limits(self, bounds: tuple[str, ...]) -> Arguments:
         """Every argument that has to be accepted at such a bound, at that bound."""
         return {
             slot.name: slot.fitted(next(each for each in boundary_values(slot.shape) if _size(each) == limit))
@@ -113,7 +109,7 @@ class Cases:
                 yield self._case(slot, value, how)
 
     def _fuzzed_cases(self, slots: list[Slot], wanted: Callable[[Case], bool]) -> Iterator[Case | None]:
-        """None stands for a case that is not wanted or is a repeat, so that the clock is still looked at."""
+        """Yields None for an unwanted or repeated case, so that the caller still gets to check the time."""
         seen = set()
         for turn in count():
             for slot in slots:
@@ -123,7 +119,7 @@ class Cases:
                     yield case if wanted(case) and key not in seen else None
                     seen.add(key)
 
-    def _case(self, slot: Slot, value: Any, how: str) -> Case:
+    def _case(self, slot: Slot, value: object, how: str) -> Case:
         near = bool(how)
         if value is OMIT:
             return Case(slot, value, how, "required", WRONG_TYPE, near)
@@ -133,17 +129,17 @@ class Cases:
             rule = WRONG_TYPE if broken == "type" and self._rules_out(slot, kind) else None
             if rule and near:
                 rule = rules.stating(self._tool, slot.label, "type") or rule
-            return Case(slot, value, how or f"as {_TYPE_WORDS.get(kind, f'a {kind}')}", "type", rule, near)
+            return Case(slot, value, how or f"as {_TYPE_WORDS.get(kind, f'an {kind}')}", "type", rule, near)
         if broken is None or broken == "type":
             return Case(slot, value, how or "with a valid value", None, None, near)
         # Only a commit hash is said to be in lower case.
-        folded = isinstance(slot.live, str) and broken == "pattern" and value.lower() == slot.live.lower()
+        folded = isinstance(slot.live, str) and broken == "pattern" and str(value).lower() == slot.live.lower()
         stated = not (folded and slot.name != "hash") and not isinstance(slot.path[-1], int)
         rule = rules.stating(self._tool, slot.label, broken) if stated else None
         return Case(slot, value, how or _WORDS[broken], broken, rule, near)
 
     def _rules_out(self, slot: Slot, kind: str) -> bool:
-        """Whether the server's own schema or the page does."""
+        """Whether the server's own schema or the contract's text does."""
         if not self._declared.takes_type(slot.path, kind):
             return True
         if not slot.schema or rules.has_open_type(self._tool, slot.label):
@@ -154,7 +150,7 @@ class Cases:
 
 
 class _Fuzzing:
-    """One worker's time for random cases, dealt out evenly."""
+    """One worker's time for random cases, divided evenly among the checks."""
 
     def __init__(self, session: Session) -> None:
         plan = session.plan
@@ -174,16 +170,16 @@ class _Fuzzing:
             self._left -= time.monotonic() - began
 
 
-def unknown_arguments(tool: Tool) -> list[dict[str, Any]]:
+def unknown_arguments(tool: Tool) -> list[Arguments]:
     """For a tool that takes none: schemathesis's own unknown argument, also with values that look like no value."""
     names = [name for each in boundary_values(tool.input_schema) if isinstance(each, dict) for name in each]
     return [{name: value} for name in names for value in (None, "")]
 
 
-def _in_turn(cases: list[Case], chance: random.Random) -> list[Case]:
-    """One case of each flaw of each place before any second one, and the tool's own arguments before the common."""
+def _interleaved(cases: list[Case], chance: random.Random) -> list[Case]:
+    """One case of each flaw in each slot before any second one, and `projectId` and `generation` later."""
     chance.shuffle(cases)
-    cases.sort(key=lambda case: not case.is_telling)
+    cases.sort(key=lambda case: not case.is_common_mistake)
     turns: dict[object, Iterator[int]] = {}
 
     def rank(case: Case) -> int:
@@ -193,12 +189,12 @@ def _in_turn(cases: list[Case], chance: random.Random) -> list[Case]:
     return sorted(cases, key=rank)
 
 
-def _size(value: Any) -> int | None:
+def _size(value: object) -> int | None:
     return len(value) if isinstance(value, str) else value if type(value) is int else None
 
 
-def _broken_keyword(schema: dict[str, Any], value: Any) -> str | None:
-    """Of this level of the schema alone; `type` if that is among them."""
+def _broken_keyword(schema: Schema, value: Any) -> str | None:
+    """A keyword that the value breaks at the schema's top level, preferring `type`."""
     errors = _validator(json.dumps(schema)).iter_errors(value)
     keywords = [error.kind.name for error in errors if not error.instance_path and error.kind.name in (*_WORDS, "type")]
     return "type" if "type" in keywords else next(iter(keywords), None)

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
 
+from alticheck.topics.valid_calls import ArgumentNotes, declaration_of
 from alticheck_contract import CLAUSES, Tool
 
 TYPES = "access.required-arguments"
@@ -59,7 +60,7 @@ VALUES = (
     Rule("replace.limits", ("files",)),
     Rule("ai.input-limits", ("messages",)),
 )
-# Only limits that a call reaches with no more state than its recipe has. A short slug may be taken.
+# Only limits that the tool's valid call can reach with no further set-up. A short slug may be taken.
 LIMITS = (
     Rule("project.field-limits", ("name", "slug", "description"), accepts=UPPER),
     Rule("git.history-page", ("limit",), accepts=LOWER + UPPER),
@@ -81,7 +82,7 @@ _OPEN_TYPES = frozenset(
         *("estimateId", "offerId", "expectedPolicyId", "level", "code", "effort"),
     }
 )
-"""Arguments that the contract's schemas call strings, though the page does not."""
+"""Arguments that the contract's schemas call strings, though its text does not."""
 _WHOLE_NUMBERS = ("generation.current", "git.offset-range")
 
 
@@ -119,8 +120,12 @@ def unstated(tool: Tool) -> set[str]:
     }
 
 
+def notes_on(tool: Tool, argument: str) -> ArgumentNotes:
+    return declaration_of(tool).arguments.get(argument, ArgumentNotes())
+
+
 def has_open_type(tool: Tool, argument: str) -> bool:
-    return argument in _OPEN_TYPES or (tool.short, argument) == ("git.repositories.list", "installationId")
+    return argument in _OPEN_TYPES or notes_on(tool, argument).open_type
 
 
 def must_be_whole(tool: Tool, argument: str) -> bool:

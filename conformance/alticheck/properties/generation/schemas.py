@@ -1,11 +1,10 @@
 """A server's input schema against the contract: where it is stricter, and where it is looser."""
 
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Sequence
 
 from alticheck.properties.generation import rules
 from alticheck.properties.generation.declared import Declared
-from alticheck_contract import Tool, limits
+from alticheck_contract import Tool
 from alticheck_contract import arguments as stated
 from alticheck_contract.arguments import Schema
 
@@ -20,9 +19,7 @@ _FORMS = {
     stated.NUMERIC["pattern"]: ("a numeric string", ["1234567"]),
 }
 _SIZES = (*rules.LOWER, *rules.UPPER)
-_PAGED_BY_ENTRY = ("workspace.git.status", "workspace.git.refs", "workspace.git.commit.get")
-_STARTS = ("offset", "bodyOffset", "page", "expectedGeneration")
-_LARGEST_CONTENT = 4 * -(-limits.ANALYSIS_FILE_BYTES // 3)
+_STARTS = ("offset", "bodyOffset", "page", "generation", "expectedGeneration")
 
 
 def ruled_out(tool: Tool, declared: Declared) -> Iterator[str]:
@@ -39,7 +36,7 @@ def ruled_out(tool: Tool, declared: Declared) -> Iterator[str]:
         for what, samples in _allowed(tool, name, schema):
             if not any(declared.admits(name, each) for each in samples):
                 yield f"{what} as `{name}`"
-        for keyword, size in _allowed_sizes(tool, name, schema):
+        for keyword, size in (rules.notes_on(tool, name).sizes or dict(_allowed_sizes(tool, name, schema))).items():
             if not _takes_size(declared, name, keyword, size):
                 yield _sized(name, keyword, size)
 
@@ -61,7 +58,7 @@ def left_open(tool: Tool, declared: Declared) -> Iterator[str]:
                 yield f"any text as `{name}`"
 
 
-def _allowed(tool: Tool, name: str, schema: Schema) -> Iterator[tuple[str, list[Any]]]:
+def _allowed(tool: Tool, name: str, schema: Schema) -> Iterator[tuple[str, Sequence[object]]]:
     """Where a form is partly open, there are several samples, and one of them is enough."""
     for value in schema.get("enum", ()):
         yield f"`{value}`", [value]
@@ -69,22 +66,16 @@ def _allowed(tool: Tool, name: str, schema: Schema) -> Iterator[tuple[str, list[
         yield from (("true", [True]), ("false", [False]))
     if schema.get("pattern") in _FORMS:
         yield _FORMS[schema["pattern"]]
-    if (tool.short, name) == ("workspace.terminal.open", "name"):
-        yield "letters, digits, `_` and `-`", ["Aa-0_Zz9"]
+    for what, sample in rules.notes_on(tool, name).samples.items():
+        yield what, [sample]
 
 
 def _allowed_sizes(tool: Tool, name: str, schema: Schema) -> Iterator[tuple[str, int]]:
-    if (tool.short, name) == ("workspace.terminal.open", "name"):
-        yield from (("minLength", 1), ("maxLength", limits.TERMINAL_NAME_CHARACTERS))
-    if (tool.short, name) == ("workspace.file.write", "content"):
-        yield "maxLength", _LARGEST_CONTENT
-    # Further limits of Git's collections are open.
-    open_ended = name == "offset" and tool.short in _PAGED_BY_ENTRY
     for keyword in (keyword for keyword in schema if keyword in _SIZES):
         rule = rules.stating(tool, name, keyword)
         # An id or a URL is refused when it is empty, which does not make one character enough.
-        is_range = rule in rules.VALUES and name != "branch" and not open_ended
-        is_start = keyword == "minimum" and name in (*_STARTS, "generation")
+        is_range = rule in rules.VALUES and name != "branch"
+        is_start = keyword == "minimum" and name in _STARTS
         if is_range or is_start or rules.takes_at(tool, name, keyword):
             yield keyword, schema[keyword]
 

@@ -1,4 +1,4 @@
-"""The places in a valid call where a value can be changed, and how a generated value is fitted to one."""
+"""A slot is a place in a valid call's arguments, nested or not, where a generated value can be put."""
 
 import re
 import uuid
@@ -55,17 +55,17 @@ class Slot:
             return {"type": "string", "minLength": int(repeats[1]), "maxLength": int(repeats[2])}
         return shape
 
-    def with_value(self, value: Any) -> Any:
+    def with_value(self, value: object) -> object:
         """The whole argument, with this place changed. An array keeps only the item that holds the change."""
         return _replaced(self.argument, self.path[1:], value)
 
-    def fitted(self, value: Any) -> Any:
+    def fitted(self, value: object) -> object:
         """A generated value, as near to the live one as its size allows, and harmless to a server that acts on it."""
         if isinstance(value, float) and value.is_integer():
             return int(value)
         if isinstance(value, list) and isinstance(self.live, list) and self.live:
-            return [_another(self.live[0], number) for number in range(len(value))]
-        value = value if self._spells_out(value) else _defused(value)
+            return [_distinct_copy(self.live[0], number) for number in range(len(value))]
+        value = value if self._is_stated(value) else _defused(value)
         if not isinstance(value, str) or not value:
             return value
         if self.name == "data":
@@ -73,13 +73,13 @@ class Slot:
         sized = "maxLength" in self.shape and isinstance(self.live, str) and len(self.live) < len(value)
         return self.live + value[len(self.live) :] if sized else value
 
-    def _spells_out(self, value: Any) -> bool:
-        """The contract's enums and patterns admit nothing harmful."""
+    def _is_stated(self, value: object) -> bool:
+        """Whether the contract's enum or pattern admits it, which makes it harmless."""
         if isinstance(value, str) and "pattern" in self.schema:
             return re.fullmatch(self.schema["pattern"], value) is not None
         return value in self.schema.get("enum", ())
 
-    def near_misses(self) -> Iterator[tuple[str, Any]]:
+    def near_misses(self) -> Iterator[tuple[str, object]]:
         """What a lax server would round, trim or fold back into the live value. No schema can suggest these."""
         live = self.live
         if live is OMIT or live is None:
@@ -118,7 +118,7 @@ def _with_inner(slot: Slot) -> Iterator[Slot]:
             yield Slot((*slot.path, key), schema, slot.argument, key in slot.schema.get("required", ()))
 
 
-def _replaced(whole: Any, path: Path, value: Any) -> Any:
+def _replaced(whole: Any, path: Path, value: object) -> object:
     if not path:
         return value
     inner = _replaced(whole[path[0]], path[1:], value)
@@ -127,10 +127,10 @@ def _replaced(whole: Any, path: Path, value: Any) -> Any:
     return {key: each for key, each in {**whole, path[0]: inner}.items() if each is not OMIT}
 
 
-def _another(item: Any, number: int, key: str = "path") -> Any:
+def _distinct_copy(item: object, number: int, key: str = "path") -> object:
     """A further item like the live one, which no server can take for a repeat of it."""
     if isinstance(item, dict):
-        return {name: _another(each, number, name) for name, each in item.items()}
+        return {name: _distinct_copy(each, number, name) for name, each in item.items()}
     if not number or not isinstance(item, str):
         return item
     if re.fullmatch(UUID["pattern"], item):
@@ -138,8 +138,8 @@ def _another(item: Any, number: int, key: str = "path") -> Any:
     return f"{item}{number}" if key == "path" else item
 
 
-def _defused(value: Any) -> Any:
-    """With nothing that a shell, a path or a URL gives a meaning, and no word that, echoed, reads as an error code."""
+def _defused(value: object) -> object:
+    """Remove what has a meaning in a shell, a path or a URL, and words whose echo could pass for an error code."""
     if isinstance(value, dict):
         return {_defused(key): _defused(each) for key, each in value.items()}
     if isinstance(value, list):

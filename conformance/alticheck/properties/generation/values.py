@@ -14,18 +14,18 @@ if TYPE_CHECKING:
 _FUZZED_AT_ONCE = 12
 
 
-def boundary_values(schema: Schema) -> list[Any]:
+def boundary_values(schema: Schema) -> list[object]:
     """Valid values at each bound, and invalid ones for each keyword. They are the same in every run."""
     return _boundary_values(json.dumps(schema))
 
 
-def fuzzed_values(schema: Schema, seed: int) -> list[Any]:
+def fuzzed_values(schema: Schema, seed: int) -> list[object]:
     """A few random values, valid and invalid, which the seed decides."""
     return _fuzzed_values(json.dumps(schema), seed)
 
 
 @cache
-def _boundary_values(schema: str) -> list[Any]:
+def _boundary_values(schema: str) -> list[object]:
     from schemathesis import GenerationMode
 
     operation = _operation(schema)
@@ -37,7 +37,7 @@ def _boundary_values(schema: str) -> list[Any]:
 
 
 @cache
-def _fuzzed_values(schema: str, number: int) -> list[Any]:
+def _fuzzed_values(schema: str, number: int) -> list[object]:
     from hypothesis import HealthCheck, Phase, given, seed, settings
     from schemathesis import GenerationMode
 
@@ -63,8 +63,10 @@ def _fuzzed_values(schema: str, number: int) -> list[Any]:
 def _operation(schema: str) -> "APIOperation[Any, Any, Any, Any]":
     """schemathesis knows no MCP, so the schema poses as a request body."""
     import schemathesis
+    from hypothesis.configuration import set_hypothesis_home_dir
 
-    _keep_caches_out_of_the_way()
+    # By default Hypothesis caches in the user's folder. Its character tables take over a second to build anew.
+    set_hypothesis_home_dir(Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "alticheck")
     body = {"required": True, "content": {"application/json": {"schema": json.loads(schema)}}}
     document = {
         "openapi": "3.1.0",
@@ -74,19 +76,12 @@ def _operation(schema: str) -> "APIOperation[Any, Any, Any, Any]":
     return schemathesis.openapi.from_dict(document, config=schemathesis.Config())["/"]["POST"]
 
 
-def _bodies(cases: list["Case[Any]"]) -> list[Any]:
+def _bodies(cases: list["Case[Any]"]) -> list[object]:
     """The distinct bodies that are JSON in UTF-8: some cases have none, or raw bytes."""
-    distinct: dict[bytes, Any] = {}
+    distinct: dict[bytes, object] = {}
     for case in cases:
         try:
             distinct[json.dumps(case.body, allow_nan=False, ensure_ascii=False).encode()] = case.body
         except (TypeError, ValueError):
             continue
     return list(distinct.values())
-
-
-def _keep_caches_out_of_the_way() -> None:
-    """Hypothesis would leave them in the user's folder. Its character tables take over a second to build anew."""
-    from hypothesis.configuration import set_hypothesis_home_dir
-
-    set_hypothesis_home_dir(Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "alticheck")

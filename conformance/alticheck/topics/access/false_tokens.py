@@ -33,7 +33,7 @@ class FalseTokens:
         self._bare = self._settings_hold_a_credential()
 
     def of(self, channel: Channel, tool: str | None = None) -> dict[str, StandIn]:
-        """By what each is called in a finding."""
+        """The false tokens, by their description."""
         own = bearing(channel).token or ""
         tokens = {NONE: None, **made_up_like(own)}
         for token in filter(None, tokens.values()):
@@ -41,7 +41,7 @@ class FalseTokens:
         return {name: StandIn(token, self._bare, tool) for name, token in tokens.items()}
 
     def answer(self, channel: Channel, stand_in: StandIn, send: Callable[[], Exchange]) -> Exchange:
-        """For a request that calls no tool."""
+        """Send a request that calls no tool with the false token, and again if the session had expired."""
 
         def attempt() -> Exchange:
             with bearing(channel).presenting(stand_in):
@@ -52,7 +52,7 @@ class FalseTokens:
         return settled(self._session, attempt) if expired else exchange
 
     def _settings_hold_a_credential(self) -> bool:
-        """Whether `[headers]` or the URL's query is a second way in. If not, they stay: a gateway may need them."""
+        """Whether `[headers]` or the URL's query authenticates too. If not, they are sent: a gateway may need them."""
         settings, channel = self._session.plan.settings, bearing(self._own)
 
         def serves(stand_in: StandIn) -> bool:

@@ -57,7 +57,7 @@ def each_revision(session: Session) -> Generator[Connection]:
 
 
 def settled(session: Session, send: Callable[[], Exchange]) -> Exchange:
-    """The server's own answer. What keeps hitting this request, while others get through, counts as that."""
+    """Retry until the server itself answers. A failure that persists while other requests work is its answer."""
     exchange = _repeated(session, send)
     if exchange.status == 429 or (_is_disturbed(exchange) and _is_disturbed(list_tools(session.owner.channel))):
         raise Blocked(f"the server is not serving: a request got {describe(exchange)}")

@@ -4,6 +4,7 @@ from typing import Any
 
 from alticheck.outcomes import Blocked, NoFixture
 from alticheck.resources.session import Session
+from alticheck.targets.endpoint import tls_context
 
 
 def refreshed(session: Session, grant: dict[str, Any]) -> str | None:
@@ -11,26 +12,23 @@ def refreshed(session: Session, grant: dict[str, Any]) -> str | None:
     if not grant.get("refreshToken"):
         raise NoFixture("it needs a refresh token", remedy="let the control `connections` give a `refreshToken`")
     if not grant.get("tokenUrl"):
-        return str(
-            session.control.request("refresh", "POST", "/refresh", {"refreshToken": grant["refreshToken"]})["token"]
-        )
-    import urllib3
+        body = {"refreshToken": grant["refreshToken"]}
+        return str(session.control.request("refresh", "POST", "/refresh", body)["token"])
+    import httpx2  # slow to import, and rarely needed
 
     form = {
         "grant_type": "refresh_token",
         "refresh_token": grant["refreshToken"],
         "client_id": grant.get("clientId", ""),
     }
-    with urllib3.PoolManager(
-        ca_certs=session.plan.settings.ca_file, retries=False, timeout=session.plan.timeout
-    ) as http:
-        try:
-            answer = http.request_encode_body("POST", grant["tokenUrl"], form, encode_multipart=False)
-            body = answer.json()
-        except (urllib3.exceptions.HTTPError, ValueError) as error:
-            raise Blocked(f"the token endpoint gave no usable answer: {type(error).__name__}") from error
-    if answer.status == 200:
+    tls = tls_context(session.plan.settings.ca_file)
+    try:
+        answer = httpx2.post(grant["tokenUrl"], data=form, verify=tls, timeout=session.plan.timeout, trust_env=False)
+        body = answer.json()
+    except (httpx2.HTTPError, httpx2.InvalidURL, ValueError) as error:
+        raise Blocked(f"the token endpoint gave no usable answer: {type(error).__name__}") from error
+    if answer.status_code == 200:
         return str(body["access_token"])
     if body.get("error") == "invalid_grant":
         return None
-    raise Blocked(f"the token endpoint answered HTTP {answer.status}")
+    raise Blocked(f"the token endpoint answered HTTP {answer.status_code}")

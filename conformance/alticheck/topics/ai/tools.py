@@ -1,34 +1,31 @@
-"""Valid calls of the AI tools. A user whom the run made is given a key; a real user's key is never touched."""
+"""Declarations of the AI tools. A user whom the run made is given a key; a real user's key is never touched."""
 
-from collections.abc import Mapping
-from typing import Any
+from functools import partial
 
 from alticheck.calls.path import Mode
 from alticheck.calls.reply import Reply
+from alticheck.json_types import Arguments
 from alticheck.resources.session import Connection, Session
 from alticheck.topics.ai.chat import own_chat
 from alticheck.topics.ai.driver import CHAT, CONNECTIONS, MODELS, REMOVE, SETUP, STATUS, nothing_to_remove, own_account
-from alticheck.topics.valid_calls import ValidCall, recipe
+from alticheck.topics.valid_calls import ValidCall, declare
 
 
-@recipe(MODELS)
-@recipe(CONNECTIONS)
+@declare(MODELS)
+@declare(CONNECTIONS)
 def listing(session: Session) -> ValidCall:
     return ValidCall(None)
 
 
 class _ValidChat(ValidCall):
-    def send(
-        self, changes: Mapping[str, Any] | None = None, *, by: Connection | None = None, mode: Mode = "normal"
-    ) -> Reply:
-        """The plain call is the control of many checks. Once it has gone unanswered, none sends it again."""
-        send = super().send
-        if changes or by or mode != "normal":
-            return send(changes, by=by, mode=mode)
-        return self.session.kept(own_chat).once(self.arguments, send)
+    def deliver(self, arguments: Arguments, by: Connection | None, mode: Mode) -> Reply:
+        """Many checks need the valid call to succeed. It costs money, so it is not resent once it went unanswered."""
+        send = partial(super().deliver, arguments, by, mode)
+        is_varied = arguments != self.arguments or by or mode != "normal"
+        return send() if is_varied else self.session.kept(own_chat).once(self.arguments, send)
 
 
-@recipe(CHAT)
+@declare(CHAT, clause="ai.entitlement", repeat="acts again")
 def chat(session: Session) -> ValidCall:
     opened = session.kept(own_chat)
     account = opened.account
@@ -42,20 +39,20 @@ def chat(session: Session) -> ValidCall:
     )
 
 
-@recipe(SETUP)
+@declare(SETUP, clause="ai.form-only")
 def setup(session: Session) -> ValidCall:
     account = session.kept(own_account)
     sent = account.link().reply.sent  # shows that the provider's name is a real one
     return ValidCall(None, dict(sent), state=account.generations, invisible=True)
 
 
-@recipe(STATUS)
+@declare(STATUS)
 def status(session: Session) -> ValidCall:
     account = session.kept(own_account)
     return ValidCall(None, {"transaction": account.transaction(account.link())})
 
 
-@recipe(REMOVE)
+@declare(REMOVE, clause="ai.generation-conflict", repeat="harmless")
 def remove(session: Session) -> ValidCall:
     account = session.kept(own_account)
     has_key = account.made is not None and session.control.has("ai")

@@ -1,15 +1,15 @@
-"""Valid calls of the diagnostics tools."""
+"""Declarations of the diagnostics tools."""
 
 from alticheck.resources.existing import any_project
 from alticheck.resources.scratch import Scratch
 from alticheck.resources.session import Session
 from alticheck.topics.diagnostics.driver import APPEND, DELETE, LIST, History
-from alticheck.topics.valid_calls import ValidCall, recipe
+from alticheck.topics.valid_calls import ValidCall, declare
 
 _CONTENT = "canary that only this history holds"
 
 
-@recipe(LIST)
+@declare(LIST)
 def list_records(session: Session) -> ValidCall:
     project, content = any_project(session), None
     if session.guard.owns(project.id) and session.offers(APPEND):
@@ -17,7 +17,7 @@ def list_records(session: Session) -> ValidCall:
     return ValidCall(project, {"limit": 30}, content=content)
 
 
-@recipe(APPEND)
+@declare(APPEND, clause="diagnostics.idempotent")
 def append(session: Session) -> ValidCall:
     history = History(session.kept(Scratch).shared())
     entry = history.entry()
@@ -29,7 +29,7 @@ def append(session: Session) -> ValidCall:
     )
 
 
-@recipe(DELETE)
+@declare(DELETE, clause="diagnostics.watermark")
 def delete(session: Session) -> ValidCall:
     history = History(session.kept(Scratch).shared())
     history.add()

@@ -1,10 +1,10 @@
-"""Valid calls of the Git tools."""
+"""Declarations of the Git tools."""
 
 from itertools import islice
-from typing import Any
 
 from alticheck.calls.audit import json_bytes
 from alticheck.calls.reply import Reply
+from alticheck.json_types import Arguments
 from alticheck.outcomes import NoFixture, Untested
 from alticheck.resources.session import Session
 from alticheck.topics.git.driver import Repository, hashes, token
@@ -17,19 +17,20 @@ from alticheck.topics.git.samples import (
     story_or_existing,
 )
 from alticheck.topics.git.transfer import linked
-from alticheck.topics.valid_calls import ValidCall, recipe
+from alticheck.topics.valid_calls import ArgumentNotes, ValidCall, declare
 from alticheck_contract.limits import HISTORY_PAGE_ITEMS
 
 _TO_TRY = 5
+_PAGED_BY_ENTRY = {"offset": ArgumentNotes(sizes={"minimum": 0})}  # how many entries a list can have is open
 
 
-@recipe("workspace.git.status")
+@declare("workspace.git.status", arguments=_PAGED_BY_ENTRY)
 def status(session: Session) -> ValidCall:
     found = story_or_existing(session)
     return ValidCall(found.project, {"offset": 0}, content=found.path if isinstance(found, SampleHistory) else None)
 
 
-@recipe("workspace.git.history")
+@declare("workspace.git.history")
 def history(session: Session) -> ValidCall:
     found = story_or_existing(session)
     if isinstance(found, SampleHistory):
@@ -37,26 +38,27 @@ def history(session: Session) -> ValidCall:
     return ValidCall(found.project, {"limit": 5, "offset": 0})
 
 
-@recipe("workspace.git.refs")
+@declare("workspace.git.refs", arguments=_PAGED_BY_ENTRY)
 def refs(session: Session) -> ValidCall:
     found = story_or_existing(session)
     return ValidCall(found.project, {"offset": 0}, content=found.second if isinstance(found, SampleHistory) else None)
 
 
-@recipe("workspace.git.worktrees")
+@declare("workspace.git.worktrees")
 def worktrees(session: Session) -> ValidCall:
     found = story_or_existing(session)
     return ValidCall(found.project, content=found.second if isinstance(found, SampleHistory) else None)
 
 
-@recipe("workspace.git.commit.get")
+@declare("workspace.git.commit.get", arguments=_PAGED_BY_ENTRY)
 def get_commit(session: Session) -> ValidCall:
     found = story_or_existing(session)
-    commit, content = (found.first, found.subject) if isinstance(found, SampleHistory) else (_latest(found), None)
+    content = found.subject if isinstance(found, SampleHistory) else None
+    commit = found.first if isinstance(found, SampleHistory) else hashes(found.do("history", limit=1))[0]
     return ValidCall(found.project, {"hash": commit, "offset": 0, "bodyOffset": 0}, content=content)
 
 
-@recipe("workspace.git.commit.file")
+@declare("workspace.git.commit.file")
 def commit_file(session: Session) -> ValidCall:
     found = story_or_existing(session)
     if isinstance(found, SampleHistory):
@@ -65,7 +67,7 @@ def commit_file(session: Session) -> ValidCall:
     return ValidCall(found.project, dict(session.kept(_longest_committed_file)))
 
 
-@recipe("workspace.git.diff")
+@declare("workspace.git.diff")
 def diff(session: Session) -> ValidCall:
     found = story_or_existing(session)
     if isinstance(found, SampleHistory):
@@ -79,11 +81,7 @@ def diff(session: Session) -> ValidCall:
     return ValidCall(found.project, _of_the_longest(tried))
 
 
-def _latest(git: Repository) -> str:
-    return hashes(git.do("history", limit=1))[0]
-
-
-def _longest_committed_file(session: Session) -> dict[str, Any]:
+def _longest_committed_file(session: Session) -> Arguments:
     git = existing_repositories(session)[0]
     commits = hashes(git.do("history", limit=HISTORY_PAGE_ITEMS))
     tried = [
@@ -104,24 +102,24 @@ def _try_files(git: Repository, action: str, listed: list[tuple[str, object]], *
     return [each if each.refused else each.require() for each in replies]
 
 
-def _of_the_longest(replies: list[Reply]) -> dict[str, Any]:
+def _of_the_longest(replies: list[Reply]) -> Arguments:
     """The arguments for the file that can show the most about chunks and offsets."""
     longest = max((each for each in replies if each.succeeded), key=lambda each: json_bytes(each.data))
     return {name: value for name, value in longest.sent.items() if name not in ("projectId", "generation")}
 
 
 class _Calls(ScratchRepository):
-    """Apart from the checks' own bench, so that its status and history stay short."""
+    """A repository apart from that of the Git checks, so that its status and history stay short."""
 
 
-@recipe("workspace.git.stage")
+@declare("workspace.git.stage", clause="git.stage")
 def stage(session: Session) -> ValidCall:
-    bench = sample(session, _Calls)
-    bench.project.write(bench.tracked, token())
-    return ValidCall(bench.project, {"paths": [bench.tracked]}, state=lambda: bench.git.marks([bench.tracked]))
+    own = sample(session, _Calls)
+    own.project.write(own.tracked, token())
+    return ValidCall(own.project, {"paths": [own.tracked]}, state=lambda: own.git.marks([own.tracked]))
 
 
-@recipe("workspace.git.unstage")
+@declare("workspace.git.unstage", clause="git.stage")
 def unstage(session: Session) -> ValidCall:
     call = stage(session)
     assert call.project
@@ -129,20 +127,20 @@ def unstage(session: Session) -> ValidCall:
     return call
 
 
-@recipe("workspace.git.commit")
+@declare("workspace.git.commit", clause="git.commit", state_proves_clause=True)
 def commit(session: Session) -> ValidCall:
-    bench, message = sample(session, _Calls), token()
-    git = bench.git
-    git.save({bench.tracked: token()})
+    own, message = sample(session, _Calls), token()
+    git = own.git
+    git.save({own.tracked: token()})
     return ValidCall(
-        bench.project,
+        own.project,
         {"message": message},
         state=git.recent,
         applied=lambda: sum(message in str(entry) for entry in git.recent()),
     )
 
 
-@recipe("workspace.git.transfer")
+@declare("workspace.git.transfer", clause="transfer.never-force", returns_content=True)
 def transfer(session: Session) -> ValidCall:
     link = linked(session)
     link.prove()

@@ -1,4 +1,4 @@
-"""Valid calls of the job tools."""
+"""Declarations of the job tools."""
 
 import uuid
 
@@ -8,11 +8,11 @@ from alticheck.resources.session import Session
 from alticheck.topics.jobs import driver as jobs
 from alticheck.topics.jobs.driver import ARTIFACT, CANCEL, GET, RESULT, Job, finished_job, job_project
 from alticheck.topics.jobs.estimates import ESTIMATE, SUBMIT, submit_arguments, try_estimate
-from alticheck.topics.valid_calls import ValidCall, recipe
+from alticheck.topics.valid_calls import ValidCall, declare
 from alticheck_contract import tool_named
 
 
-@recipe(ESTIMATE)
+@declare(ESTIMATE)
 def estimate(session: Session) -> ValidCall:
     project = job_project(session)
     try_estimate(project).require()
@@ -30,7 +30,7 @@ def _make_room(project: Project) -> None:
         project.session.pace.poll(job.has_ended, "a cancelled job to end", set_up=True)
 
 
-@recipe(SUBMIT)
+@declare(SUBMIT, clause="job.idempotent")
 def submit(session: Session) -> ValidCall:
     project = job_project(session)
     _make_room(project)
@@ -48,14 +48,14 @@ def _require_no_phantom(project: Project) -> None:
         raise Blocked("a job shows under an id that was never submitted", needs=tool_named(GET))
 
 
-@recipe(GET)
-@recipe(RESULT)
+@declare(GET)
+@declare(RESULT)
 def of_finished_job(session: Session) -> ValidCall:
     job = finished_job(session)
     return ValidCall(job.project, {"jobId": job.id})
 
 
-@recipe(ARTIFACT)
+@declare(ARTIFACT)
 def read_artifact(session: Session) -> ValidCall:
     job = finished_job(session)
     uri = jobs.readable_uris(job)[0]
@@ -68,7 +68,7 @@ def _cancels_what_has_ended(session: Session) -> bool:
     return not reply.refused and reply.require().ok
 
 
-@recipe(CANCEL)
+@declare(CANCEL, clause="job.cancel-request")
 def cancel(session: Session) -> ValidCall:
     can_hold = session.control.has("hold-jobs")
     if not can_hold and session.kept(_cancels_what_has_ended):

@@ -1,4 +1,4 @@
-"""Valid calls of the member and organization tools."""
+"""Declarations of the member and organization tools."""
 
 from functools import partial
 
@@ -9,16 +9,16 @@ from alticheck.resources.people import People
 from alticheck.resources.scratch import Scratch
 from alticheck.resources.session import Session
 from alticheck.topics.members import driver as members
-from alticheck.topics.valid_calls import ValidCall, recipe
+from alticheck.topics.valid_calls import ValidCall, declare
 from alticheck_contract import tool_named
 
 
-@recipe("project.members.list")
+@declare("project.members.list")
 def list_members(session: Session) -> ValidCall:
     return ValidCall(any_project(session), {"limit": 10})
 
 
-@recipe(members.IAM)
+@declare(members.IAM)
 def get_iam(session: Session) -> ValidCall:
     if (reader := members.iam_reader(session)) is not session.owner:
         members.try_iam(reader).require()
@@ -26,31 +26,16 @@ def get_iam(session: Session) -> ValidCall:
     return ValidCall(None, {"limit": 10})
 
 
-@recipe(members.DEVICES)
+@declare(members.DEVICES)
 def list_devices(session: Session) -> ValidCall:
     return ValidCall(None, {"limit": 10})
 
 
-@recipe("project.members.add")
-def add(session: Session) -> ValidCall:
-    return _change(session, "add", None, {"role": "viewer"})
-
-
-@recipe("project.members.update")
-def update(session: Session) -> ValidCall:
-    return _change(session, "update", "editor", {"role": "viewer"})
-
-
-@recipe("project.members.remove")
-def remove(session: Session) -> ValidCall:
-    return _change(session, "remove", "viewer", {})
-
-
 def _own_members(project: Project) -> None:
-    """A project whose members no other check relies on."""
+    """Sets nothing up: it is the key of a shared project whose members no other check relies on."""
 
 
-def _change(session: Session, action: str, before: str | None, arguments: dict[str, str]) -> ValidCall:
+def _change(action: str, before: str | None, arguments: dict[str, str], session: Session) -> ValidCall:
     project = session.kept(Scratch).shared(_own_members)
     try:
         person = session.kept(People).colleague("editor")  # not the viewer, who is made to send this call
@@ -58,6 +43,11 @@ def _change(session: Session, action: str, before: str | None, arguments: dict[s
         return _change_of_nothing(project, action)
     members.set_role(project, person.user_id, before)
     return ValidCall(project, {"userId": person.user_id, **arguments}, state=partial(members.roles, project))
+
+
+declare("project.members.add", clause="member.changes")(partial(_change, "add", None, {"role": "viewer"}))
+declare("project.members.update", clause="member.changes")(partial(_change, "update", "editor", {"role": "viewer"}))
+declare("project.members.remove", clause="member.changes")(partial(_change, "remove", "viewer", {}))
 
 
 def _change_of_nothing(project: Project, action: str) -> ValidCall:

@@ -1,33 +1,33 @@
-"""Valid calls of the hosted reads."""
+"""Declarations of the hosted reads."""
 
 from alticheck.outcomes import NoFixture
 from alticheck.resources.existing import any_project
 from alticheck.resources.files import Project
 from alticheck.resources.session import Session
-from alticheck.topics.valid_calls import ValidCall, recipe
+from alticheck.topics.valid_calls import ValidCall, declare
 
 _PATH = "0-canary/alticheck_canary.txt"
 _CONTENT = "canary: text that only this project holds"
 
 
-@recipe("cloud.identity")
-@recipe("workspaces.list")
+@declare("cloud.identity")
+@declare("workspaces.list")
 def without_arguments(session: Session) -> ValidCall:
     return ValidCall(None)
 
 
-@recipe("workspaces.get")
+@declare("workspaces.get")
 def get_project(session: Session) -> ValidCall:
     return ValidCall(any_project(session))
 
 
-@recipe("workspace.files.list")
+@declare("workspace.files.list")
 def list_files(session: Session) -> ValidCall:
     project = any_project(session)
     return ValidCall(project, content=_PATH if _has_canary(project) else None)
 
 
-@recipe("workspace.file.read")
+@declare("workspace.file.read")
 def read_file(session: Session) -> ValidCall:
     project = any_project(session)
     if _has_canary(project):

@@ -1,33 +1,19 @@
-"""Valid calls of the runtime tools."""
+"""Declarations of the runtime tools."""
 
 from collections.abc import Callable
-from typing import Any
+from functools import partial
 
+from alticheck.json_types import Arguments
 from alticheck.resources import runtime
-from alticheck.resources.existing import any_project
 from alticheck.resources.files import Project
-from alticheck.resources.runtime import GET, PROVISION, RESUME, STATUS, STOP
-from alticheck.resources.runtime_projects import cycling_project, running_project, unprovisioned_project
+from alticheck.resources.runtime import GET, PROVISION, RESUME, STOP
+from alticheck.resources.runtime_projects import cycling_project, unprovisioned_project
 from alticheck.resources.session import Session
 from alticheck.topics.runtime.inertness import blame_a_starting_read, none_unprovisioned
-from alticheck.topics.valid_calls import ValidCall, recipe
+from alticheck.topics.terminals.tools import runtime_read
+from alticheck.topics.valid_calls import ValidCall, declare
 
-
-def _watching(session: Session, tool: str) -> ValidCall:
-    """A server may have nothing to show of a runtime that was never provisioned."""
-    project = any_project(session)
-    has_nothing = project.call(tool).refused
-    return ValidCall(running_project(session) if has_nothing else project)
-
-
-@recipe(GET)
-def get(session: Session) -> ValidCall:
-    return _watching(session, GET)
-
-
-@recipe(STATUS)
-def status(session: Session) -> ValidCall:
-    return _watching(session, STATUS)
+declare(GET)(partial(runtime_read, GET))
 
 
 def _starts_from_now(project: Project) -> Callable[[], int] | None:
@@ -35,13 +21,12 @@ def _starts_from_now(project: Project) -> Callable[[], int] | None:
     return None if before is None else lambda: (runtime.starts(project) or 0) - before
 
 
-def _lifecycle_call(project: Project, arguments: dict[str, Any], **more: Any) -> ValidCall:
+def _lifecycle_call(
+    project: Project, arguments: Arguments, applied: Callable[[], int] | None = None, invisible: bool = False
+) -> ValidCall:
+    at_rest, verify = partial(runtime.at_rest, project), partial(blame_a_starting_read, project.session)
     return ValidCall(
-        project,
-        arguments,
-        state=lambda: runtime.at_rest(project),
-        verify_readers=lambda: blame_a_starting_read(project.session),
-        **more,
+        project, arguments, state=at_rest, applied=applied, invisible=invisible, verify_readers=verify, settle=at_rest
     )
 
 
@@ -50,7 +35,7 @@ def _provisions_what_runs(session: Session) -> bool:
     return project.call(PROVISION, runtime.new_operation(project, PROVISION)).ok
 
 
-@recipe(PROVISION)
+@declare(PROVISION, clause="runtime.idempotent")
 def provision(session: Session) -> ValidCall:
     project = unprovisioned_project(session)
     runs = runtime.phase(project) == "running"
@@ -60,14 +45,14 @@ def provision(session: Session) -> ValidCall:
     return _lifecycle_call(project, runtime.new_operation(project, PROVISION), applied=applied, invisible=runs)
 
 
-@recipe(STOP)
+@declare(STOP, clause="runtime.idempotent")
 def stop(session: Session) -> ValidCall:
     project = cycling_project(session)
     runtime.ensure_running(project)
     return _lifecycle_call(project, runtime.new_operation(project, STOP))
 
 
-@recipe(RESUME)
+@declare(RESUME, clause="runtime.idempotent")
 def resume(session: Session) -> ValidCall:
     project = cycling_project(session)
     operation = runtime.stopped_with_id(project)

@@ -1,10 +1,8 @@
-"""Valid calls of search, replace and hierarchy."""
-
-from collections.abc import Mapping
-from typing import Any
+"""Declarations of search, replace and hierarchy."""
 
 from alticheck.calls.path import Mode
 from alticheck.calls.reply import Reply
+from alticheck.json_types import Arguments
 from alticheck.outcomes import Untested
 from alticheck.resources.existing import readable_project
 from alticheck.resources.files import Project
@@ -14,7 +12,7 @@ from alticheck.topics.search.busy import first_page, on_one_manifest
 from alticheck.topics.search.designs import Design, parent
 from alticheck.topics.search.driver import REPLACE, SEARCH, replace_arguments
 from alticheck.topics.search.hierarchy import HIERARCHY
-from alticheck.topics.valid_calls import ValidCall, recipe
+from alticheck.topics.valid_calls import ValidCall, declare
 
 _PATH = "canary/only_here.sv"
 _DESIGN = Design([parent("canary_top", "hidden_part", path=_PATH)])
@@ -34,17 +32,15 @@ def _own_project(session: Session) -> Project | None:
 class _OnExistingProject(ValidCall):
     """A colleague's save makes its manifest stale. That must neither fail it, nor pass for the refusal of a flaw."""
 
-    def send(
-        self, changes: Mapping[str, Any] | None = None, *, by: Connection | None = None, mode: Mode = "normal"
-    ) -> Reply:
+    def deliver(self, arguments: Arguments, by: Connection | None, mode: Mode) -> Reply:
         assert self.project
-        send, usual = super().send, self.arguments["manifestVersion"]
-        if changes and changes.get("manifestVersion", usual) != usual:
-            return send(changes, by=by, mode=mode)
+        deliver, usual = super().deliver, self.arguments["manifestVersion"]
+        if arguments["manifestVersion"] != usual:
+            return deliver(arguments, by, mode)
 
         def send_with(manifest: str) -> Reply:
             self.arguments["manifestVersion"] = manifest
-            return send({**(changes or {}), "manifestVersion": manifest}, by=by, mode=mode)
+            return deliver({**arguments, "manifestVersion": manifest}, by, mode)
 
         return on_one_manifest(self.project, send_with, usual)
 
@@ -55,7 +51,7 @@ def _on_existing_project(session: Session, tool: str, **arguments: object) -> Va
     return _OnExistingProject(project, {"manifestVersion": manifest, **arguments})
 
 
-@recipe(SEARCH)
+@declare(SEARCH)
 def search(session: Session) -> ValidCall:
     arguments = {"query": "module", "limit": 20}
     if own := _own_project(session):
@@ -63,7 +59,7 @@ def search(session: Session) -> ValidCall:
     return _on_existing_project(session, SEARCH, **arguments)
 
 
-@recipe(HIERARCHY)
+@declare(HIERARCHY)
 def hierarchy(session: Session) -> ValidCall:
     arguments = {"offset": 0, "limit": 20}
     if own := _own_project(session):
@@ -72,7 +68,7 @@ def hierarchy(session: Session) -> ValidCall:
     return _on_existing_project(session, HIERARCHY, **arguments)
 
 
-@recipe(REPLACE)
+@declare(REPLACE, clause="replace.per-file", repeat="harmless", refuses_in_receipts=True)
 def replace(session: Session) -> ValidCall:
     project = session.kept(Scratch).shared(_with_design)
     saved = project.write("call/replaced.txt", f"seed {session.unique()}")

@@ -1,9 +1,11 @@
-"""Valid calls of the terminal tools, and of `workspace.activity`."""
+"""Declarations of the terminal tools, and of `workspace.status` and `workspace.activity`."""
 
 from collections.abc import Iterator
+from functools import partial
 from itertools import cycle
 
 from alticheck.outcomes import Untested
+from alticheck.resources.existing import any_project
 from alticheck.resources.files import Project
 from alticheck.resources.runtime import CLOSE, GET, OPEN, READ, STATUS, ensure_running
 from alticheck.resources.runtime_projects import running_project
@@ -12,25 +14,38 @@ from alticheck.resources.session import Session
 from alticheck.topics.terminals import driver as terminals
 from alticheck.topics.terminals.driver import RESIZE, WRITE, Terminal, standing_terminal
 from alticheck.topics.terminals.idleness import ACTIVITY
-from alticheck.topics.valid_calls import ValidCall, recipe
-from alticheck_contract.limits import ACTIVE_TERMINALS
+from alticheck.topics.valid_calls import ArgumentNotes, ValidCall, declare
+from alticheck_contract.limits import ACTIVE_TERMINALS, TERMINAL_NAME_CHARACTERS
+
+_NAME = ArgumentNotes(
+    samples={"letters, digits, `_` and `-`": "Aa-0_Zz9"}, sizes={"minLength": 1, "maxLength": TERMINAL_NAME_CHARACTERS}
+)
 
 
 def _terminal(session: Session) -> Terminal:
     return standing_terminal(running_project(session))
 
 
-@recipe(ACTIVITY)
+def runtime_read(tool: str, session: Session) -> ValidCall:
+    """A server may have nothing to show of a runtime that was never provisioned."""
+    project = any_project(session)
+    return ValidCall(running_project(session) if project.call(tool).refused else project)
+
+
+declare(STATUS)(partial(runtime_read, STATUS))
+
+
+@declare(ACTIVITY, clause="status.activity", viewers_may_call=True)
 def activity(session: Session) -> ValidCall:
     """Its only trace is the idle time, which moves by itself: the checks of `status.activity` read that."""
     return ValidCall(running_project(session), invisible=True)
 
 
 def _collects_terminals(project: Project) -> None:
-    """Names a shared project of its own: a terminal whose handle was withheld cannot be closed."""
+    """The key of a shared project for this tool alone: a terminal whose handle was withheld cannot be closed."""
 
 
-@recipe(OPEN)
+@declare(OPEN, clause="terminal.max-four", arguments={"name": _NAME})
 def open_terminal(session: Session) -> ValidCall:
     scratch = session.kept(Scratch)
     project = scratch.shared(_collects_terminals)
@@ -57,14 +72,14 @@ def _answers(session: Session) -> bool:
         return False
 
 
-@recipe(READ)
+@declare(READ)
 def read(session: Session) -> ValidCall:
     terminal = _terminal(session)
     terminal.listen()
     return ValidCall(terminal.project, {"sessionId": terminal.handle, "cursor": terminal.cursor})
 
 
-@recipe(WRITE)
+@declare(WRITE, clause="terminal.write-size", repeat="acts again")
 def write(session: Session) -> ValidCall:
     answers, terminal, word = session.kept(_answers), _terminal(session), terminals.new_word()
     return ValidCall(
@@ -88,7 +103,7 @@ def _new_sizes(session: Session) -> Iterator[tuple[int, int]]:
     return zip(cycle(range(201, 390)), cycle(range(101, 190)))
 
 
-@recipe(RESIZE)
+@declare(RESIZE, clause="terminal.values")
 def resize(session: Session) -> ValidCall:
     shows, terminal = session.kept(_shows_sizes), _terminal(session)
     size = next(session.kept(_new_sizes))
@@ -100,7 +115,7 @@ def resize(session: Session) -> ValidCall:
     )
 
 
-@recipe(CLOSE)
+@declare(CLOSE, clause="terminal.closed", repeat="harmless")
 def close(session: Session) -> ValidCall:
     terminal = _terminal(session)
     return ValidCall(terminal.project, {"sessionId": terminal.handle}, state=terminal.is_usable)
