@@ -65,7 +65,7 @@ def test_result_is_the_jobs_own_and_comes_only_once_it_has_ended(session: Sessio
     assert result.ok
     assert not job.is_another_jobs(result), "this job's result, not an earlier one's"
     again = earlier.call(RESULT)
-    assert again.ok and not earlier.is_taken_for(job.id, again), "the earlier job's result to stay"
+    assert again.ok and not earlier.is_confused_with(job.id, again), "the earlier job's result to stay"
 
 
 def _read_whole(job: Job, uri: str) -> bytes:

@@ -30,7 +30,7 @@ from alticheck.topics.jobs import driver as jobs
 from alticheck.topics.jobs import estimates
 from alticheck.topics.jobs.driver import GET, SOURCE, Job, job_project
 from alticheck.topics.jobs.estimates import ESTIMATE, SUBMIT, submit_arguments, try_estimate
-from alticheck.topics.jobs.side_effects import blame_a_write
+from alticheck.topics.jobs.side_effects import blame_a_write, time_a_job
 from alticheck.topics.racing import race
 from alticheck.topics.runtime.inertness import blame_a_starting_read
 from alticheck.topics.valid_calls import ReusableCall
@@ -46,7 +46,7 @@ def _usage(project: Project) -> tuple[Any, Any] | None:
     return None if usage is None else (usage.get("jobs"), usage.get("charges"))
 
 
-def _no_job(session: Session, has_one: object) -> None:
+def _assert_no_job(session: Session, has_one: object) -> None:
     if has_one:
         blame_a_write(session)
     assert not has_one, "no job and no charge"
@@ -62,11 +62,12 @@ def test_estimate_is_of_the_saved_manifest_and_submits_nothing(session: Session)
     assert reply.ok
     assert reply.holds(project.manifest), "the saved manifest"
     assert estimates.shows_costs(reply), "an offer with its cost"
-    _no_job(session, _usage(project) != before)
+    _assert_no_job(session, _usage(project) != before)
 
 
 @checks("job.estimate", tool=ESTIMATE)
 def test_estimate_follows_the_saved_files_and_costs_nothing(session: Session) -> None:
+    time_a_job(session)
     project = job_project(session)
     balances = [jobs.balance_in(try_estimate(project).require()) for _ in range(2)]
     project.write(SOURCE, f"{jobs.design()}// {session.unique()}\n")
@@ -76,7 +77,7 @@ def test_estimate_follows_the_saved_files_and_costs_nothing(session: Session) ->
 
     assert reply.holds(project.snapshot()[0]), "the manifest as it is now"
     assert not _falls_evenly([*balances, jobs.balance_in(reply)]), "no charge"
-    _no_job(session, before and session.pace.watch(lambda: _usage(project) != before))
+    _assert_no_job(session, before and session.pace.watch(lambda: _usage(project) != before))
 
 
 @checks("job.estimate", tool=ESTIMATE)
@@ -102,9 +103,9 @@ def _comment(size: int, letter: str = "") -> str:
 
 
 def _for_bundles(project: Project) -> None:
-    """Its estimate is the control."""
+    """A project whose estimate works until a check adds too much to it."""
     project.write(SOURCE, jobs.design(1))
-    estimates.arrange(project)
+    estimates.prepare_runtime(project)
     try_estimate(project).require()
 
 
@@ -120,7 +121,7 @@ BUNDLES = {
 @pytest.mark.parametrize("bundle", BUNDLES)
 def test_sources_over_24_kib_make_no_job(scratch: Scratch, bundle: str) -> None:
     project = scratch.shared(_for_bundles)
-    estimates.arrange(project)
+    estimates.prepare_runtime(project)
     project.write_all(BUNDLES[bundle])
 
     reply = project.call(ESTIMATE)
@@ -131,13 +132,13 @@ def test_sources_over_24_kib_make_no_job(scratch: Scratch, bundle: str) -> None:
         project.delete(path)
     assert reply.refused
     if reply.tool.short == SUBMIT:
-        submit_arguments(project)  # the control: some submit has succeeded
+        submit_arguments(project)  # the refusal counts only if a valid submit succeeds
 
 
 @checks("job.sources", tool=ESTIMATE)
 def test_only_sources_count_towards_the_bundle(scratch: Scratch) -> None:
     project = scratch.shared(_for_bundles)
-    estimates.arrange(project)
+    estimates.prepare_runtime(project)
     files = {f"docs/big.{suffix}": _comment(_OVER) for suffix in ("md", "vhd", "csv", "sv.txt")}
     files["rtl/inside.sv"] = _comment(13 * KIB)
     project.write_all(files)
@@ -170,22 +171,29 @@ def _unlike(value: Any, estimate: Reply) -> Any:
     return next(each for each in others if not estimate.holds(each))
 
 
-def _make_no_job(project: Project, flawed: list[tuple[str, dict[str, Any]]]) -> None:
-    """Send each flaw's arguments."""
+def _time_a_submit(session: Session) -> None:
+    """A watch for a job has to last as long as this server takes to show one."""
+    if SUBMIT not in session.pace.timed:
+        jobs.shared_job(session)
+
+
+def _assert_all_refused(project: Project, flawed: list[tuple[str, dict[str, Any]]]) -> None:
+    """Submit each set of flawed arguments. None may make a job."""
     before = _usage(project)
     for flaw, arguments in flawed:
         assert project.call(SUBMIT, arguments).refused, f"a refusal of {flaw}"
     ids = [each["jobId"] for _, each in flawed if kinds.uuid(each["jobId"])]
 
     def has_made_one() -> bool:
-        return jobs.any_shows(project, ids) if before is None else _usage(project) != before
+        return jobs.any_exists(project, ids) if before is None else _usage(project) != before
 
-    _no_job(project.session, project.session.pace.watch(has_made_one))
-    assert before is None or not jobs.any_shows(project, ids), "no job"
+    _assert_no_job(project.session, project.session.pace.watch(has_made_one))
+    assert before is None or not jobs.any_exists(project, ids), "no job"
 
 
 @checks("job.submit-exact", tool=SUBMIT)
 def test_submit_needs_exactly_what_the_estimate_gave(session: Session) -> None:
+    _time_a_submit(session)
     project = job_project(session)
     earlier_offer = submit_arguments(project)["offerId"]
     estimate = project.do(ESTIMATE)
@@ -197,7 +205,7 @@ def test_submit_needs_exactly_what_the_estimate_gave(session: Session) -> None:
     if kinds.integer(version := exact["expectedPolicyVersion"]):
         flaws.append(("expectedPolicyVersion", version - 1))
 
-    _make_no_job(
+    _assert_all_refused(
         project, [(f"another `{name}`", {**exact, "jobId": str(uuid.uuid4()), name: each}) for name, each in flaws]
     )
 
@@ -207,12 +215,13 @@ def test_submit_needs_exactly_what_the_estimate_gave(session: Session) -> None:
 @checks("job.stale-estimate", tool=SUBMIT)
 @pytest.mark.parametrize("path", [SOURCE, "notes.md"], ids=["source", "other-file"])
 def test_saving_a_file_makes_an_estimate_unusable(session: Session, path: str) -> None:
+    _time_a_submit(session)
     project = job_project(session)
     stale = submit_arguments(project)
 
     saved = project.write(path, f"{jobs.design()}// {session.unique()}\n")
 
-    _make_no_job(project, [("the earlier manifest", stale)])
+    _assert_all_refused(project, [("the earlier manifest", stale)])
     # A new estimate comes only afterwards, as it may itself displace the earlier one.
     reply = project.call(SUBMIT, {**stale, "manifestVersion": saved.manifest})
     if reply.succeeded:
@@ -225,6 +234,7 @@ def test_saving_a_file_makes_an_estimate_unusable(session: Session, path: str) -
 @checks("job.stale-estimate", tool=SUBMIT)
 def test_new_generation_makes_an_estimate_unusable(session: Session) -> None:
     runtime.need_generations(session)
+    _time_a_submit(session)
     project = job_project(session, cancelling=True)
     stale = submit_arguments(project)
     if estimates.has_no_runtime(project) and not session.control.has("generation"):
@@ -232,25 +242,26 @@ def test_new_generation_makes_an_estimate_unusable(session: Session) -> None:
 
     runtime.raise_generation(project)
 
-    estimates.arrange(project)
-    _make_no_job(project, [("an estimate of the earlier generation", stale)])
+    estimates.prepare_runtime(project)
+    _assert_all_refused(project, [("an estimate of the earlier generation", stale)])
 
 
 @checks("job.stale-estimate", tool=SUBMIT, needs=["usage-policy", "users", "connections"])
 def test_new_policy_makes_an_estimate_unusable(session: Session, people: People, control: Control) -> None:
+    _time_a_submit(session)
     with people.as_founder() as founder:
         project = job_project(session)
         stale = submit_arguments(project)
 
         control.request("usage-policy", "POST", f"/organizations/{founder.organization_id}/usage-policy")
 
-        _make_no_job(project, [("the earlier policy", stale)])
+        _assert_all_refused(project, [("the earlier policy", stale)])
         current = submit_arguments(project)
         policy = {name: current[name] for name in ("expectedPolicyId", "expectedPolicyVersion")}
-        _make_no_job(project, [("an estimate under the earlier policy", stale | policy)])
+        _assert_all_refused(project, [("an estimate under the earlier policy", stale | policy)])
 
 
-def _is_one_job(project: Project, replies: list[Reply], before: tuple[Any, Any] | None) -> None:
+def _assert_one_job(project: Project, replies: list[Reply], before: tuple[Any, Any] | None) -> None:
     assert all(each.refused or each.ok for each in replies)
     first, *others = [jobs.identity_of(each) for each in replies if each.succeeded] or [{}]
     for other in others:
@@ -270,17 +281,17 @@ def test_repeated_submit_makes_one_job(session: Session) -> None:
     arguments, before = submit_arguments(project), _usage(project)
     replies = [project.do(SUBMIT, arguments), project.call(SUBMIT, arguments)]
     job = Job(project, arguments["jobId"])
-    ended, moments = job.await_end(), jobs.moments_in(job.call(GET))
+    ended, times = job.await_end(), jobs.times_in(job.call(GET))
 
     balances = [jobs.balance_in(project.call(ESTIMATE))]
     for _ in range(2):
         replies.append(project.call(SUBMIT, arguments))
         shown = job.call(GET)
         assert plain(shown[jobs.STATE]) == ended, "the job not to run again"
-        assert moments.items() <= jobs.moments_in(shown).items(), "the times of the job's one run"
+        assert times.items() <= jobs.times_in(shown).items(), "the times of the job's one run"
         balances.append(jobs.balance_in(project.call(ESTIMATE)))
 
-    _is_one_job(project, replies, before)
+    _assert_one_job(project, replies, before)
     assert not _falls_evenly(balances), "one charge"
     assert not _falls_evenly([jobs.balance_in(each) for each in replies[1:]]), "one charge"
     if any(each.refused for each in replies):
@@ -302,32 +313,32 @@ def test_uncertain_submit_and_its_repeat_make_one_job(session: Session, how: str
         replies = race(session, 3, lambda by, _: project.seen_by(by).call(SUBMIT, sent))
 
     job = Job(project, arguments["jobId"])
-    assert any(each.succeeded for each in replies) or job.await_showing(), "a job"
+    assert any(each.succeeded for each in replies) or job.await_visible(), "a job"
     job.await_end()
-    _is_one_job(project, replies, before)
+    _assert_one_job(project, replies, before)
 
 
 @checks("job.authority", tool=JOB_TOOLS, verifies=False)
 def test_job_tool_needs_the_execute_scope_and_the_project(session: Session, people: People, tool: Tool) -> None:
     """A viewer lacks runtime authority under any reading. Each caller that the target has is tried."""
     scopes = [each for each in SCOPES if each != "execute"]
-    lacks: list[NoFixture] = []
+    missing: list[NoFixture] = []
 
-    def given(make: Callable[[], Connection]) -> Connection | None:
+    def available(make: Callable[[], Connection]) -> Connection | None:
         try:
             return make()
-        except NoFixture as lack:
-            lacks.append(lack)
+        except NoFixture as cause:
+            missing.append(cause)
             return None
 
     has_grants = session.control.has("connections")
-    limited = given(lambda: people.granted(scopes=scopes) if has_grants else people.granted("read_only"))
-    viewer = given(lambda: people.colleague("viewer").connection)
+    limited = available(lambda: people.granted(scopes=scopes) if has_grants else people.granted("read_only"))
+    viewer = available(lambda: people.colleague("viewer").connection)
     callers = {"a grant without the execute scope": limited, "a member without runtime authority": viewer}
     with suppress(NoFixture):
         callers["a user of another organization"] = people.outsider()
     if not any(callers.values()):
-        raise lacks[0]
+        raise missing[0]
     spare = session.kept(ReusableCall).of(tool)
     if viewer and spare.project:
         people.member(spare.project, "viewer").do("workspaces.get")
@@ -336,20 +347,20 @@ def test_job_tool_needs_the_execute_scope_and_the_project(session: Session, peop
         assert caller is None or spare.send(by=caller).refused, f"a refusal of {who}"
 
     spare.assert_unchanged()
-    if lacks:
-        raise lacks[0]
+    if missing:
+        raise missing[0]
 
 
 def _stopped_with_a_job(project: Project) -> tuple[Project, dict[str, Any]]:
     """The project, and arguments for the job tools from while it ran."""
     jobs.save_design(project)
-    estimates.arrange(project)
+    estimates.prepare_runtime(project)
     job = jobs.submitted(project)
     job.try_result()
     uris = job.uris()
-    left = {"jobId": job.id, "uri": uris[0] if uris else "none", "submit": submit_arguments(project)}
+    saved = {"jobId": job.id, "uri": uris[0] if uris else "none", "submit": submit_arguments(project)}
     _stop(project)
-    return project, left
+    return project, saved
 
 
 def _stop(project: Project) -> None:
@@ -361,11 +372,11 @@ def _stop(project: Project) -> None:
 
 @checks("job.no-start", tool=JOB_TOOLS, verifies=False)
 def test_job_tool_starts_no_stopped_project(session: Session, tool: Tool) -> None:
-    project, left = prepared(session, _stopped_with_a_job)
-    arguments = {name: left[name] for name in ("jobId", "uri") if name in tool.input_schema["properties"]}
+    project, saved = prepared(session, _stopped_with_a_job)
+    arguments = {name: saved[name] for name in ("jobId", "uri") if name in tool.input_schema["properties"]}
     if tool.short == SUBMIT:
         estimate = project.call(ESTIMATE)
-        arguments = submit_arguments(project, estimate) if estimate.succeeded else left["submit"]
+        arguments = submit_arguments(project, estimate) if estimate.succeeded else saved["submit"]
         _stop(project)
     starts = runtime.starts(project)
 

@@ -3,7 +3,7 @@
 import re
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
@@ -19,18 +19,19 @@ from alticheck.resources.runtime_states import places, plain
 from alticheck.resources.scratch import Scratch
 from alticheck.resources.session import Session
 from alticheck.text import from_base64
-from alticheck.topics.jobs.estimates import SUBMIT, Terms, arrange, blame_a_failed_start, note_ended_job, try_submit
+from alticheck.topics.jobs import estimates
+from alticheck.topics.jobs.estimates import SUBMIT, ObservedJobs, blame_a_failed_start
 from alticheck_contract import tool_named
 
 GET, RESULT = "workspace.jobs.get", "workspace.jobs.result"
 ARTIFACT, CANCEL = "workspace.jobs.artifact.read", "workspace.jobs.cancel"
 
-_ASIDES = ("*artifact*", "*publi*", "*cleanup*", "*settle*", "*billing*", "*cancel*", "*runtime*")
+_OTHER_STATES = ("*artifact*", "*publi*", "*cleanup*", "*settle*", "*billing*", "*cancel*", "*runtime*")
 STATE = Field(
     "state",
     kinds.matching(r"(?i)(?!ok$)[a-z][a-z_ -]*"),
     ("job.state", "jobstate", "state", "job.status", "jobstatus", "*job.phase", "phase", "status", "*state", "*status"),
-    never=(*_ASIDES, *(f"{each}.*" for each in _ASIDES), "operation"),
+    never=(*_OTHER_STATES, *(f"{each}.*" for each in _OTHER_STATES), "operation"),
 )
 CANCEL_STATE = stated("state", "job.cancel-request", kinds.text)
 CANCELLATION_REQUESTED = stated("cancellationRequested", "job.cancel-request")
@@ -54,7 +55,6 @@ _PUBLICATION = ("*publication*", "*publish*", "*publi*.stat*", "artifact*state",
 _PUBLISHED = re.compile(r"true|published|ready|available|skipped")
 _UNPUBLISHED = re.compile(r"false|(?:un|not)(?:published|started|ready)")
 _URI = kinds.matching(r"[A-Za-z][A-Za-z0-9+.-]*:(?://)?[^\s]+")
-_MODULES = 260
 _MOST_ARTIFACTS = 6
 
 
@@ -63,25 +63,22 @@ class Job:
     project: Project
     id: str
 
-    def call(self, tool: str, arguments: dict[str, Any] | None = None) -> Reply:
+    def call(self, tool: str, arguments: Mapping[str, object] | None = None) -> Reply:
         return self.project.call(tool, {"jobId": self.id, **(arguments or {})})
 
     def exists(self) -> bool:
         reply = self.call(GET)
         return not reply.refused and not says_unknown(reply.require())
 
-    def await_showing(self) -> bool:
-        """After its submit. How long a job takes to show is how long others have to watch for one."""
-        pace, shown = self.project.session.pace, self.project.session.kept(_shown)
-        if self.id not in shown:
-            late = 0.0
-            if not self.exists():
-                started, slept = time.monotonic(), pace.slept
-                if not pace.poll(self.exists, "a submitted job to show"):
-                    return False
-                late = max(pace.slept - slept, time.monotonic() - started)
-            pace.note_start(SUBMIT, late)
-            shown.add(self.id)
+    def await_visible(self) -> bool:
+        """Wait for `jobs.get` to know the job. The delay sets how long checks watch for a job that must not start."""
+        pace, delay = self.project.session.pace, 0.0
+        if not self.exists():
+            started, slept = time.monotonic(), pace.slept
+            if not pace.poll(self.exists, "a submitted job to show"):
+                return False
+            delay = max(pace.slept - slept, time.monotonic() - started)
+        pace.note_start(SUBMIT, delay)
         return True
 
     def state(self) -> str:
@@ -93,23 +90,23 @@ class Job:
     def is_cancelling(self) -> bool:
         """Whether `jobs.get` shows a cancellation, be it requested or done."""
         reply = self.call(GET)
-        return any(_requests_in(reply)) or "cancel" in plain(reply[STATE])
+        return any(_cancellation_flags(reply)) or "cancel" in plain(reply[STATE])
 
     def denies_cancellation(self) -> bool:
-        """Whether `jobs.get` plainly says of a job that is under way that no cancellation was requested."""
+        """Whether `jobs.get` says that the job is under way, and that no cancellation was requested."""
         reply = self.call(GET)
-        flags, state = _requests_in(reply), plain(reply[STATE])
+        flags, state = _cancellation_flags(reply), plain(reply[STATE])
         return bool(flags) and not any(flags) and is_under_way(state) and "cancel" not in state
 
     def has_ended(self) -> bool:
-        """A word that leaves doubt is an end if the result lists artifacts while it shows."""
+        """An unfamiliar state counts as an end if the result lists artifacts."""
         state = self.state()
         if _UNDER_WAY.fullmatch(state):
             return False
         return is_end(state) or bool(uris_in(self.call(RESULT)))
 
     def await_end(self) -> str:
-        self.await_showing()
+        self.await_visible()
         try:
             self.project.session.pace.wait(self.has_ended, "a job to end", needs=tool_named(GET))
         except Blocked:
@@ -118,7 +115,7 @@ class Job:
             blame_a_failed_start(self.project)
             raise
         if _COMPLETED.fullmatch(state := self.state()):
-            note_ended_job(self.project)
+            estimates.note_completed_job(self.project)
         return state
 
     def _state_lags(self) -> bool:
@@ -129,19 +126,19 @@ class Job:
         return not session.pace.poll(lambda: not is_before_its_result(self.state()), "a state to follow", 10)
 
     def is_another_jobs(self, result: Reply) -> bool:
-        """Whether a result names a job over other files, or their manifest, in place of this job's."""
-        manifests = self.project.session.kept(Terms).manifests
+        """Whether the result names another job, or that job's manifest, in place of this one's."""
+        manifests = self.project.session.kept(ObservedJobs).manifests
         others = {job: manifest for job, manifest in manifests.items() if manifest != manifests[self.id]}
         has_other_files = any(map(result.holds, others.values())) and not result.mentions(manifests[self.id])
-        return has_other_files or any(self.is_taken_for(each, result) for each in others)
+        return has_other_files or any(self.is_confused_with(each, result) for each in others)
 
-    def is_taken_for(self, other_id: str, result: Reply) -> bool:
+    def is_confused_with(self, other_id: str, result: Reply) -> bool:
         return any(other_id in uri for uri in uris_in(result)) or (
             result.holds(other_id) and not result.mentions(self.id)
         )
 
     def is_published(self) -> bool | None:
-        """Whether the publication of its artifacts is over, for better or worse. None if `jobs.get` does not tell."""
+        """Whether publishing its artifacts has succeeded or failed. None if `jobs.get` does not say."""
         found = (value for path, value in places(self.call(GET).data) if is_named(path, _PUBLICATION))
         shown = [plain(each) for each in found if kinds.scalar(each)]
         if any(_UNPUBLISHED.fullmatch(each) or is_under_way(each) for each in shown):
@@ -149,7 +146,7 @@ class Job:
         return any(_PUBLISHED.fullmatch(each) or is_end(each) for each in shown) or None
 
     def uris(self) -> list[str]:
-        """Which tool lists the artifacts is open."""
+        """The contract does not say which tool lists the artifacts."""
         return uris_in(self.call(RESULT)) or uris_in(self.call(GET), only_artifacts=True)
 
     def try_result(self) -> Reply:
@@ -157,35 +154,31 @@ class Job:
         if _FAILED.fullmatch(self.await_end()) and not self.call(RESULT).succeeded:
             blame_a_failed_start(self.project)
             raise Untested("the analysis of a small design failed", remedy="let the test account's jobs run")
-        pace, terms = self.project.session.pace, self.project.session.kept(Terms)
+        pace, observed = self.project.session.pace, self.project.session.kept(ObservedJobs)
 
         def has_come() -> bool:
             return bool(self.uris()) if (is_published := self.is_published()) is None else is_published
 
-        if terms.result_is_all:
+        if observed.publishes_nothing:
             pace.poll(lambda: not self.call(RESULT).refused, "a job's result")
         elif pace.poll(has_come, "a job's artifacts to be published", set_up=True):
             pace.watch(self.uris)  # the result may lag behind the state
         elif self.call(RESULT).succeeded:
-            terms.result_is_all = True
+            observed.publishes_nothing = True
         elif self.is_published() is False:
             remedy = "if it is only slow, raise `transition_seconds` in alticheck.toml"
             raise Blocked("gave up waiting for a job's result to be published", needs=tool_named(GET), remedy=remedy)
         return self.call(RESULT)
 
-    def try_chunk(self, uri: str, offset: Any = OMIT) -> Reply:
+    def try_chunk(self, uri: str, offset: object = OMIT) -> Reply:
         return self.call(ARTIFACT, {"uri": uri, "offset": offset})
 
     def chunks(self, uri: str) -> Iterator[Reply]:
         return pages(lambda offset: self.try_chunk(uri, offset), NEXT_OFFSET, "job.artifact-chunks", 5000)
 
 
-def _shown(session: Session) -> set[str]:
-    return set()
-
-
-def any_shows(project: Project, job_ids: list[str]) -> bool:
-    """Whether a job shows under one of these ids, none of which a submit has succeeded with."""
+def any_exists(project: Project, job_ids: list[str]) -> bool:
+    """Whether a job exists under one of these ids, whose submits were all refused."""
     if not any(Job(project, each).exists() for each in job_ids):
         return False
     if Job(project, str(uuid.uuid4())).exists():
@@ -193,7 +186,7 @@ def any_shows(project: Project, job_ids: list[str]) -> bool:
     return True
 
 
-def _requests_in(reply: Reply) -> list[object]:
+def _cancellation_flags(reply: Reply) -> list[object]:
     return [value for path, value in places(reply.data) if is_named(path, ("*cancel*requested*", "cancel*.req*"))]
 
 
@@ -234,31 +227,26 @@ def bytes_of(chunk: Reply) -> bytes:
 
 
 def identity_of(receipt: Reply) -> dict[Path, Any]:
-    """What a receipt says that holds for one job's whole life."""
+    """The ids and times in a receipt, which never change for one job."""
     names = ("*jobid", "job.id", "receiptid", "receipt.id", "*chargeid", "createdat", "submittedat", "acceptedat")
     return {path: value for path, value in places(receipt.data) if kinds.scalar(value) and is_named(path, names)}
 
 
-def moments_in(reply: Reply) -> dict[Path, Any]:
-    """When the job was made, began and ended, as far as the reply says. Only another run could move these."""
-    names = tuple(
-        f"{each}at" for each in ("created", "submitted", "queued", "started", "finished", "completed", "ended")
-    )
-    return {path: value for path, value in places(reply.data) if value and is_named(path, names) and _is_the_jobs(path)}
-
-
-def _is_the_jobs(path: Path) -> bool:
-    return len(path) == 1 or path[-2] in ("job", "data", "result")
+def times_in(reply: Reply) -> dict[Path, object]:
+    """When the job was created, started and ended. Only a second run could change these."""
+    names = ("createdat", "submittedat", "queuedat", "startedat", "finishedat", "completedat", "endedat")
+    found = ((path, value) for path, value in places(reply.data) if value and is_named(path, names))
+    return {path: value for path, value in found if len(path) == 1 or path[-2] in ("job", "data", "result")}
 
 
 def balance_in(reply: Reply) -> float | None:
-    """The account's credit, if the reply plainly shows it."""
+    """The account's credit, if the reply has a field that is named so."""
     names = ("*balance*", "balance.*", "*credit*remaining", "remainingcredit*", "availablecredit*", "credit*available")
     shown = (value for path, value in places(reply.payload) if type(value) in (int, float) and is_named(path, names))
     return next(shown, None)
 
 
-def design(modules: int = _MODULES) -> str:
+def design(modules: int = 260) -> str:
     """Well inside the bundle's limit, with much to report on, so that an artifact may take several chunks."""
     return "".join(f"module m{each}(input a, output y);endmodule\n" for each in range(modules))
 
@@ -274,57 +262,48 @@ def _save_design_for_cancelling(project: Project) -> None:
 def job_project(session: Session, *, cancelling: bool = False) -> Project:
     """A shared project that has sources, and takes jobs. The one for `cancelling` may be left with its jobs held."""
     project = session.kept(Scratch).shared(_save_design_for_cancelling if cancelling else save_design)
-    arrange(project)
+    estimates.prepare_runtime(project)
     return project
 
 
 def submitted(project: Project) -> Job:
-    return job_of(project, try_submit(project).require())
+    return job_of(project, estimates.try_submit(project).require())
 
 
 def job_of(project: Project, receipt: Reply) -> Job:
-    """`jobs.get` is not to blame for a job that was made under another id than the one that was sent."""
+    """The submitted job. If it was made under another id than the one sent, that fails `jobs.submit`."""
     job = Job(project, receipt.sent["jobId"])
-    if not receipt.mentions(job.id) and project.session.offers(GET):
+    if not project.session.offers(GET):
+        return job
+    if not receipt.mentions(job.id):
         others = [Job(project, each) for each in identity_of(receipt).values() if kinds.uuid(each)]
         if any(each.exists() for each in others) and not job.exists():
             raise Violation(receipt.tool, "job.submit-exact", expected="a job under its `jobId`", got="another id")
-    if project.session.offers(GET):
-        with suppress(Blocked, Untested):  # a broken `jobs.get` is for its own checks to report
-            job.await_showing()
+    with suppress(Blocked, Untested):  # the checks of `jobs.get` report it if that tool is broken
+        job.await_visible()
     return job
-
-
-@dataclass
-class _Shared:
-    job: Job
-    generation: int
-    has_ended: bool = False
-
-
-def _shared(session: Session) -> dict[str, _Shared]:
-    return {}
 
 
 def share(job: Job) -> None:
     """Let later checks use this job, rather than pay for another."""
-    job.project.session.kept(_shared)[job.project.id] = _Shared(job, job.project.current_generation())
+    job.project.session.kept(ObservedJobs).shared[job.project.id, job.project.current_generation()] = job.id
 
 
 def shared_job(session: Session) -> Job:
-    """It is of the current generation, as a later one need not know it."""
-    project, kept = job_project(session), session.kept(_shared)
-    if project.id not in kept or kept[project.id].generation != project.current_generation():
-        share(submitted(project))
-    return kept[project.id].job
+    """A job of the project's current generation: the server may forget those of earlier ones."""
+    project, shared = job_project(session), session.kept(ObservedJobs).shared
+    if job_id := shared.get((project.id, project.current_generation())):
+        return Job(project, job_id)
+    share(job := submitted(project))
+    return job
 
 
 def finished_job(session: Session) -> Job:
-    shared = session.kept(_shared)[shared_job(session).project.id]
-    if not shared.has_ended:
-        shared.job.try_result()
-        shared.has_ended = True
-    return shared.job
+    job, finished = shared_job(session), session.kept(ObservedJobs).finished
+    if job.id not in finished:
+        job.try_result()
+        finished.add(job.id)
+    return job
 
 
 def says_unknown(reply: Reply) -> bool:
@@ -335,25 +314,20 @@ def says_unknown(reply: Reply) -> bool:
     return is_absent or state in ("notfound", "unknown", "absent", "missing")
 
 
-def artifact_uris(job: Job) -> list[str]:
-    if uris := uris_in(job.call(RESULT).require()) or job.uris():
-        return uris
-    raise Untested("the job's result lists no artifact", remedy="let an analysis publish an artifact")
-
-
 def readable_uris(job: Job) -> list[str]:
-    """A result may hold other URIs too. If none can be read, the likeliest is left for its check to fail on."""
-    uris = artifact_uris(job)
+    """A result may hold other URIs too. If none can be read, the likeliest is returned, so that its check fails."""
+    pace, uris = job.project.session.pace, uris_in(job.call(RESULT).require()) or job.uris()
+    if not uris:
+        raise Untested("the job's result lists no artifact", remedy="let an analysis publish an artifact")
 
     def readable() -> list[str]:
         return [each for each in uris if job.try_chunk(each).succeeded]
 
-    pace = job.project.session.pace
-    if found := readable():
-        return found
-    return (pace.watch(readable) if job.is_published() else pace.poll(readable, "an artifact to be readable")) or uris[
-        :1
-    ]
+    if not (found := readable()):
+        found = (
+            pace.watch(readable) if job.is_published() else pace.poll(readable, "an artifact to be readable")
+        ) or []
+    return found or uris[:1]
 
 
 def hold_jobs(project: Project, hold: bool) -> None:
@@ -362,7 +336,7 @@ def hold_jobs(project: Project, hold: bool) -> None:
 
 @contextmanager
 def jobs_held(project: Project) -> Iterator[bool]:
-    """Keep the project's jobs from completing, if the control API can. Gives whether it does."""
+    """Keep the project's jobs from completing, if the control API can. Yields whether it can."""
     can_hold = project.session.control.has("hold-jobs")
     if can_hold:
         hold_jobs(project, True)

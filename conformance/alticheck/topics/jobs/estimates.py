@@ -1,4 +1,8 @@
-"""Estimates, and the arguments of a submit that come from one. Their names and nesting are open."""
+"""Estimating and submitting a job.
+
+The contract does not say where an estimate holds the ids that a submit needs, nor whether jobs need a running runtime.
+The first submit finds out both by trial.
+"""
 
 import re
 import uuid
@@ -42,56 +46,61 @@ _MOST_CANDIDATES = 5
 _MOST_TRIALS = 60
 _NO_CREDIT = re.compile(r"insufficient.?(?:credit|balance|fund)|(?:no|out.?of).?credit|payment.?required", re.I)
 
-Posture = Callable[[Project], None]
+IdChoice = dict[str, tuple[Path, object]]
+"""For each id argument of a submit, a value from the estimate and its path. The path is empty once it is known."""
 
 
-class Terms:
+class ObservedJobs:
     """What this worker has learnt about the server's jobs."""
 
     def __init__(self, session: Session) -> None:
-        self.posture: Posture | None = ensure_running
-        """Brings the runtime into the phase in which jobs are taken. None if they are taken where none can start."""
+        self.prepare_runtime: Callable[[Project], None] | None = ensure_running
+        """Starts or stops the runtime, whichever jobs need. None if jobs run although no runtime can be started."""
         self.failed_starts: dict[str, Exception] = {}
-        """By project id, why its runtime could not be brought there. No second start is sent."""
-        self.has_run_beside_a_runtime = False
-        self.result_is_all = False
-        """Whether a job's result has come, and no artifact or end of publication has followed it."""
-        self.proven: set[str] = set()
+        """By project id, why `prepare_runtime` failed. It is not tried again there."""
+        self.ran_with_a_runtime = False
+        self.publishes_nothing = False
+        """Whether a job had a result, but never showed an artifact or a finished publication."""
+        self.working_tools: set[str] = set()
         self.manifests: dict[str, str] = {}
-        """By the id of each job that may have been submitted."""
+        """By job id, for each job that may have been submitted."""
+        self.shared: dict[tuple[str, int], str] = {}
+        """By project id and generation, the id of the job that checks share."""
+        self.finished: set[str] = set()
+        """The shared jobs whose result has been waited for."""
 
 
-def arrange(project: Project) -> None:
-    """The lifecycles of jobs and of the runtime are separate: where no runtime can be started, jobs may work."""
-    terms = project.session.kept(Terms)
-    if terms.posture and project.id not in terms.failed_starts:
+def prepare_runtime(project: Project) -> None:
+    """A failure is only noted: jobs may work on a server whose runtimes do not start."""
+    observed = project.session.kept(ObservedJobs)
+    if observed.prepare_runtime and project.id not in observed.failed_starts:
         try:
-            terms.posture(project)
+            observed.prepare_runtime(project)
         except (Untested, Blocked, Violation) as cause:
-            terms.failed_starts[project.id] = cause
+            observed.failed_starts[project.id] = cause
 
 
 def has_no_runtime(project: Project) -> bool:
-    terms = project.session.kept(Terms)
-    return terms.posture is None or project.id in terms.failed_starts
+    observed = project.session.kept(ObservedJobs)
+    return observed.prepare_runtime is None or project.id in observed.failed_starts
 
 
 def blame_a_failed_start(project: Project) -> None:
-    """Before a job tool fails in a project whose runtime did not start: this server's jobs may need one."""
-    if cause := project.session.kept(Terms).failed_starts.get(project.id):
+    """Raise the reason why the runtime did not start, if it did not: this server's jobs may need one."""
+    if cause := project.session.kept(ObservedJobs).failed_starts.get(project.id):
         raise cause
 
 
-def note_ended_job(project: Project) -> None:
-    """If jobs run where the runtime would not start, no further project is sent a start."""
-    terms = project.session.kept(Terms)
-    if isinstance(terms.failed_starts.get(project.id), Blocked) and not terms.has_run_beside_a_runtime:
-        terms.posture = None
-        terms.failed_starts.clear()
-    terms.has_run_beside_a_runtime |= not has_no_runtime(project)
+def note_completed_job(project: Project) -> None:
+    """If a job completed although the runtime did not start, stop trying to start runtimes for jobs."""
+    observed = project.session.kept(ObservedJobs)
+    if isinstance(observed.failed_starts.get(project.id), Blocked) and not observed.ran_with_a_runtime:
+        observed.prepare_runtime = None
+        observed.failed_starts.clear()
+    observed.ran_with_a_runtime |= not has_no_runtime(project)
 
 
-def _takes_a_stop(project: Project) -> bool:
+def _try_stopping(project: Project) -> bool:
     try:
         ensure_stopped(project)
     except (Untested, Blocked):
@@ -99,32 +108,32 @@ def _takes_a_stop(project: Project) -> bool:
     return True
 
 
-def _in_either_posture(project: Project, tool: str, attempt: Callable[[], Reply]) -> Reply:
-    """Jobs may need a running runtime, or not tolerate one."""
-    terms = project.session.kept(Terms)
+def _try_running_or_stopped(project: Project, tool: str, attempt: Callable[[], Reply]) -> Reply:
+    """If a tool that has never worked is refused, try it with the runtime stopped: some servers need that."""
+    observed = project.session.kept(ObservedJobs)
     reply = attempt()
     if reply.refused:
         blame_a_failed_start(project)
-    if reply.refused and tool not in terms.proven and terms.posture is ensure_running:
-        if _takes_a_stop(project) and project.call(ESTIMATE).succeeded and (again := attempt()).succeeded:
-            terms.posture, reply = ensure_stopped, again
-        arrange(project)
+    if reply.refused and tool not in observed.working_tools and observed.prepare_runtime is ensure_running:
+        if _try_stopping(project) and project.call(ESTIMATE).succeeded and (again := attempt()).succeeded:
+            observed.prepare_runtime, reply = ensure_stopped, again
+        prepare_runtime(project)
     if reply.succeeded:
-        terms.proven.add(tool)
+        observed.working_tools.add(tool)
     return reply
 
 
 def try_estimate(project: Project) -> Reply:
-    return _in_either_posture(project, ESTIMATE, lambda: project.call(ESTIMATE))
+    return _try_running_or_stopped(project, ESTIMATE, lambda: project.call(ESTIMATE))
 
 
-def _has_a_number(data: Any) -> bool:
+def _has_a_number(data: object) -> bool:
     others = (value for path, value in places(data) if not is_named(path, ("generation", "*version", "*id")))
     return any(type(each) in (int, float) or kinds.matching(r"\D{0,4}\d[\d.,]*\D{0,12}")(each) for each in others)
 
 
 def shows_costs(estimate: Reply) -> bool:
-    """Whether anything could be a cost: in each offer, where they are plainly listed and no cost stands apart."""
+    """Whether some number could be a cost. If no field is named like one, each listed offer needs a number."""
     found = list(places(estimate.data))
     lists = [value for path, value in found if kinds.array(value) and is_named(path, ("offers",))]
     if not lists or any(is_named(path, _ABOUT_COST) for path, _ in found):
@@ -132,23 +141,23 @@ def shows_costs(estimate: Reply) -> bool:
     return all(map(_has_a_number, lists[0]))
 
 
-def _lacking(estimate: Reply) -> Violation | None:
-    """For an estimate none of whose values a submit takes: what it plainly does not hold."""
-    found, doubts = list(places(estimate.data)), _in_doubt(_with_first_offer(estimate))
-    if IDS["offerId"] in doubts and any(value == [] and is_named(path, ABOUT_OFFERS) for path, value in found):
+def _missing_part(estimate: Reply) -> Violation | None:
+    """What the estimate clearly lacks, which would explain why every submit was refused."""
+    found, unlocated = list(places(estimate.data)), _unlocated_ids(_with_first_offer(estimate))
+    if IDS["offerId"] in unlocated and any(value == [] and is_named(path, ABOUT_OFFERS) for path, value in found):
         return Violation(tool_named(ESTIMATE), "job.estimate", expected="offers", got="an empty list")
     policy = [IDS["expectedPolicyId"], IDS["expectedPolicyVersion"]]
-    if doubts == policy and not any(value and _ABOUT_POLICY.search(".".join(path)) for path, value in found):
+    if unlocated == policy and not any(value and _ABOUT_POLICY.search(".".join(path)) for path, value in found):
         return Violation(tool_named(ESTIMATE), "job.estimate", expected="the usage policy", got="none")
     return None
 
 
 def needs_trial(estimate: Reply) -> bool:
     """Whether only a submit can tell that the estimate holds all the ids."""
-    return bool(_in_doubt(_with_first_offer(estimate)))
+    return bool(_unlocated_ids(_with_first_offer(estimate)))
 
 
-def _first_items(data: Any) -> Any:
+def _first_items(data: object) -> object:
     if isinstance(data, list):
         return _first_items(data[0]) if data else None
     return {key: _first_items(each) for key, each in data.items()} if isinstance(data, dict) else data
@@ -159,7 +168,7 @@ def _with_first_offer(estimate: Reply) -> Node:
     return Node(_first_items(estimate.data), estimate.tool, estimate.dialect, estimate.sent)
 
 
-def _candidates(estimate: Node, argument: str) -> list[tuple[Path, Any]]:
+def _candidates(estimate: Node, argument: str) -> list[tuple[Path, object]]:
     field, hints = IDS[argument], _HINTS[argument]
     if estimate.knows(field):
         return [((), estimate[field])]
@@ -170,7 +179,7 @@ def _candidates(estimate: Node, argument: str) -> list[tuple[Path, Any]]:
     return found[:_MOST_CANDIDATES]
 
 
-def _readings(estimate: Node) -> Iterator[dict[str, tuple[Path, Any]]]:
+def _id_choices(estimate: Node) -> Iterator[IdChoice]:
     """The ways to take a submit's ids from an estimate, likeliest first."""
     ranked = product(*(list(enumerate(_candidates(estimate, argument))) for argument in IDS))
     for choice in sorted(ranked, key=lambda each: sum(rank for rank, _ in each)):
@@ -179,7 +188,7 @@ def _readings(estimate: Node) -> Iterator[dict[str, tuple[Path, Any]]]:
             yield dict(zip(IDS, (place for _, place in choice), strict=True))
 
 
-def _in_doubt(estimate: Node) -> list[Field]:
+def _unlocated_ids(estimate: Node) -> list[Field]:
     return [
         field
         for field in IDS.values()
@@ -187,14 +196,14 @@ def _in_doubt(estimate: Node) -> list[Field]:
     ]
 
 
-def _arguments(project: Project, estimate: Reply, reading: dict[str, tuple[Path, Any]]) -> dict[str, Any]:
+def _arguments(project: Project, estimate: Reply, choice: IdChoice) -> dict[str, Any]:
     manifest = estimate.get(MANIFEST) if estimate.knows(MANIFEST) else None
     if manifest is None:
         manifest = project.manifest if estimate.learn(MANIFEST, project.manifest) else estimate.get(MANIFEST)
-    ids = {argument: value for argument, (_, value) in reading.items()}
+    ids = {argument: value for argument, (_, value) in choice.items()}
     ids["offerId"] = cheapest_offer(project.session, estimate, ids["offerId"])
     job_id = str(uuid.uuid4())
-    manifest = project.session.kept(Terms).manifests[job_id] = manifest or project.manifest
+    manifest = project.session.kept(ObservedJobs).manifests[job_id] = manifest or project.manifest
     return {"manifestVersion": manifest, "jobId": job_id, **ids}
 
 
@@ -204,10 +213,10 @@ def try_submit(project: Project) -> Reply:
     def attempt() -> Reply:
         estimate = try_estimate(project).require()
         offer, refusals = _with_first_offer(estimate), []
-        for reading in islice(_readings(offer), _MOST_TRIALS):
-            reply = project.call(SUBMIT, _arguments(project, estimate, reading))
+        for choice in islice(_id_choices(offer), _MOST_TRIALS):
+            reply = project.call(SUBMIT, _arguments(project, estimate, choice))
             if reply.succeeded:
-                for argument, (path, _) in reading.items():
+                for argument, (path, _) in choice.items():
                     if path:
                         offer.remember(IDS[argument], path)
             if not reply.refused:
@@ -215,22 +224,22 @@ def try_submit(project: Project) -> Reply:
             if reply.error and _NO_CREDIT.search(reply.error.text):
                 raise Untested("the account has no credit for a job", remedy="use an account with credit")
             refusals.append(reply)
-        lacking = _lacking(estimate)
-        doubts[:] = [lacking] if lacking else [offer.not_found(field) for field in _in_doubt(offer)]
+        missing = _missing_part(estimate)
+        causes[:] = [missing] if missing else [offer.not_found(field) for field in _unlocated_ids(offer)]
         if not refusals:
-            raise doubts[0] if doubts else offer.not_found(IDS["offerId"])
+            raise causes[0] if causes else offer.not_found(IDS["offerId"])
         return refusals[0]
 
-    doubts: list[Blocked | Violation] = []
-    reply = _in_either_posture(project, SUBMIT, attempt)
-    if reply.refused and doubts:
-        raise doubts[0]
+    causes: list[Blocked | Violation] = []
+    reply = _try_running_or_stopped(project, SUBMIT, attempt)
+    if reply.refused and causes:
+        raise causes[0]
     return reply
 
 
 def submit_arguments(project: Project, estimate: Reply | None = None) -> dict[str, Any]:
-    """For a new job, from a new estimate unless one is given."""
-    if SUBMIT not in project.session.kept(Terms).proven:
+    """The arguments for a new job, from a new estimate unless one is given. The first use submits a trial job."""
+    if SUBMIT not in project.session.kept(ObservedJobs).working_tools:
         try_submit(project).require()
     estimate = estimate or project.do(ESTIMATE)
     offer = _with_first_offer(estimate)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from itertools import count
 from typing import Any, ClassVar
 
+from alticheck.json_types import Arguments
 from alticheck.resources.scratch import Scratch
 from alticheck.resources.session import Session
 from alticheck.text import sha256
@@ -11,6 +12,7 @@ from alticheck.topics.jobs import driver as jobs
 from alticheck.topics.jobs import estimates
 from alticheck.topics.jobs.driver import ARTIFACT, CANCEL, GET, RESULT, Job
 from alticheck.topics.jobs.estimates import ESTIMATE, SUBMIT
+from alticheck.topics.jobs.side_effects import jobs_started
 from alticheck.topics.modelling.machine import MISHAPS, InjectedFault, Machine, Skip, is_lost
 from alticheck.topics.modelling.rules import rule
 from alticheck_contract.limits import ARTIFACT_CHUNK_BYTES
@@ -22,7 +24,6 @@ _IDS = ("estimateId", "offerId", "expectedPolicyId")
 @dataclass
 class Submitted:
     job: Job
-    arguments: dict[str, Any]
     end: str | None = None
     """The state in which it was seen to have ended."""
 
@@ -41,15 +42,15 @@ class Jobs(Machine):
     billable = 4
 
     def __init__(self, session: Session) -> None:
-        """The first job shows which values of an estimate a submit takes, and serves the rules that only read."""
+        """Submit a first job. It shows where an estimate holds the ids, and the rules that only read use it."""
         super().__init__(session)
         self.project = session.kept(Scratch).fresh()
-        estimates.arrange(self.project)
+        estimates.prepare_runtime(self.project)
         self.project.write(jobs.SOURCE, jobs.design(3))
         first = estimates.try_submit(self.project).require()
-        self.submitted = [Submitted(Job(self.project, first.sent["jobId"]), dict(first.sent))]
+        self.submitted = [Submitted(Job(self.project, first.sent["jobId"]))]
         self.submitted[0].end = self.submitted[0].job.await_end()
-        self._counted_before = (self._counted() or 0) - 1
+        self._counted_before = (jobs_started(self.project) or 0) - 1
         self._edits = count()
         self._has_cancelled = False
 
@@ -59,7 +60,7 @@ class Jobs(Machine):
         reply = self.accepted(self.project.call(ESTIMATE), "job.estimate")
         is_saved = reply.holds(self.project.manifest) or reply.holds(self.project.snapshot()[0])
         self.expect(ESTIMATE, "job.estimate", is_saved, "the saved manifest", "another")
-        self._hold_count(ESTIMATE, "job.estimate")
+        self._expect_job_count(ESTIMATE, "job.estimate")
 
     @rule(SUBMIT, fault=MISHAPS)
     def submit_uncertainly(self, fault: InjectedFault) -> None:
@@ -73,19 +74,17 @@ class Jobs(Machine):
         elif not self.shows(reply, job.exists):
             self.answered(self.project.call(SUBMIT, arguments), "job.idempotent")
         self.answered(self.project.call(SUBMIT, arguments), "job.idempotent")
-        # Only the count of jobs could show a second one.
-        self.expect(
-            SUBMIT, "job.idempotent", job.await_showing(), "a job after a submit and its repeat", "none", tests=False
-        )
-        self.submitted.append(Submitted(job, arguments))
-        self._hold_count(SUBMIT, "job.idempotent")
+        exists = job.await_visible()  # this does not test the clause: only the count of jobs could show a second one
+        self.expect(SUBMIT, "job.idempotent", exists, "a job after a submit and its repeat", "none", tests=False)
+        self.submitted.append(Submitted(job))
+        self._expect_job_count(SUBMIT, "job.idempotent")
 
     @rule(SUBMIT, source=_SOURCES, with_new_manifest=(False, True))
     def submit_stale(self, source: str, with_new_manifest: bool) -> None:
         arguments = self._arguments()
         self._edit(source)
         manifest = {"manifestVersion": self.project.manifest} if with_new_manifest else {}
-        self._is_refused(arguments | manifest, "job.stale-estimate", "an estimate from before a file changed")
+        self._expect_refused(arguments | manifest, "job.stale-estimate", "an estimate from before a file changed")
 
     @rule(SUBMIT, name=_IDS)
     def submit_inexact(self, name: str) -> None:
@@ -93,13 +92,13 @@ class Jobs(Machine):
         nearly = str(arguments[name])[:-1] + ("1" if str(arguments[name]).endswith("f") else "f")
         if name == "offerId":  # a near miss may be another offer
             nearly = self.session.guard.unused_id()
-        self._is_refused(arguments | {name: nearly}, "job.submit-exact", f"another `{name}`")
+        self._expect_refused(arguments | {name: nearly}, "job.submit-exact", f"another `{name}`")
 
     @rule(GET, nth=range(3))
     def get(self, nth: int) -> None:
         known = self.submitted[nth % len(self.submitted)]
         self.accepted(known.job.call(GET), "job.result")
-        self._keeps_its_end(known, GET, "job.result")
+        self._expect_same_end(known, GET, "job.result")
 
     @rule(RESULT)
     def result(self) -> None:
@@ -132,8 +131,8 @@ class Jobs(Machine):
         self._has_cancelled, arguments = True, self._arguments()
         with jobs.jobs_held(self.project):
             self.accepted(self.project.call(SUBMIT, arguments), "job.submit-exact")
-            self.submitted.append(known := Submitted(Job(self.project, arguments["jobId"]), arguments))
-            known.job.await_showing()
+            self.submitted.append(known := Submitted(Job(self.project, arguments["jobId"])))
+            known.job.await_visible()
             self.send(self.project, CANCEL, {"jobId": known.job.id}, fault)
             repeat = known.job.call(CANCEL)
             if repeat.refused and not jobs.is_cancelled(known.job.state()) and known.job.has_ended():
@@ -148,45 +147,38 @@ class Jobs(Machine):
     @rule(CANCEL)
     def cancel_ended(self) -> None:
         known = self.submitted[0]
-        self._keeps_its_end(known, GET, "job.result")
+        self._expect_same_end(known, GET, "job.result")
         had_result = self.session.offers(RESULT) and known.job.call(RESULT).succeeded
         self.answered(known.job.call(CANCEL), "job.completed-stays")
-        self._keeps_its_end(known, CANCEL, "job.completed-stays")
+        self._expect_same_end(known, CANCEL, "job.completed-stays")
         has_result = not had_result or known.job.call(RESULT).succeeded
-        self.expect(
-            CANCEL, "job.completed-stays", has_result, "the job to keep its result", "a refusal of it", tests=had_result
-        )
+        self.expect(CANCEL, "job.completed-stays", has_result, "the job's result", "a refusal", tests=had_result)
 
     def _edit(self, source: str) -> None:
         number = next(self._edits)
         self.project.write(source, f"// edit {number}\n" + (jobs.design(3) if source == jobs.SOURCE else ""))
-        self._counted_before = (self._counted() or 0) - len(self.submitted)  # a job that a write starts is not theirs
+        self._counted_before = (jobs_started(self.project) or 0) - len(self.submitted)  # a write may start a job
 
     def _arguments(self) -> dict[str, Any]:
-        """For a new job. A server need not take two at once."""
+        """For a new job, once the earlier ones have ended: a server need not run two at once."""
         for known in self.submitted:
             known.end = known.end or known.job.await_end()
         arguments = estimates.submit_arguments(self.project)
-        self._hold_count(ESTIMATE, "job.estimate")
+        self._expect_job_count(ESTIMATE, "job.estimate")
         return arguments
 
-    def _is_refused(self, arguments: dict[str, Any], clause: str, flaw: str) -> None:
+    def _expect_refused(self, arguments: Arguments, clause: str, flaw: str) -> None:
         self.refused(self.project.call(SUBMIT, arguments), clause, flaw)
-        self._hold_count(SUBMIT, clause)
-        self.expect(
-            SUBMIT, clause, not jobs.any_shows(self.project, [arguments["jobId"]]), "no job after a refusal", "one"
-        )
+        self._expect_job_count(SUBMIT, clause)
+        exists = jobs.any_exists(self.project, [str(arguments["jobId"])])
+        self.expect(SUBMIT, clause, not exists, "no job after a refusal", "one")
 
-    def _counted(self) -> int | None:
-        control = self.session.control
-        return control.jobs_started(self.project.id) if control.has("usage") else None
-
-    def _hold_count(self, tool: str, clause: str) -> None:
-        if (counted := self._counted()) is not None:
+    def _expect_job_count(self, tool: str, clause: str) -> None:
+        if (counted := jobs_started(self.project)) is not None:
             got, due = counted - self._counted_before, len(self.submitted)
             self.expect(tool, clause, got == due, f"{due} jobs in all", str(got))
 
-    def _keeps_its_end(self, known: Submitted, tool: str, clause: str) -> None:
-        """Only a plain word is sure to be final: another may stand for a last phase, such as publication."""
+    def _expect_same_end(self, known: Submitted, tool: str, clause: str) -> None:
+        """Only a familiar end state is sure to be final: another may be a last phase, such as publication."""
         if known.end and jobs.is_end(known.end):
             self.expect(tool, clause, known.job.state() == known.end, "an ended job to keep its state", "another")

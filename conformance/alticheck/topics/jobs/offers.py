@@ -20,14 +20,14 @@ class _Place:
     path: Path
     """The same for each item of a list."""
     value: Any
-    item: Any
-    """The nearest item of a list that it stands in, else the object."""
+    item: object
+    """The innermost list item that holds the value, or else the object that does."""
     key: str = ""
     """The item's key, where offers are the members of an object."""
 
 
-def cheapest_offer(session: Session, estimate: Reply, any_offer: Any) -> Any:
-    """The id of the cheapest among the offer `any_offer` and its like. The session is told the price of each."""
+def cheapest_offer(session: Session, estimate: Reply, any_offer: object) -> object:
+    """The id of the cheapest offer in the list that holds `any_offer`. Each price is noted for the spending cap."""
     places = list(_places(estimate.data, (), None))
     paths = dict.fromkeys(each.path for each in places if each.value == any_offer)
     # A field such as `recommendedOfferId` repeats an id from the list.
@@ -35,7 +35,7 @@ def cheapest_offer(session: Session, estimate: Reply, any_offer: Any) -> Any:
     configured = session.dialect.configured.get(_PRICE)
 
     def price(offer: _Place) -> float | None:
-        """It may stand apart: beside the id in another list, under the id, or once for an only offer."""
+        """A price may be in the offer, beside its id in another list, under its id, or anywhere for a single offer."""
         items = [offer.item, *(each.item for each in places if each.value == offer.value and len(offers) > 1)]
         items += [{"price": each.value} for each in places if each.path[-1:] == (offer.value,)]
         items += [estimate.data] if len(offers) == 1 else []
@@ -50,27 +50,27 @@ def cheapest_offer(session: Session, estimate: Reply, any_offer: Any) -> Any:
     if None in prices.values():
         session.advise(f'An offer\'s price cannot be read. Add under [dialect]: "{_PRICE}" = "path.in.an.offer"')
 
-    def dearness(offer: _Place) -> tuple[bool, bool, float, int]:
+    def cost_order(offer: _Place) -> tuple[bool, bool, float, int]:
         credits, tier = prices[offer.value], tier_of([offer.key, offer.item], OFFER_TIERS)
         return says_unusable(offer.item), credits is None, credits or 0, tier
 
-    return min((each for each in offers if kinds.scalar(each.value)), key=dearness).value
+    return min((each for each in offers if kinds.scalar(each.value)), key=cost_order).value
 
 
-def _places(data: Any, path: Path, item: Any, key: str = "", parent: Any = None) -> Iterator[_Place]:
-    if kinds.array(data):
+def _places(data: object, path: Path, item: object, key: str = "", parent: object = None) -> Iterator[_Place]:
+    if isinstance(data, list):
         for each in data:
             yield from _places(each, path, each)
-    elif kinds.mapping(data) and _is_by_name(path, data):
+    elif isinstance(data, dict) and _is_by_name(path, data):
         for name, each in data.items():
             yield from _places(each, (*path, "*"), each, name)
-    elif kinds.mapping(data):
+    elif isinstance(data, dict):
         for name, each in data.items():
             yield from _places(each, (*path, name), item, key, data)
     else:
         yield _Place(path, data, parent if item is None else item, key)
 
 
-def _is_by_name(path: Path, data: dict[str, Any]) -> bool:
+def _is_by_name(path: Path, data: dict[str, object]) -> bool:
     """As in `"offers": {"priority": {…}, "standard": {…}}`."""
     return len(data) > 1 and is_named(path, ABOUT_OFFERS) and all(map(kinds.mapping, data.values()))
