@@ -1,7 +1,6 @@
 """The runtime's lifecycle: provision, stop and resume, each acting once, and reads that start nothing."""
 
 import uuid
-from typing import Any
 
 import pytest
 
@@ -16,6 +15,7 @@ from alticheck.checking import (
     checks,
     checks_each,
 )
+from alticheck.json_types import Arguments
 from alticheck.resources import runtime
 from alticheck.resources.runtime import GET, OPEN, PROVISION, RESUME, STATUS, STOP, at_rest, new_operation
 from alticheck.resources.runtime_projects import (
@@ -39,7 +39,7 @@ FURTHER_READS = [each for each in CLAUSES["runtime.reads-inert"].tools if each.s
 _RACERS = 3
 
 
-def _gets_there_unwatched(project: Project, wanted: Phase) -> bool:
+def _reaches_according_to_status(project: Project, wanted: Phase) -> bool:
     """`runtime.get` may show a wrong state, or itself start what was stopped."""
     if runtime.phase(project, STATUS) == wanted:
         return True
@@ -48,12 +48,12 @@ def _gets_there_unwatched(project: Project, wanted: Phase) -> bool:
     return project.call(STOP, new_operation(project, STOP)).succeeded and runtime.reaches(project, "down", STATUS)
 
 
-def _comes_to(project: Project, wanted: Phase, reply: Reply) -> None:
-    """If `runtime.get` alone fails to show it, the fault is its own."""
+def _assert_reaches(project: Project, wanted: Phase, reply: Reply) -> None:
+    """If only `runtime.get` fails to show the phase, that tool fails instead of the one that was called."""
     if runtime.reaches(project, wanted, set_up=False):
         return
     stuck_in = runtime.phase(project)
-    if project.session.offers(STATUS) and _gets_there_unwatched(project, wanted):
+    if project.session.offers(STATUS) and _reaches_according_to_status(project, wanted):
         raise Violation(tool_named(GET), "runtime.reads-inert", expected="the runtime's state", got="another")
     assert stuck_in in (wanted, "moving"), f"the runtime to be {wanted}"
     raise runtime.too_slow(wanted, reply.tool)
@@ -76,7 +76,7 @@ def test_provisioned_runtime_runs(session: Session) -> None:
     reply = runtime.try_provision(project, new_operation(project, PROVISION))
 
     assert reply.ok
-    _comes_to(project, "running", reply)
+    _assert_reaches(project, "running", reply)
 
 
 @checks("runtime.values", tool=STOP, depth="smoke")
@@ -92,17 +92,17 @@ def test_runtime_can_be_stopped_by_force(session: Session) -> None:
 
     _repeat(project, STOP, arguments)
 
-    _stays(project, "down")
+    _assert_stays(project, "down")
     assert project.current_generation() == generation, "no further generation for a repeat"
 
 
-def _stops(project: Project, mode: str) -> dict[str, Any]:
+def _stops(project: Project, mode: str) -> Arguments:
     runtime.ensure_running(project)
 
     reply = project.call(STOP, arguments := new_operation(project, STOP, mode))
 
     assert reply.ok
-    _comes_to(project, "down", reply)
+    _assert_reaches(project, "down", reply)
     return arguments
 
 
@@ -116,7 +116,7 @@ def test_stopped_runtime_resumes_with_its_operation_id(session: Session) -> None
     if reply.refused:
         blame_a_starting_read(session)
     assert reply.ok, "a result for the id of the stop, or of the provision"
-    _comes_to(project, "running", reply)
+    _assert_reaches(project, "running", reply)
 
 
 @checks("runtime.resume-id", tool=RESUME)
@@ -132,31 +132,29 @@ def test_resume_with_another_id_is_refused(session: Session) -> None:
     assert project.call(RESUME, {"operationId": elsewhere}).refused, "a refusal of another runtime's id"
     if earlier != current:  # it may count as a replay, which starts nothing either
         _repeat(project, RESUME, {"operationId": earlier})
-    _stays(project, "down")
+    _assert_stays(project, "down")
 
     reply = project.call(RESUME, {"operationId": current})
     if reply.refused:
         blame_a_starting_read(session)
     assert reply.ok, "a result for the stopped runtime's id"
-    _comes_to(project, "running", reply)
+    _assert_reaches(project, "running", reply)
 
 
 @checks("runtime.values", tool=LIFECYCLE, verifies=False)
 def test_value_outside_the_contract_is_refused(spare: ValidCall, tool: Tool) -> None:
     operation = spare.arguments["operationId"]
-    flaws: list[dict[str, Any]] = [
-        {"operationId": each} for each in ("", "operation-1", operation[:-1], f"{operation}0")
-    ]
+    flaws: list[Arguments] = [{"operationId": each} for each in ("", "operation-1", operation[:-1], f"{operation}0")]
     flaws += [{"scaffold": each} for each in ("rtl-starter-v2", "") if tool.short == PROVISION]
     flaws += [{"mode": each} for each in ("hard", "") if tool.short == STOP]
 
     for flaw in flaws:
         assert spare.send(flaw).refused
 
-    _changes_nothing(spare)
+    _assert_no_late_change(spare)
 
 
-def _changes_nothing(spare: ValidCall) -> None:
+def _assert_no_late_change(spare: ValidCall) -> None:
     spare.session.pace.watch(lambda: spare.read_state() != spare.state_before)
     spare.assert_unchanged()
 
@@ -171,16 +169,16 @@ def test_member_without_authority_changes_no_runtime(session: Session, people: P
     spare = session.kept(ReusableCall).of(tool)
 
     assert spare.send(by=viewer).refused
-    _changes_nothing(spare)
+    _assert_no_late_change(spare)
 
 
-def _repeat(project: Project, tool: Tool | str, arguments: dict[str, Any]) -> Reply:
+def _repeat(project: Project, tool: Tool | str, arguments: Arguments) -> Reply:
     reply = project.call(tool, arguments)
     assert reply.refused or reply.ok
     return reply
 
 
-def _stays(project: Project, phase: Phase) -> None:
+def _assert_stays(project: Project, phase: Phase) -> None:
     starts = runtime.starts(project)
     has_moved = project.session.pace.watch(lambda: runtime.phase(project) != phase or runtime.starts(project) != starts)
     if has_moved and phase == "down":
@@ -198,12 +196,12 @@ def test_repeat_after_the_call_has_acted_does_nothing(session: Session, call: Va
     project = call.project
     assert project
     call.send().require()
-    _comes_to(project, _goal(tool), _repeat(project, tool, call.arguments))
+    _assert_reaches(project, _goal(tool), _repeat(project, tool, call.arguments))
     before = project.current_generation(), runtime.run_marks(project)
 
     if tool.short == STOP:
         reply = _repeat(project, tool, call.arguments)
-        _stays(project, "down")
+        _assert_stays(project, "down")
     else:
         reply = _repeat_leaves_work_alone(project, tool, call.arguments)
 
@@ -213,7 +211,7 @@ def test_repeat_after_the_call_has_acted_does_nothing(session: Session, call: Va
         session.advise("A repeat with the same `operationId` is refused, so a client cannot retry an uncertain call.")
 
 
-def _repeat_leaves_work_alone(project: Project, tool: Tool, arguments: dict[str, Any]) -> Reply:
+def _repeat_leaves_work_alone(project: Project, tool: Tool, arguments: Arguments) -> Reply:
     if tool.short == PROVISION and project.session.offers("workspace.file.write"):
         for path in project.paths()[:2]:  # a scaffold that is laid down again would undo this
             project.write(path, f"// {project.session.unique()}\n")
@@ -223,7 +221,7 @@ def _repeat_leaves_work_alone(project: Project, tool: Tool, arguments: dict[str,
         terminals = [terminal_of(project, each) for each in handles if each.succeeded]
         usable = [each for each in terminals if each.is_usable()]
         reply = _repeat(project, tool, arguments)
-        _stays(project, "running")
+        _assert_stays(project, "running")
         assert all(each.is_usable() for each in usable), "an open terminal to live on"
     assert project.snapshot() == files, "the files to stay as they were"
     return reply
@@ -239,7 +237,7 @@ def test_late_repeat_of_a_stop_leaves_the_resumed_runtime_running(session: Sessi
 
     _repeat(project, STOP, arguments)
 
-    _stays(project, "running")
+    _assert_stays(project, "running")
 
 
 @checks("runtime.idempotent", tool=PROVISION)
@@ -251,7 +249,7 @@ def test_late_repeat_of_a_provision_leaves_the_stopped_runtime_stopped(session: 
 
     _repeat(call.project, PROVISION, call.arguments)
 
-    _stays(call.project, "down")
+    _assert_stays(call.project, "down")
 
 
 @checks("runtime.idempotent", tool=LIFECYCLE)
@@ -273,7 +271,7 @@ def test_uncertain_call_and_its_repeat_act_once(session: Session, tool: Tool, ho
         assert any(each.ok for each in replies), "one of the calls to be accepted"
 
     assert all(each.refused or each.ok for each in replies)
-    _comes_to(project, _goal(tool), replies[0])
+    _assert_reaches(project, _goal(tool), replies[0])
     if applied := call.applied:
         if session.pace.watch(lambda: applied() != 1):
             call.verify_readers()
@@ -282,32 +280,32 @@ def test_uncertain_call_and_its_repeat_act_once(session: Session, tool: Tool, ho
     if not applied and not once:  # a second effect would have left no trace
         session.credit_only(tool)
     if once > 1:
-        control = valid_call(session, tool)
-        assert control.project
-        generation = control.project.current_generation()
-        control.send().require()
-        at_rest(control.project)
-        assert once == control.project.current_generation() - generation, "the generation to rise as for one call"
+        single = valid_call(session, tool)
+        assert single.project
+        generation = single.project.current_generation()
+        single.send().require()
+        at_rest(single.project)
+        assert once == single.project.current_generation() - generation, "the generation to rise as for one call"
 
 
 @checks_each(dict.fromkeys(READS, "runtime.reads-inert") | {STATUS: "status.inert"})
 @pytest.mark.parametrize("was", ["stopped", "unprovisioned"])
 def test_read_starts_no_runtime(session: Session, tool: Tool, was: Down) -> None:
-    _starts_nothing(session, tool, was)
+    _assert_starts_nothing(session, tool, was)
 
 
 @checks("runtime.reads-inert", tool=FURTHER_READS, verifies=False)
 def test_read_of_content_resumes_no_runtime(session: Session, tool: Tool) -> None:
-    _starts_nothing(session, tool, "stopped")
+    _assert_starts_nothing(session, tool, "stopped")
 
 
 @checks("runtime.reads-inert", tool=FURTHER_READS, verifies=False)
 def test_read_of_content_provisions_no_runtime(session: Session, tool: Tool) -> None:
-    _starts_nothing(session, tool, "unprovisioned")
+    _assert_starts_nothing(session, tool, "unprovisioned")
 
 
-def _starts_nothing(session: Session, tool: Tool, was: Down) -> None:
-    """Other reads have touched a shared project, so a runtime that starts there calls for a trial of this one alone."""
+def _assert_starts_nothing(session: Session, tool: Tool, was: Down) -> None:
+    """Other reads use the shared project too. If its runtime starts, this read is tried alone on a new project."""
     session.guard.need("execute")
     if inertness.is_cleared(session, tool.short, was):
         return

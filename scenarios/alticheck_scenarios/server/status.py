@@ -40,35 +40,36 @@ def test_reading_creates_no_terminal(session: Session, tool: Tool) -> None:
 
 
 def _idle_for_a_while(
-    project: Project, rather_not: str = "", *, patient: bool = False
+    project: Project, last_resort: str = "", *, patient: bool = False
 ) -> tuple[str, Idleness, Idleness]:
     """A tool that shows the idle time, and what it showed before and after a pause.
 
-    A `patient` look first lets the late effects of earlier calls pass.
+    With `patient`, the late effects of earlier calls pass first.
     """
     session = project.session
     if patient:
         session.pace.watch(lambda: None)
     shown = {tool: idleness(project, tool) for tool in (GET, STATUS) if session.offers(tool)}
     let_time_pass(session, patient=patient)
-    for tool in sorted(shown, key=lambda each: each == rather_not):
+    for tool in sorted(shown, key=lambda each: each == last_resort):
         idleness(project, tool)  # if reading counts as activity, that may show only in the next reply
         later = idleness(project, tool)
-        if later.moments != shown[tool].moments and not patient:
-            return _idle_for_a_while(project, rather_not, patient=True)
-        if later.moments != shown[tool].moments:
-            raise Violation(tool_named(_extender(project, tool)), "status.inert", expected="no activity", got="some")
+        if later.timestamps != shown[tool].timestamps and not patient:
+            return _idle_for_a_while(project, last_resort, patient=True)
+        if later.timestamps != shown[tool].timestamps:
+            reader = _tool_that_counts_as_activity(project, tool)
+            raise Violation(tool_named(reader), "status.inert", expected="no activity", got="some")
         if later.can_show_activity(shown[tool]):
             return tool, shown[tool], later
     raise not_shown()
 
 
-def _extender(project: Project, tool: str) -> str:
+def _tool_that_counts_as_activity(project: Project, tool: str) -> str:
     """Both tools were read, and one of them counted as activity: `tool`, if it does so alone."""
     before = idleness(project, tool)
     let_time_pass(project.session, patient=True)
     idleness(project, tool)
-    return tool if idleness(project, tool).moments != before.moments else runtime.witness(project.session, tool)
+    return tool if idleness(project, tool).timestamps != before.timestamps else runtime.witness(project.session, tool)
 
 
 def _sees_activity(project: Project, via: str, first: Idleness, second: Idleness) -> bool:
@@ -122,6 +123,6 @@ def test_activity_restarts_the_idle_time(session: Session) -> None:
     assert project.call(ACTIVITY).ok
 
     restarted = _sees_activity(project, via, first, second)
-    if not restarted and second.gauges == first.gauges and not clock_has_moved(project, via):
+    if not restarted and second.durations == first.durations and not clock_has_moved(project, via):
         raise not_shown()
     assert restarted, "the idle time to start again"

@@ -1,7 +1,6 @@
 """Writing to a terminal, and reading its output in bounded pieces."""
 
 from itertools import pairwise
-from typing import Any
 
 from alticheck.checking import OMIT, Reply, Session, Untested, checks
 from alticheck.resources.runtime import READ
@@ -24,7 +23,7 @@ from alticheck_contract.limits import KIB, MIB, TERMINAL_READ_BYTES, TERMINAL_RE
 _FLOODS = (300 * KIB, MIB, 4 * MIB)
 
 
-def _is_bounded(page: Reply) -> None:
+def _assert_bounded(page: Reply) -> None:
     chunks = chunks_of(page)
     assert len(chunks) <= TERMINAL_READ_CHUNKS
     assert sum(map(len, chunks)) <= TERMINAL_READ_BYTES
@@ -32,7 +31,7 @@ def _is_bounded(page: Reply) -> None:
     assert page.has(HAS_MORE), "the field `hasMore`"
 
 
-def _start_of(terminal: Terminal) -> Any:
+def _start_of(terminal: Terminal) -> object:
     """A cursor after which the shell is ready, and has printed nothing of interest."""
     terminal.say()
     return terminal.cursor
@@ -44,7 +43,7 @@ def test_read_ends_with_a_cursor(session: Session) -> None:
         page = terminal.try_read()
 
         assert page.ok
-        _is_bounded(page)
+        _assert_bounded(page)
 
 
 @checks("terminal.write-size", tool=WRITE, depth="smoke")
@@ -132,14 +131,14 @@ def test_many_small_outputs_come_in_at_most_32_chunks(session: Session) -> None:
         pages = list(terminal.pages(cursor))
 
     for page in pages:
-        _is_bounded(page)
+        _assert_bounded(page)
     output = output_of(*pages)
     missing = [word for word in words if word.encode() not in output]
     assert not missing or any(map(says_lost, pages)), "all the output by the time that `hasMore` is false"
     assert output.count(words[-2].encode()) <= output.count(words[0].encode()) + 1 or missing, "no output twice"
 
 
-def _read_after_printing(terminal: Terminal, cursor: Any, last: int) -> list[Reply]:
+def _read_after_printing(terminal: Terminal, cursor: object, last: int) -> list[Reply]:
     """Wait for the last line on a cursor of its own, then read everything from the earlier one."""
     terminal.hears(lambda heard: str(last).encode() + b"\n" in heard[-4 * KIB :].replace(b"\r", b""))
     return list(terminal.pages(cursor))
@@ -161,7 +160,7 @@ def test_long_output_comes_in_reads_of_at_most_64_kib(session: Session) -> None:
         heard = numbers_in(terminal.listen())
 
     for page in pages:
-        _is_bounded(page)
+        _assert_bounded(page)
     numbers = numbers_in(output_of(*pages))
     if prints_each_once:
         assert all(later > each for each, later in pairwise(numbers)), "each line once, in order"
@@ -186,11 +185,11 @@ def test_lost_output_is_marked(session: Session) -> None:
             raise Untested("no output was lost, however much was printed", remedy="retain less in a test build")
 
     assert page.ok, "what is left of the output"
-    _is_bounded(page)
+    _assert_bounded(page)
     assert _is_marked(page, ordinary), "a truncation mark"
 
 
-def _read_past_a_loss(terminal: Terminal, cursor: Any) -> Reply | None:
+def _read_past_a_loss(terminal: Terminal, cursor: object) -> Reply | None:
     page = terminal.try_read(cursor)
     if page.refused:
         return page

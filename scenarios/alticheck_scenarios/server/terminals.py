@@ -2,11 +2,9 @@
 
 import re
 import uuid
-from contextlib import suppress
-from typing import Any
+from collections.abc import Callable, Mapping
 
 from alticheck.checking import (
-    Blocked,
     Connection,
     People,
     Project,
@@ -14,10 +12,11 @@ from alticheck.checking import (
     Scratch,
     Session,
     Untested,
-    Violation,
     checks,
 )
+from alticheck.json_types import Arguments
 from alticheck.resources import runtime
+from alticheck.resources.prepared import prepared
 from alticheck.resources.runtime import CLOSE, OPEN, READ
 from alticheck.resources.runtime_projects import cycling_project, running_project, stopped_project, time_a_resume
 from alticheck.topics.racing import race
@@ -25,14 +24,14 @@ from alticheck.topics.runtime.inertness import blame_a_starting_read, blame_an_o
 from alticheck.topics.terminals import driver as terminals
 from alticheck.topics.terminals.driver import RESIZE, WRITE, Terminal, closing, new_word, opened, terminal_of
 from alticheck.topics.valid_calls import ReusableCall
-from alticheck_contract import Tool, tool_named
+from alticheck_contract import Tool
 from alticheck_contract.limits import ACTIVE_TERMINALS, TERMINAL_COLUMNS, TERMINAL_NAME_CHARACTERS, TERMINAL_ROWS
 
 WITH_HANDLE = [READ, WRITE, RESIZE, CLOSE]
 
 _OTHER_SIZE = (123, 47)
 _SIZES = list(zip(TERMINAL_COLUMNS, TERMINAL_ROWS, strict=True))
-_WRONG_SIZES: list[dict[str, Any]] = [
+_WRONG_SIZES: list[Mapping[str, object]] = [
     *({"cols": each} for each in (TERMINAL_COLUMNS[0] - 1, TERMINAL_COLUMNS[1] + 1, 80.5)),
     *({"rows": each} for each in (TERMINAL_ROWS[0] - 1, TERMINAL_ROWS[1] + 1, 24.5)),
 ]
@@ -45,7 +44,7 @@ def _without_terminals(session: Session) -> Project:
 
 
 def _use(terminal: Terminal, tool: Tool) -> Reply:
-    arguments: dict[str, dict[str, Any]] = {WRITE: {"data": "\n"}, RESIZE: {"cols": 100, "rows": 30}}
+    arguments: dict[str, Arguments] = {WRITE: {"data": "\n"}, RESIZE: {"cols": 100, "rows": 30}}
     return terminal.call(tool.short, arguments.get(tool.short))
 
 
@@ -219,18 +218,18 @@ def test_closing_frees_a_slot_and_leaves_the_others(session: Session) -> None:
         assert four[0].is_usable(), "the other terminals to live on"
 
 
-def _closed_terminal(project: Project, control: Tool | None = None, **changed: Any) -> Terminal:
-    """`control` has worked on it while it was open."""
+def _closed_terminal(project: Project, used_by: Tool | None = None, **changed: object) -> Terminal:
+    """The tool `used_by` has worked on it while it was open."""
     with opened(project, **changed) as terminal:
-        if control:
-            _use(terminal, control).require()
+        if used_by:
+            _use(terminal, used_by).require()
     terminal.need_dead()
     return terminal
 
 
 @checks("terminal.closed", tool=[WRITE, RESIZE], verifies=False)
 def test_closed_handle_is_refused(session: Session, tool: Tool) -> None:
-    closed = _closed_terminal(running_project(session), control=tool)
+    closed = _closed_terminal(running_project(session), used_by=tool)
 
     assert _use(closed, tool).refused
 
@@ -274,54 +273,41 @@ def test_stopped_runtime_opens_no_terminal(session: Session) -> None:
     time_a_resume(session)
     with opened(running_project(session)), closing(project := stopped_project(session)) as try_open:
         reply = try_open()
-    _stays_stopped(project)
+    _assert_stays_stopped(session, start_probe(project))
     assert reply.refused
 
 
-def _stays_stopped(project: Project) -> None:
-    if has_started := project.session.pace.watch(start_probe(project)):
-        blame_a_starting_read(project.session)
+def _assert_stays_stopped(session: Session, probe: Callable[[], bool]) -> None:
+    if has_started := session.pace.watch(probe):
+        blame_a_starting_read(session)
     assert not has_started, "the runtime to stay stopped"
 
 
-def _stop_under_a_terminal(project: Project) -> None:
+def _terminal_of_a_stopped_runtime(project: Project) -> Terminal:
     runtime.ensure_running(project)
-    terminals.standing_terminal(project)
+    terminal = terminal_of(project, terminals.try_open(project))
     runtime.ensure_stopped(project)
-
-
-def _harmless_when_stopped(session: Session) -> set[str]:
-    """The tools share one watch. If the runtime starts, none is cleared."""
-    scratch, used = session.kept(Scratch), set()
-    time_a_resume(session)
-    project = scratch.shared(_stop_under_a_terminal)
-    has_started = start_probe(project)
-    for tool in filter(session.offers, WITH_HANDLE):
-        with suppress(Blocked, Untested, Violation):
-            _use(terminals.last_standing(project), tool_named(tool))
-            used.add(tool)
-    if not session.pace.watch(has_started):
-        return used
-    scratch.retire(project)
-    return set()
+    return terminal
 
 
 @checks("terminal.needs-runtime", tool=WITH_HANDLE, verifies=False)
 def test_terminal_of_a_stopped_runtime_does_nothing(session: Session, scratch: Scratch, tool: Tool) -> None:
     session.kept(ReusableCall).prove(tool)
-    is_cleared = tool.short in session.kept(_harmless_when_stopped)
-    project = scratch.shared(_stop_under_a_terminal)
+    time_a_resume(session)
+    terminal = prepared(session, _terminal_of_a_stopped_runtime)
+    if tool.short == CLOSE:  # the other tools need a handle that was never closed
+        scratch.retire(terminal.project)
+    has_started = start_probe(terminal.project)
 
-    reply = _use(terminals.last_standing(project), tool)
+    reply = _use(terminal, tool)
 
-    if not is_cleared or runtime.phase(project) != "down":
-        _stays_stopped(project)
-    # The stop has closed it, and reading or closing a closed handle is open.
+    _assert_stays_stopped(session, has_started)
+    # The stop has closed it, and the contract allows reading or closing a closed handle.
     assert reply.refused or (tool.short in (READ, CLOSE) and reply.ok)
 
 
-def _is_kept_from(terminal: Terminal, other: Project, tool: Tool) -> None:
-    stranger = terminal.seen_as(other)
+def _assert_unusable_by(terminal: Terminal, other: Project, tool: Tool) -> None:
+    stranger = Terminal(other, terminal.handle)
     if tool.short == CLOSE:
         terminal.need_usable()
         reply = stranger.try_close()
@@ -331,7 +317,7 @@ def _is_kept_from(terminal: Terminal, other: Project, tool: Tool) -> None:
         return
     _use(terminal, tool).require()
     word = new_word()
-    changes: dict[str, dict[str, Any]] = {
+    changes: dict[str, Arguments] = {
         WRITE: {"data": f"echo {word}\n"},
         RESIZE: {"cols": _OTHER_SIZE[0], "rows": _OTHER_SIZE[1]},
     }
@@ -347,7 +333,7 @@ def _is_kept_from(terminal: Terminal, other: Project, tool: Tool) -> None:
 
 def _as_other(session: Session, other: Connection, tool: Tool) -> None:
     project = running_project(session)
-    _is_kept_from(terminals.standing_terminal(project), project.seen_by(other), tool)
+    _assert_unusable_by(terminals.standing_terminal(project), project.seen_by(other), tool)
 
 
 @checks("terminal.handle-owner", tool=WITH_HANDLE, verifies=False)
@@ -367,22 +353,24 @@ def test_handle_is_not_another_projects(session: Session, tool: Tool) -> None:
     runtime.ensure_running(other)
 
     with opened(running_project(session)) as terminal:
-        _is_kept_from(terminal, other, tool)
+        _assert_unusable_by(terminal, other, tool)
 
 
-def _outlive_a_terminal(project: Project) -> None:
+def _terminal_of_an_earlier_generation(project: Project) -> Terminal:
     runtime.ensure_running(project)
-    terminals.standing_terminal(project).say()
+    terminal = terminal_of(project, terminals.try_open(project))
+    terminal.say()
     runtime.raise_generation(project)
     runtime.ensure_running(project)
+    return terminal
 
 
 @checks("terminal.handle-owner", tool=[READ, WRITE, RESIZE], verifies=False)
-def test_handle_is_not_a_later_generations(session: Session, scratch: Scratch, tool: Tool) -> None:
+def test_handle_is_not_a_later_generations(session: Session, tool: Tool) -> None:
     runtime.need_generations(session)
     session.kept(ReusableCall).prove(tool)
-    project = scratch.shared(_outlive_a_terminal)
+    terminal = prepared(session, _terminal_of_an_earlier_generation)
 
-    reply = _use(terminals.last_standing(project), tool)
+    reply = _use(terminal, tool)
 
     assert reply.refused or (tool.short == READ and not terminals.output_of(reply)), "a refusal"

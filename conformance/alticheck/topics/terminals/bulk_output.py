@@ -18,7 +18,7 @@ _SEQ_LINE_BYTES = 9
 _TRIAL_SECONDS = 2.0
 
 Printer = Callable[[Terminal, int, int], int]
-"""Prints about so many bytes of lines, numbered from a start. Gives the number that would come next."""
+"""Given a first number and a size, prints about that many bytes of numbered lines. Returns the next number."""
 
 
 def numbers_in(output: bytes) -> list[int]:
@@ -59,7 +59,7 @@ def _find_printer(session: Session) -> tuple[Printer, bool] | None:
     printers = [_by_cat] if session.offers("workspace.file.write") else []
     for each in (*printers, _by_seq, _by_typing("#"), _by_typing("echo")):
         with opened(project) as terminal:
-            expected, printed = _trial(terminal, each)
+            expected, printed = _try_printing(terminal, each)
         if printed == expected:
             return each, True
         if set(printed) == set(expected):
@@ -67,8 +67,8 @@ def _find_printer(session: Session) -> tuple[Printer, bool] | None:
     return repeating
 
 
-def _trial(terminal: Terminal, candidate: Printer) -> tuple[list[int], list[int]]:
-    """The numbers that it was to print, and those that came."""
+def _try_printing(terminal: Terminal, candidate: Printer) -> tuple[list[int], list[int]]:
+    """The numbers that it should print, and those that it did."""
     expected = list(range(FIRST, candidate(terminal, FIRST, 3 * _LINE_BYTES)))
     terminal.say()
     terminal.hears(lambda heard: expected[-1] in numbers_in(heard), _TRIAL_SECONDS)

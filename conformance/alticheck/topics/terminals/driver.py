@@ -2,18 +2,17 @@
 
 import re
 import secrets
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from typing import Any
 
 from alticheck.calls.caller import OMIT
 from alticheck.calls.reply import Reply
 from alticheck.dialect import Field, Node, kinds, stated
 from alticheck.dialect.fields import Path, is_named, walk
+from alticheck.json_types import Arguments
 from alticheck.outcomes import Blocked, Untested, Violation
 from alticheck.resources.files import Project
-from alticheck.resources.recent import Seen
-from alticheck.resources.runtime import CLOSE, GET, MAY_STOP, OPEN, READ, STATUS, handle_in
+from alticheck.resources.runtime import CLOSE, GET, OPEN, READ, STATUS, handle_in
 from alticheck.resources.runtime_states import places
 from alticheck.resources.session import Session
 from alticheck.text import from_base64
@@ -44,7 +43,7 @@ def new_word() -> str:
     return f"w{secrets.token_hex(5)}"
 
 
-def open_arguments(**changed: Any) -> dict[str, Any]:
+def open_arguments(**changed: object) -> Arguments:
     return {"name": new_word(), "cols": 400, "rows": 50, **changed}
 
 
@@ -61,13 +60,13 @@ def output_of(*pages: Reply) -> bytes:
 
 
 def says_lost(page: Reply) -> bool:
-    """Whether a field that is plainly the truncation mark is set."""
+    """Whether a field that is known or named as the truncation mark is set."""
     marks = [value for path, value in page.candidates(LOST) if page.knows(LOST) or is_named(path, LOST.names)]
     return any(each and each not in ("none", "0") and not kinds.mapping(each) for each in marks)
 
 
 def flags_of(page: Reply) -> set[tuple[Path, object]]:
-    """What could be a truncation mark by another name: its flags and words, and which fields are set at all."""
+    """What could be a truncation mark under another name: flags, words, and whether each other field is set."""
     return {
         (path, value if kinds.boolean(value) or kinds.matching(r"[A-Za-z_ -]+")(value) else bool(value))
         for path, value in walk(page.data)
@@ -79,24 +78,20 @@ class Terminal:
     def __init__(self, project: Project, handle: str) -> None:
         self.project = project
         self.handle = handle
-        self.cursor: Any = OMIT
-        """Where `listen` goes on."""
-        self._heard = b""
-        self.seen_alive: Seen | None = None
+        self.cursor: object = OMIT
+        """Where `listen` continues."""
+        self._output = b""
 
-    def call(self, tool: str, arguments: dict[str, Any] | None = None) -> Reply:
+    def call(self, tool: str, arguments: Mapping[str, object] | None = None) -> Reply:
         return self.project.call(tool, {"sessionId": self.handle, **(arguments or {})})
 
-    def seen_as(self, project: Project) -> "Terminal":
-        return Terminal(project, self.handle)
-
-    def try_read(self, cursor: Any = OMIT) -> Reply:
+    def try_read(self, cursor: object = OMIT) -> Reply:
         return self.call(READ, {"cursor": cursor})
 
     def try_write(self, data: str) -> Reply:
         return self.call(WRITE, {"data": data})
 
-    def try_resize(self, cols: Any = 400, rows: Any = 50) -> Reply:
+    def try_resize(self, cols: object = 400, rows: object = 50) -> Reply:
         return self.call(RESIZE, {"cols": cols, "rows": rows})
 
     def try_close(self) -> Reply:
@@ -106,7 +101,7 @@ class Terminal:
         self.try_write(f"{line}\n").require()
 
     def is_usable(self) -> bool:
-        """Two witnesses, in case one is the very tool that takes a dead handle. A write may revive it."""
+        """Try two tools, in case one wrongly accepts a closed handle. Resize comes first: a write may reopen it."""
         resized = self.try_resize()
         if resized.refused:
             return False
@@ -114,7 +109,7 @@ class Terminal:
         return not written.refused and (resized if resized.succeeded else written).require().ok
 
     def need_usable(self) -> None:
-        """The control for `is_usable`, which says nothing while a tool refuses even an open terminal."""
+        """Block the check if `is_usable` is false for this open terminal, as its answer then means nothing."""
         if not self.is_usable():
             self.try_resize().require()
             self.enter("")
@@ -132,12 +127,14 @@ class Terminal:
         )
 
     def need_dead(self) -> None:
-        """It was closed, so `terminal.close` is to blame if it lives on."""
+        """For a terminal that was closed: `terminal.close` fails if the handle still works."""
         if not self.dies():
-            raise Violation(tool_named(CLOSE), "terminal.closed", expected="a dead handle", got="one that still works")
+            raise Violation(
+                tool_named(CLOSE), "terminal.closed", expected="a closed handle", got="one that still works"
+            )
 
     def ignores(self, *commands: str) -> bool:
-        """Whether no read shows any reaction, under whatever name, for as long as a transition may take."""
+        """Whether no field of a read changes after these commands, for as long as a transition may take."""
 
         def shown() -> tuple[object, int]:
             page = self.try_read(self.cursor)
@@ -150,7 +147,7 @@ class Terminal:
             self.enter(command)
         return not self.project.session.pace.poll(lambda: shown() != before, "any output of a terminal")
 
-    def pages(self, cursor: Any = OMIT) -> Iterator[Reply]:
+    def pages(self, cursor: object = OMIT) -> Iterator[Reply]:
         """The reads from a cursor on, until one has no more."""
         for count in range(_MOST_PAGES):
             page = self.try_read(cursor)
@@ -165,14 +162,14 @@ class Terminal:
         raise Violation(page.tool, "terminal.read-bounds", expected="`hasMore` to end", got="reads that go on for ever")
 
     def listen(self) -> bytes:
-        """All the output so far."""
-        unsettled = b""
+        """Read on from the cursor, and return all the output so far."""
+        repeated = b""
         for page in self.pages(self.cursor):
             if page.get(NEXT_CURSOR) is None:  # the same output will come again
-                unsettled = output_of(page)
+                repeated = output_of(page)
             else:
-                self.cursor, self._heard = page[NEXT_CURSOR], self._heard + output_of(page)
-        return self._heard + unsettled
+                self.cursor, self._output = page[NEXT_CURSOR], self._output + output_of(page)
+        return self._output + repeated
 
     def hears(
         self, wanted: str | Callable[[bytes], object], seconds: float = _ANSWER_SECONDS, *, set_up: bool = False
@@ -194,7 +191,7 @@ class Terminal:
         return word
 
     def need_echo(self, word: str) -> None:
-        """Without it, a write that was accepted cannot be told from one that was thrown away."""
+        """Without an echo, a write that was accepted cannot be told from one that was thrown away."""
         if self.hears(word, set_up=True):
             return
         self.blame_the_cursor(word)
@@ -202,6 +199,7 @@ class Terminal:
             raise Untested("the terminal shows nothing of what is written to it", remedy="give it a shell or an echo")
 
     def blame_the_cursor(self, word: str) -> None:
+        """Fail `terminal.read` if the word shows in a read from the start, but not by following the cursor."""
         if word.encode() in output_of(*self.pages()) and word.encode() not in self.listen():
             got = "output that shows only without the cursor"
             raise Violation(tool_named(READ), "terminal.read-bounds", expected="the output since the cursor", got=got)
@@ -216,7 +214,7 @@ class Terminal:
         return "\n".join(line for line in text.splitlines() if word not in line and not line.endswith(command))
 
 
-def try_open(project: Project, **changed: Any) -> Reply:
+def try_open(project: Project, **changed: object) -> Reply:
     return project.call(OPEN, open_arguments(**changed))
 
 
@@ -224,20 +222,27 @@ def terminal_of(project: Project, opened: Reply) -> Terminal:
     return Terminal(project, handle_in(project, opened.require()))
 
 
-def _last_closed(session: Session) -> dict[str, Terminal]:
-    return {}
+class _ObservedTerminals:
+    """What this worker knows about the server's terminals."""
+
+    def __init__(self, session: Session) -> None:
+        self.standing: dict[str, Terminal] = {}
+        self.last_closed: dict[str, Terminal] = {}
+        """Both by project id."""
+        self.count_paths: dict[str, Path | None] = {}
+        """By tool, where its result shows the number of terminals."""
 
 
 @contextmanager
 def closing(project: Project) -> Iterator[Callable[..., Reply]]:
-    """Gives a `try_open` whose terminals are closed at the end of the block, each by the connection that opened it."""
+    """Yields a `try_open` whose terminals are closed at the end of the block, each by the connection that opened it."""
     opens: list[tuple[Project, Reply]] = []
-    last_closed = project.session.kept(_last_closed)
+    last_closed = project.session.kept(_ObservedTerminals).last_closed
 
-    def opener(by: Project = project, **changed: Any) -> Reply:
+    def opener(by: Project = project, **changed: object) -> Reply:
         opens.append((by, reply := try_open(by, **changed)))
         if reply.refused and (closed := last_closed.pop(project.id, None)):
-            closed.need_dead()  # or else it may be what fills the slot
+            closed.need_dead()  # if it is still open, it may be what fills the slot
         return reply
 
     try:
@@ -251,35 +256,22 @@ def closing(project: Project) -> Iterator[Callable[..., Reply]]:
 
 
 @contextmanager
-def opened(project: Project, **changed: Any) -> Iterator[Terminal]:
+def opened(project: Project, **changed: object) -> Iterator[Terminal]:
     with closing(project) as opener:
         yield terminal_of(project, opener(**changed))
 
 
-def _standing(session: Session) -> dict[str, Terminal]:
-    return {}
-
-
 def standing_terminal(project: Project) -> Terminal:
-    """A terminal that stays open from check to check, and is replaced when it has died."""
-    kept = project.session.kept(_standing)
-    terminal = kept.get(project.id)
-    if terminal and terminal.seen_alive and terminal.seen_alive.still_holds(unless=(*MAY_STOP, OPEN, CLOSE)):
-        return terminal
-    if terminal is None or not terminal.is_usable():
+    """A terminal that stays open from check to check, and is replaced when it no longer works."""
+    standing = project.session.kept(_ObservedTerminals).standing
+    if project.id not in standing or not standing[project.id].is_usable():
         close_standing(project)
-        terminal = kept[project.id] = terminal_of(project, try_open(project))
-    terminal.seen_alive = Seen(project)
-    return terminal
-
-
-def last_standing(project: Project) -> Terminal:
-    """The project's standing terminal, even if it has died."""
-    return project.session.kept(_standing)[project.id]
+        standing[project.id] = terminal_of(project, try_open(project))
+    return standing[project.id]
 
 
 def close_standing(project: Project) -> None:
-    if terminal := project.session.kept(_standing).pop(project.id, None):
+    if terminal := project.session.kept(_ObservedTerminals).standing.pop(project.id, None):
         terminal.try_close()
 
 
@@ -309,13 +301,9 @@ def shell_size(terminal: Terminal) -> tuple[int, int] | None:
     return (int(found[-1][1]), int(found[-1][0])) if found else None
 
 
-def _count_places(session: Session) -> dict[str, Path | None]:
-    return {}
-
-
 def terminal_count(project: Project, via: str | None = None) -> int | None:
     """A number that each new terminal raises by one, if a reading tool shows one. The first call needs a free slot."""
-    known = project.session.kept(_count_places)
+    known = project.session.kept(_ObservedTerminals).count_paths
     for tool in filter(project.session.offers, [via] if via else [GET, STATUS]):
         if tool not in known:
             before = _counts(project, tool)
