@@ -9,7 +9,7 @@ from functools import partial
 
 import pytest
 
-from alticheck.topics.ai.driver import slot_in
+from alticheck.topics.ai.slots import slot_in
 from alticheck_simulator.backends.ai_keys import Keys, Slot
 from support.command import ALTICHECK, environment
 

@@ -4,7 +4,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from alticheck.topics.ai.driver import CONNECTIONS, Account, Slot, words_of
+from alticheck.topics.ai.driver import CONNECTIONS, Account
+from alticheck.topics.ai.slots import Slot, words_of
 from alticheck.topics.providers.driver import leaked_tokens
 from alticheck_contract import tool_named
 

@@ -1,4 +1,4 @@
-"""What an offer or a model costs. Names, nesting and units are open, and there may be no price at all."""
+"""What an offer or a model costs. The contract fixes no names, nesting or units, and a price may be missing."""
 
 import re
 from collections.abc import Mapping
@@ -53,22 +53,23 @@ EFFORT_TIERS = {
 }
 
 
-def tier_of(data: Any, tiers: Mapping[str, int]) -> int:
-    """How dear the names in `data` sound: 0 is ordinary. Whole words count, so "gemini" is not "mini"."""
+def tier_of(data: object, tiers: Mapping[str, int]) -> int:
+    """How expensive the names in `data` sound: 0 is ordinary. Whole words count, so "gemini" is not "mini"."""
     names = [each for each in leaves(data) if kinds.text(each) and len(each.split()) <= 4]
     said = set(_words(" ".join(names)).split())
     return sum(rank for words, rank in tiers.items() if said.intersection(words.split()))
 
 
-def says_unusable(item: Any) -> bool:
+def says_unusable(item: object) -> bool:
     flags = ("available", "allowed", "enabled", "usable", "connected", "eligible")
     return any(value is False and is_named(path, flags) for path, value in walk(item))
 
 
-def price_in(item: Any, configured: Path | None = None, *, by_elimination: bool = False) -> float | None:
+def price_in(item: object, configured: Path | None = None, *, by_elimination: bool = False) -> float | None:
     """In whole credits, or whole units of a currency. Where it comes in parts, their sum.
 
-    `configured` is the path of a `[dialect]` line. It may start above the item.
+    `configured` is the path from the settings' `[dialect]` table, and may start above the item.
+    With `by_elimination`, a price in prose will do, or the only number that measures nothing else.
     """
     found = [
         (path, amount, _words(" ".join(path)), unit)
@@ -78,9 +79,9 @@ def price_in(item: Any, configured: Path | None = None, *, by_elimination: bool 
     ]
     if configured is not None:
         return next((amount for path, amount, _, _ in found if path and configured[-len(path) :] == path), None)
-    ranked = [(_doubt(name, unit), amount) for path, amount, name, unit in found if _is_price(path, name, unit)]
+    ranked = [(_preference(name, unit), amount) for path, amount, name, unit in found if _is_price(path, name, unit)]
     if ranked:
-        return sum({amount for doubt, amount in ranked if doubt == min(ranked)[0]})
+        return sum({amount for rank, amount in ranked if rank == min(ranked)[0]})
     said = [_number(each) for text in leaves(item) if kinds.text(text) for each in _IN_PROSE.findall(text)]
     if by_elimination and any(said):
         return max(each[0] for each in said if each)
@@ -113,7 +114,7 @@ def _amounts(above: Path, holder: dict[str, Any]) -> list[tuple[Path, float, str
 
 
 def _number(value: object) -> tuple[float, str] | None:
-    """With the text around it, as in "50,000 credits"."""
+    """The number in a value and the text around it, as in "50,000 credits"."""
     if isinstance(value, int | float) and not isinstance(value, bool):
         return (float(value), "") if 0 <= value < 1e300 else None
     if not isinstance(value, str) or not (match := _NUMBER.fullmatch(value)):
@@ -135,6 +136,6 @@ def _is_price(path: Path, name: str, unit: str) -> bool:
     return not _LABEL.search(own) and bool(_MONEY.search(own) or not _OTHER_MEASURES.search(own))
 
 
-def _doubt(name: str, unit: str) -> tuple[bool, bool, bool]:
-    """A whole price goes before a rate or a part of it, and credits before a currency."""
+def _preference(name: str, unit: str) -> tuple[bool, bool, bool]:
+    """Lower is better: a total comes before a rate or a part, and credits come before a currency."""
     return bool(_PART_OR_RATE.search(name)), "credit" not in f"{name} {unit}", not _WHOLE.search(name)

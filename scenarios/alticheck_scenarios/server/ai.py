@@ -22,8 +22,8 @@ from alticheck.topics.ai.driver import (
     new_account,
     nothing_to_remove,
     own_account,
-    words_of,
 )
+from alticheck.topics.ai.slots import words_of
 from alticheck_contract import CLAUSES, Tool, tool_named
 from alticheck_contract.limits import AI_SETUP_SECONDS
 
@@ -47,7 +47,7 @@ def user(session: Session) -> Account:
 
 def _credit(account: Account, tool: str, clauses: dict[str, object]) -> None:
     """A clause counts as tested only if the account's state let it fail."""
-    account.session.record.judged[tool_named(tool).name] = {name for name, could in clauses.items() if could}
+    account.session.credit_only(tool, *(name for name, could in clauses.items() if could))
 
 
 def _connect(user: Account, link: Link) -> None:
@@ -73,12 +73,12 @@ def test_connections_are_listed(session: Session) -> None:
 def test_models_are_listed_with_their_efforts(session: Session) -> None:
     account = session.kept(own_account)
 
-    count = _lists_models(account)
+    count = _count_valid_models(account)
 
     _credit(account, MODELS, {"ai.exact-model": count, "ai.no-keys": count})
 
 
-def _lists_models(account: Account) -> int:
+def _count_valid_models(account: Account) -> int:
     reply = account.connection.call(MODELS)
     assert reply.ok
     assert not account.shows_key(reply), "no key, and no part of one"
@@ -94,7 +94,7 @@ def _lists_models(account: Account) -> int:
 def test_connected_provider_offers_models(user: Account) -> None:
     user.give_key()
 
-    assert _lists_models(user) >= 1
+    assert _count_valid_models(user) >= 1
 
 
 @checks("ai.empty-slot", tool=CONNECTIONS, needs=USERS, basic=True)
@@ -145,7 +145,7 @@ def test_each_link_is_new_and_says_that_it_lasts_ten_minutes(session: Session, a
 
 
 @checks("ai.form-only", tool=STATUS, depth="smoke", alone=True)
-def test_status_of_a_new_setup_is_not_completion(session: Session, account: Account) -> None:
+def test_status_of_a_new_setup_is_not_completion(account: Account) -> None:
     link = account.link()
 
     reply = account.try_status(link)

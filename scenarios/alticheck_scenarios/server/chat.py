@@ -25,7 +25,7 @@ _PARTS = 32
 
 @pytest.fixture
 def chat(session: Session) -> Chat:
-    """Its control, one small chat, has succeeded."""
+    """One small, valid chat has already succeeded."""
     opened = session.kept(any_chat)
     opened.first_reply.require()
     return opened
@@ -39,7 +39,7 @@ def new_chat(session: Session) -> Chat:
     return opened
 
 
-def _is_refused(chat: Chat, what: str, **changes: object) -> Reply:
+def _assert_no_provider_call(chat: Chat, what: str, **changes: object) -> Reply:
     counted = chat.account.made is not None
     before = chat.account.provider_calls() if counted else 0
     reply = chat.send(**changes)
@@ -48,12 +48,12 @@ def _is_refused(chat: Chat, what: str, **changes: object) -> Reply:
     return reply
 
 
-def _is_too_large(chat: Chat, what: str, **changes: object) -> None:
-    assert not met_the_output_limit(_is_refused(chat, what, **changes)), f"no provider call for {what}"
+def _assert_too_large(chat: Chat, what: str, **changes: object) -> None:
+    assert not met_the_output_limit(_assert_no_provider_call(chat, what, **changes)), f"no provider call for {what}"
 
 
 def _is_taken(chat: Chat, **changes: object) -> bool:
-    """Whether the input got past the server's limits. What the provider makes of filler is no matter of theirs."""
+    """Whether the input got past the server's limits. The provider may still reject the filler."""
     counted = chat.account.made is not None
     before = chat.account.provider_calls() if counted else 0
     reply = chat.send_valid(**changes)
@@ -87,7 +87,7 @@ def test_listed_model_answers(session: Session) -> None:
 
     assert reply.ok
     assert 0 < longest_text_bytes(reply) <= AI_OUTPUT_BYTES, "a reply of at most 96 KiB"
-    session.record.judged[reply.tool.name] = {"ai.exact-model"}  # a short answer is far from the output limit
+    session.credit_only(CHAT, "ai.exact-model")  # a short answer is far from the output limit
 
 
 @checks("ai.exact-model", tool=CHAT)
@@ -107,7 +107,7 @@ def test_provider_and_model_have_to_be_exact(session: Session, chat: Chat) -> No
 
     for what, pair in inexact.items():
         if pair not in listed:
-            _is_refused(chat, what, provider=pair[0], modelId=pair[1])
+            _assert_no_provider_call(chat, what, provider=pair[0], modelId=pair[1])
 
 
 @checks("ai.exact-model", tool=CHAT)
@@ -124,7 +124,7 @@ def test_effort_has_to_be_one_of_the_models(chat: Chat) -> None:
         foreign = [each for each in by_effort(list(dict.fromkeys(known))) if each not in model.efforts][:2]
         for effort in (*foreign, "alticheck"):
             what = "an effort that the model does not list"
-            _is_refused(chat, what, provider=model.provider, modelId=model.id, effort=effort)
+            _assert_no_provider_call(chat, what, provider=model.provider, modelId=model.id, effort=effort)
 
     with_efforts = next((each for each in cheapest.values() if each.efforts), None)
     for model in filter(None, (with_efforts, cheapest.get(()))):
@@ -133,20 +133,20 @@ def test_effort_has_to_be_one_of_the_models(chat: Chat) -> None:
 
 
 def _efforts_to_try(chat: Chat, model: Model) -> list[object]:
-    """The lowest, and none. Only a user whom the run made, whose key costs nothing, tries what is dear."""
+    """The lowest, and none. Only a user whom the run made, whose key costs nothing, tries the expensive ones."""
     if chat.account.made:
         return list(dict.fromkeys([model.lowest_effort, *model.efforts[-1:], OMIT]))
-    if model.is_far_dearer_than(chat.model):
+    if model.costs_far_more_than(chat.model):
         return []
-    is_default_dear = len(model.efforts) > 1 and model.default_effort == model.efforts[-1]
-    return [model.lowest_effort] if is_default_dear or not model.efforts else [model.lowest_effort, OMIT]
+    is_default_highest = len(model.efforts) > 1 and model.default_effort == model.efforts[-1]
+    return [model.lowest_effort] if is_default_highest or not model.efforts else [model.lowest_effort, OMIT]
 
 
 @checks("ai.entitlement", tool=CHAT, needs=USERS)
 def test_chat_needs_a_current_entitlement(new_chat: Chat) -> None:
     new_chat.account.configure(entitled=False)
 
-    _is_refused(new_chat, "a chat after the entitlement has ended")
+    _assert_no_provider_call(new_chat, "a chat after the entitlement has ended")
 
 
 @checks("ai.entitlement", tool=CHAT, needs=USERS)
@@ -157,7 +157,7 @@ def test_chat_needs_the_users_own_key(session: Session, new_chat: Chat) -> None:
     assert keyless.connection.call(CHAT, new_chat.arguments()).refused, "a refusal for a user without a key"
 
     owner.try_remove(new_chat.model.provider, owner.generation(new_chat.model.provider)).require()
-    _is_refused(new_chat, "a chat after the key was removed")
+    _assert_no_provider_call(new_chat, "a chat after the key was removed")
 
 
 @checks("ai.entitlement", tool=CHAT)
@@ -168,14 +168,14 @@ def test_provider_without_a_key_is_refused(chat: Chat) -> None:
     listed = [(each.provider, each.id) for each in chat.models if each.provider in empty]
     provider, model = listed[0] if listed else (empty[0], chat.model.id)
 
-    _is_refused(
+    _assert_no_provider_call(
         chat, "a provider whose slot is empty", provider=provider, modelId=model, effort=OMIT if listed else chat.effort
     )
 
 
 @checks("ai.input-limits", tool=CHAT)
 def test_chat_takes_up_to_48_messages(chat: Chat) -> None:
-    """Which turns a conversation may take is open, so the usual ones are tried."""
+    """The contract does not say in which order roles may come, so the usual ones are tried."""
     texts = [*["ok"] * (AI_MESSAGES - 1), GREETING]
     for roles in (["user"], ["assistant", "user"], ["user", "assistant"]):
         if is_taken := _is_taken(chat, messages=chat.messages(texts, roles)):
@@ -183,12 +183,12 @@ def test_chat_takes_up_to_48_messages(chat: Chat) -> None:
     assert is_taken, "48 messages to be taken"
 
     roles = ["user"] if len(roles) == 1 else ["user", "assistant"]
-    _is_too_large(chat, "49 messages", messages=chat.messages(["ok", *texts], roles))
+    _assert_too_large(chat, "49 messages", messages=chat.messages(["ok", *texts], roles))
 
 
 @checks("ai.input-limits", tool=CHAT)
 def test_context_goes_up_to_64_kib(session: Session, chat: Chat) -> None:
-    """Whether its text or its JSON is measured is open. Under neither does the limit lie one byte below 64 KiB."""
+    """A server may measure the text or its JSON. Either way, the limit cannot be one byte below 64 KiB."""
     wrapping = json_bytes(chat.context("a")) - 1
     inside = chat.context(_text(AI_CONTEXT_BYTES - wrapping))
     if not chat.shape["context"].accepts(inside) and not isinstance(inside, str):
@@ -196,15 +196,17 @@ def test_context_goes_up_to_64_kib(session: Session, chat: Chat) -> None:
         assert chat.send_valid(context=chat.context(GREETING)).ok
     elif not _is_taken(chat, context=chat.context(_text(AI_CONTEXT_BYTES))):
         assert _is_taken(chat, context=inside), "a context of 64 KiB to be taken"
-        _is_too_large(chat, "65,535 bytes, if 65,536 are too many", context=chat.context(_text(AI_CONTEXT_BYTES - 1)))
+        _assert_too_large(
+            chat, "65,535 bytes, if 65,536 are too many", context=chat.context(_text(AI_CONTEXT_BYTES - 1))
+        )
 
     for letter in "aé":
-        _is_too_large(chat, "a context of 65,537 bytes", context=chat.context(_text(AI_CONTEXT_BYTES + 1, letter)))
+        _assert_too_large(chat, "a context of 65,537 bytes", context=chat.context(_text(AI_CONTEXT_BYTES + 1, letter)))
 
 
 @checks("ai.input-limits", tool=CHAT)
 def test_input_goes_up_to_128_kib_in_all(session: Session, chat: Chat) -> None:
-    """What counts beside the text is open: one call is inside the limit as a whole, the others past it in text."""
+    """More than the text may count. So the valid call fits as a whole, and the others are too large in text alone."""
     wrapping = json_bytes(chat.arguments(messages=_spread(chat, KIB))) - KIB
     inside = _spread(chat, AI_INPUT_BYTES - wrapping - 64)
     if chat.shape["messages"].accepts(inside):
@@ -213,9 +215,9 @@ def test_input_goes_up_to_128_kib_in_all(session: Session, chat: Chat) -> None:
         session.advise("The schema of `messages` does not admit 128 KiB in 32 messages.")
 
     for letter in "aé":
-        _is_too_large(chat, "messages of 131,073 bytes", messages=_spread(chat, AI_INPUT_BYTES + 1, letter))
+        _assert_too_large(chat, "messages of 131,073 bytes", messages=_spread(chat, AI_INPUT_BYTES + 1, letter))
     context = 40 * KIB
-    _is_too_large(
+    _assert_too_large(
         chat,
         "messages and context of 131,073 bytes together",
         messages=_spread(chat, AI_INPUT_BYTES + 1 - context),
@@ -274,7 +276,7 @@ def test_policy_refuses_with_advice_before_any_provider_call(new_chat: Chat, cod
     context = new_chat.context(GREETING) if code == AI_CONTEXT_NOT_ALLOWED else OMIT
     new_chat.account.configure(refuseWith=code)
 
-    reply = _is_refused(
+    reply = _assert_no_provider_call(
         new_chat, "a chat against policy", modelId=model.id, effort=model.lowest_effort, context=context
     )
 

@@ -6,16 +6,17 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice, product
-from typing import Any
 
 from alticheck.calls.caller import OMIT
 from alticheck.calls.reply import Reply
 from alticheck.dialect import Field, Node, kinds, stated
 from alticheck.dialect.fields import is_named, leaves, walk
 from alticheck.dialect.shapes import Shape
+from alticheck.json_types import Arguments
 from alticheck.outcomes import Blocked, NoFixture, Untested
 from alticheck.resources.session import Session
-from alticheck.topics.ai.driver import CHAT, CONNECTIONS, MODELS, PROVIDER_NAMES, Account, any_account, own_account
+from alticheck.topics.ai.driver import CHAT, CONNECTIONS, MODELS, Account, any_account, own_account
+from alticheck.topics.ai.slots import PROVIDER_NAMES
 from alticheck.topics.prices import EFFORT_TIERS, MODEL_TIERS, price_in, says_unusable, tier_of
 from alticheck_contract import tool_named
 from alticheck_contract.codes import AI_EFFORT_NOT_ALLOWED, AI_POLICY
@@ -39,7 +40,7 @@ _PROVIDER_FAILED = re.compile(
 )
 _BILLIONS_OF_WEIGHTS = re.compile(r"\b(\d+(?:\.\d+)?)b\b", re.IGNORECASE)
 _PRICE = f"{MODELS}:models.price"
-_FAR_DEARER = 10
+_FAR_MORE = 10
 _MODELS_TO_TRY = 4
 _FORMS_TO_TRY = 6
 
@@ -57,16 +58,16 @@ class Model:
         return str(self.node[MODEL_ID])
 
     @property
-    def efforts(self) -> list[Any]:
+    def efforts(self) -> list[object]:
         """Lowest first."""
         return by_effort([_effort(each) for each in self.node[EFFORTS]])
 
     @property
-    def lowest_effort(self) -> Any:
+    def lowest_effort(self) -> object:
         return next(iter(self.efforts), OMIT)
 
     @property
-    def default_effort(self) -> Any:
+    def default_effort(self) -> object:
         """A model that takes no effort may leave it out."""
         return _effort(self.node[DEFAULT_EFFORT] if self.efforts else self.node.get(DEFAULT_EFFORT))
 
@@ -80,8 +81,8 @@ class Model:
         return tier_of({key: value for key, value in walk(about) if kinds.text(value)}, MODEL_TIERS)
 
     @property
-    def dearness(self) -> tuple[bool, float, int, float, bool]:
-        """By its price, else by its name. One that takes efforts reasons, which is paid for as output."""
+    def cost_order(self) -> tuple[bool, float, int, float, bool]:
+        """By price, then by name and size. A model that takes efforts reasons, which is billed as output."""
         size = _BILLIONS_OF_WEIGHTS.search(str(self.node.get(MODEL_ID)))
         return (
             self.price is None,
@@ -91,19 +92,21 @@ class Model:
             bool(self.node.get(EFFORTS)),
         )
 
-    def is_far_dearer_than(self, other: "Model") -> bool:
+    def costs_far_more_than(self, other: "Model") -> bool:
         if self.price is None or other.price is None:
             return self.tier > max(other.tier, 1)
-        return self.price > _FAR_DEARER * other.price
+        return self.price > _FAR_MORE * other.price
 
 
-def by_effort(efforts: Sequence[Any]) -> list[Any]:
-    """Lowest first. Words that say nothing keep their order, as lists of efforts mostly rise."""
-    return sorted(efforts, key=lambda each: (tier_of(each, EFFORT_TIERS), int(each) if str(each).isdecimal() else 0))
+def by_effort(efforts: Sequence[object]) -> list[object]:
+    """Lowest first. Unfamiliar words keep their order, as servers mostly list efforts from low to high."""
+    return sorted(
+        efforts, key=lambda each: (tier_of(each, EFFORT_TIERS), int(str(each)) if str(each).isdecimal() else 0)
+    )
 
 
-def _effort(item: Any) -> Any:
-    if not kinds.mapping(item):
+def _effort(item: object) -> object:
+    if not isinstance(item, dict):
         return item
     return next((item[key] for key in ("effort", "id", "value", "name") if key in item), next(leaves(item), None))
 
@@ -111,15 +114,15 @@ def _effort(item: Any) -> Any:
 def models_in(listing: Reply) -> list[Model]:
     """Cheapest first."""
     models = (Model(Node(each, listing.tool, listing.dialect, {}, "models.")) for each in _models(listing.data, {}))
-    return sorted(models, key=lambda each: each.dearness)
+    return sorted(models, key=lambda each: each.cost_order)
 
 
-def _models(data: Any, above: dict[str, Any], key: str = "", *, listed: bool = False) -> Iterator[dict[str, Any]]:
+def _models(data: object, above: Arguments, key: str = "", *, listed: bool = False) -> Iterator[Arguments]:
     """Models may be grouped by provider, in a list or a mapping."""
-    if kinds.array(data):
+    if isinstance(data, list):
         for item in data:
             yield from _models(item, above, key, listed=is_named((key,), ("*models",)))
-    elif kinds.mapping(data):
+    elif isinstance(data, dict):
         is_group = any(kinds.array(value) and is_named((name,), ("*models",)) for name, value in data.items())
         is_flat = not any(isinstance(value, dict | list) for value in data.values())
         if not is_group and (data.keys() & {EFFORTS.key, DEFAULT_EFFORT.key, "modelId"} or (listed and is_flat)):
@@ -146,8 +149,8 @@ def failed_at_the_provider(reply: Reply) -> bool:
     return met_the_output_limit(reply) or bool(reply.error and _PROVIDER_FAILED.search(reply.error.text[:2000]))
 
 
-def _unsettled(session: Session) -> set[str]:
-    """The chats that got no answer, yet may have been billed."""
+def _unanswered_chats(session: Session) -> set[str]:
+    """The chats that got no answer, but may have been billed."""
     return set()
 
 
@@ -161,35 +164,33 @@ class Chat:
             account.give_key()
         self.models = models_in(account.connection.call(MODELS))
         self._message_form = 0
-        self._is_open = False
-        self.effort: Any = OMIT
-        self.model, self.first_reply = self._open()
+        self._has_opened = False
+        self.effort: object = OMIT
+        self.model, self.first_reply = self._find_a_working_model()
         """A model that answers, and its answer to one small message."""
-        self._is_open = True
+        self._has_opened = True
 
-    def messages(self, texts: Sequence[str], roles: Sequence[str] = ("user",)) -> list[Any]:
+    def messages(self, texts: Sequence[str], roles: Sequence[str] = ("user",)) -> list[object]:
         return [self._message_forms(text, roles[at % len(roles)])[self._message_form] for at, text in enumerate(texts)]
 
-    def context(self, text: str) -> Any:
+    def context(self, text: str) -> object:
         return next(islice(self.shape["context"].carrying(text), self._context_form, None))
 
-    def arguments(self, **changes: Any) -> dict[str, Any]:
+    def arguments(self, **changes: object) -> Arguments:
         usual = {"provider": self.model.provider, "modelId": self.model.id, "messages": self.messages([GREETING])}
         return {name: each for name, each in (usual | {"effort": self.effort} | changes).items() if each is not OMIT}
 
-    def send(self, **changes: Any) -> Reply:
+    def send(self, **changes: object) -> Reply:
         arguments = self.arguments(**changes)
         return self.once(arguments, lambda: self.account.connection.call(CHAT, arguments))
 
-    def once(self, arguments: Mapping[str, Any], send: Callable[[], Reply]) -> Reply:
+    def once(self, arguments: Mapping[str, object], send: Callable[[], Reply]) -> Reply:
         """Send a chat, unless the same one may have been billed before without an answer."""
         session, tool = self.account.session, tool_named(CHAT)
         # Every user whom the run makes opens with the same chat.
-        key = json.dumps([self._is_open and self.account.made and self.account.made.user_id, arguments], default=str)
-        if key in session.kept(_unsettled):
-            raise Blocked(
-                "the same chat has failed before and may have been billed, so it is not sent again", needs=tool
-            )
+        key = json.dumps([self._has_opened and self.account.made and self.account.made.user_id, arguments], default=str)
+        if key in session.kept(_unanswered_chats):
+            raise Blocked("the same chat failed before and may have been billed, so it is not sent again", needs=tool)
         earlier, reply = session.record.last_reply(tool), None
         try:
             reply = send()
@@ -199,14 +200,14 @@ class Chat:
                 raise
         finally:
             last = reply or session.record.last_reply(tool)
-            is_free = self.account.made and last and last.interrupted  # such a user's key is no real one
+            is_free = self.account.made and last and last.interrupted  # a made-up key costs nothing
             if last and last is not earlier and _may_be_billed(last) and not is_free:
-                session.kept(_unsettled).add(key)
+                session.kept(_unanswered_chats).add(key)
         if reply.error and reply.error.kind not in ("refusal", "crash") and not met_the_output_limit(reply):
             raise Blocked(f"a chat got {reply.describe()}, which is no refusal: it may have been billed", needs=tool)
         return reply
 
-    def send_valid(self, **changes: Any) -> Reply:
+    def send_valid(self, **changes: object) -> Reply:
         """For a chat that has to succeed, unless a real user's policy or plan stands in its way."""
         reply = self.send(**changes)
         if self._is_ruled_out(reply):
@@ -218,7 +219,7 @@ class Chat:
             return False
         return reply.has_code(*AI_POLICY) or (reply.refused and bool(_NOT_FOR_THIS_ACCOUNT.search(reply.error.text)))
 
-    def _message_forms(self, text: str, role: str = "user") -> list[Any]:
+    def _message_forms(self, text: str, role: str = "user") -> list[object]:
         item = self.shape["messages"].items
         if item.properties or "string" in item.types:
             return list(islice(item.carrying(text, role), _FORMS_TO_TRY))
@@ -231,13 +232,15 @@ class Chat:
         usable = [each for each in usable if connected is None or each.provider in connected]
         if usable:
             return usable[:_MODELS_TO_TRY]
-        stop = Untested if self.account.keys or (connected and self.account.shows_a_connection()) else NoFixture
+        stop = (
+            Untested if self.account.was_given_a_key or (connected and self.account.shows_a_connection()) else NoFixture
+        )
         raise stop(
             "no model is on offer with a key of the user's",
             remedy="connect a provider in Cloud's settings, or give the controls `users`, `connections` and `ai`",
         )
 
-    def _open(self) -> tuple[Model, Reply]:
+    def _find_a_working_model(self) -> tuple[Model, Reply]:
         refusals = []
         for model, form in product(self._usable_models(), range(len(self._message_forms("")))):
             self.model, self._message_form = model, form
@@ -288,6 +291,6 @@ def own_chat(session: Session) -> Chat:
 
 
 def any_chat(session: Session) -> Chat:
-    """Use it through `session.kept`. Its user's settings are to be left as they are."""
+    """Use it through `session.kept`. Checks share it, so none may change its user's settings."""
     account = any_account(session)
     return Chat(account) if account.made else session.kept(own_chat)

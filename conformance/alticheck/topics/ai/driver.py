@@ -1,6 +1,5 @@
 """One user's AI connections and key setups. Only a slot that was empty when the run began is ever touched."""
 
-import re
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -9,13 +8,14 @@ from typing import Any
 
 from alticheck.calls.reply import Reply
 from alticheck.dialect import Field, kinds, stated
-from alticheck.dialect.fields import Path, is_named, leaves, walk
+from alticheck.dialect.fields import is_named, leaves, walk
 from alticheck.dialect.shapes import Shape
 from alticheck.outcomes import Blocked, NoFixture, StartOver, Untested, Violation
 from alticheck.protocol.references import objects
 from alticheck.resources.clock import unix_seconds
 from alticheck.resources.people import People, Person
 from alticheck.resources.session import Connection, Session
+from alticheck.topics.ai.slots import GENERATION, UNLISTED, Slot, holds_a_key, slots_in
 from alticheck_contract import tool_named
 
 MODELS = "ai.models.list"
@@ -32,88 +32,12 @@ TRANSACTION = Field(
     ("transaction", "transactionid", "transaction.id", "txid", "setupid", "id", "*transaction*"),
     never=("*url", "provider*", "*status", "*state", "*at", "*message"),
 )
-GENERATION = Field("generation", kinds.integer, ("generation", "*generation", "gen", "revision", "version", "epoch"))
-PROVIDER_NAMES = ("provider", "providerid", "provider.id", "providername", "provider.name", "vendor")
 
 _USUAL_PROVIDERS = ("openai", "anthropic")
-_OF_THE_SLOT = ("connection", "credential", "key", "apikey", "slot")
-_KEY_IS = ("present", "set", "saved", "stored", "exists", "configured")
-_HOLDS_KEY = (
-    *("connected", "isconnected", "configured", "isconfigured", "has*key", "hascredential*", "hassecret"),
-    *(f"{thing}{joint}{word}" for thing in ("*key", "credential") for joint in ("", ".") for word in _KEY_IS),
-)
-_STATES = ("state", "status", *(f"{of}{name}" for of in _OF_THE_SLOT for name in ("state", "status")))
-_EMPTY_STATES = (
-    *("empty", "none", "disconnected", "removed", "deleted", "cleared", "absent", "missing", "unset", "vacant"),
-    *("notconnected", "unconnected", "notconfigured", "unconfigured", "notset", "notsetup", "nokey"),
-)
-_LEFT_BY_A_KEY = (
-    "*fingerprint",
-    "keyid",
-    "credentialid",
-    "*hint",
-    "lasterror*",
-    "error",
-    "*verifiedat",
-    "*validatedat",
-)
-_KEY_FIELDS = (
-    *("*apikey", "*secret", "*last4*", "*lastfour*", "*lastchars", "masked*", "*keymask*"),
-    *(f"*key*{part}" for part in ("hint", "fix", "preview", "fragment", "tail", "ending")),
-)
-_KEY_LIKE = re.compile(r"(?<![\w-])(?:sk-[\w*.…-]{4,}|AIza[\w-]{8,})|[*•]{4,}\w{3,}|^(?:\.\.\.|…|[*•]+)\w{4,8}$")
 _KEY_PREFIX = "sk-"
-_STOPS = (Blocked, Untested, StartOver, Violation)
+_CHECK_ENDINGS = (Blocked, Untested, StartOver, Violation)
 _FRAGMENT = 4
-_SAME_CLOCK_SECONDS = 8 * 24 * 3600
-
-
-def words_of(data: Any) -> dict[Path, object]:
-    """The words and flags that tell a state, without ids, times and numbers."""
-    is_word = kinds.matching(r"[A-Za-z][A-Za-z_ -]{0,40}")
-    places = ((path, value) for path, value in walk(data) if not is_named(path, ("*id", "transaction")))
-    return {path: value for path, value in places if kinds.boolean(value) or is_word(value)}
-
-
-@dataclass(frozen=True)
-class Slot:
-    generation: int
-    words: dict[Path, object]
-    traces: frozenset[Path] = frozenset()
-    """The fields that hold something which only a key would leave, such as its last characters."""
-
-    @property
-    def says_connected(self) -> bool:
-        return any(
-            (value is True and is_named(path, _HOLDS_KEY))
-            or (is_named(path, ("*state", "*status")) and str(value).lower() in ("connected", "configured", "active"))
-            for path, value in self.words.items()
-        )
-
-    @property
-    def is_empty(self) -> bool:
-        """Whether it surely has no key. A removal may leave the generation above 0, and then all else has to agree."""
-        if self.says_connected or self.traces:
-            return False
-        own = {path: value for path, value in self.words.items() if len(path) == 1 or is_named(path[:1], _OF_THE_SLOT)}
-        signs = [value is False for path, value in own.items() if is_named(path, _HOLDS_KEY)]
-        signs += [is_named((str(value),), _EMPTY_STATES) for path, value in own.items() if is_named(path, _STATES)]
-        return self.generation == 0 or (bool(signs) and all(signs))
-
-
-def slot_in(data: Any, generation: int) -> Slot:
-    traces = (
-        path
-        for path, value in walk(data)
-        if is_named(path, (*_KEY_FIELDS, *_LEFT_BY_A_KEY))
-        and value
-        and not is_named(path, ("setup*", "*format*", "expected*", "requires*", "*prefix"))
-        and not is_named((str(value),), _EMPTY_STATES)
-    )
-    return Slot(generation, words_of(data), frozenset(traces if generation else ()))
-
-
-_UNLISTED = Slot(0, {})
+_LONGEST_EXPIRY_SECONDS = 8 * 24 * 3600
 
 
 @dataclass(frozen=True)
@@ -126,42 +50,43 @@ class Link:
         return str(self.reply[SETUP_URL])
 
     def seconds_left(self, now: float | None) -> float | None:
-        """How long the reply says that the link lasts. An expiry far from `now` is by some other clock."""
+        """How long the reply says that the link lasts. An expiry far from `now` comes from another clock."""
         for path, value in walk(self.reply.data):
             if kinds.integer(value) and is_named(path, ("expiresin*seconds", "expiresin", "ttlseconds")):
                 return float(value)
             if now and is_named(path, ("expire*", "expiry", "validuntil")) and (end := unix_seconds(value)):
-                return end - now if 0 < end - now < _SAME_CLOCK_SECONDS else None
+                return end - now if 0 < end - now < _LONGEST_EXPIRY_SECONDS else None
         return None
 
 
 class Account:
-    """Plain methods are set-up, which blocks the check if it fails; `try_` ones give the reply."""
+    """One user's AI account. A `try_` method returns the reply; the others block the check if their call fails."""
 
     def __init__(self, connection: Connection, made: Person | None = None) -> None:
         self.connection = connection
         self.session = connection.session
         self.made = made
-        """Set if the run made this user, so that controls may be aimed at them."""
+        """Set if the run made this user. Only then may the control API change their account."""
         self.keys: list[str] = []
+        """Every key that the run has sent for this user, whether or not it was saved."""
         self._empty_at_first: dict[str, Slot] | None = None
-        self._guessing = False
+        self._guesses_providers = False
         self._setup_connects = False
-        """Once a plain setup has filled a real user's slot, no further one is sent."""
+        """Set once a setup without a key has filled a real user's slot. No further one is sent."""
 
     def slots(self, listing: Reply | None = None) -> dict[str, Slot]:
         """By provider. One that the schema names, and that the listing nowhere mentions, is empty."""
         listing = listing or self.connection.call(CONNECTIONS)
         declared = [str(each) for each in self._declared_providers()]
-        slots = dict(_listed_slots(listing.data, None, declared))
+        slots = dict(slots_in(listing.data, declared))
         if not slots and any(value for _, value in walk(listing.data) if kinds.array(value) and any(objects(value))):
             raise listing.not_found(GENERATION)
         said = listing.exchange.body.lower() + str(listing.data).lower()
         unlisted = [each for each in declared or _USUAL_PROVIDERS if each.lower() not in said]
         has_empty = any(each.is_empty for each in slots.values())
-        slots |= dict.fromkeys(unlisted if declared or not has_empty else (), _UNLISTED)
+        slots |= dict.fromkeys(unlisted if declared or not has_empty else (), UNLISTED)
         if self._empty_at_first is None:
-            self._guessing = not declared and not has_empty
+            self._guesses_providers = not declared and not has_empty
             surest_first = sorted(slots.items(), key=lambda each: each[1].generation > 0)
             self._empty_at_first = {provider: slot for provider, slot in surest_first if slot.is_empty}
             self.session.guard.ai_slots.update((self.connection.account, each) for each in self._empty_at_first)
@@ -174,9 +99,14 @@ class Account:
     def connected(self) -> set[str]:
         return {provider for provider, slot in self.slots().items() if not slot.is_empty}
 
+    @property
+    def was_given_a_key(self) -> bool:
+        """The run saves keys only for users that it made. Those sent for a real user were to be refused."""
+        return bool(self.made and self.keys)
+
     def has_a_key(self) -> bool:
-        """Whether a reply could show one."""
-        return bool(self.keys) or (self.session.offers(CONNECTIONS) and bool(self.connected()))
+        """Whether there is a key that a reply could leak."""
+        return self.was_given_a_key or (self.session.offers(CONNECTIONS) and bool(self.connected()))
 
     def shows_a_connection(self) -> bool:
         return any(each.says_connected for each in self.slots().values())
@@ -187,21 +117,19 @@ class Account:
     def free_slot(self) -> tuple[str, int]:
         """The provider and generation of a slot that holds no key of a real user's.
 
-        A run keeps to one slot: if what it does there leaves doubt about a key, no further one is spoilt.
+        A run uses only one slot, so that a broken server can spoil no more than that one.
         """
         slots = self.slots()
         for provider, first in list((self._empty_at_first or {}).items())[:1]:
-            now = slots.get(provider, _UNLISTED)
-            tells_a_state = any(is_named(path, _STATES) for path in first.words)
-            looks_the_same = now.words == first.words and not now.traces
-            if self.made or now.is_empty or (looks_the_same and (tells_a_state or now.generation == first.generation)):
+            now = slots.get(provider, UNLISTED)
+            if self.made or now.is_empty or now.looks_like(first):
                 return provider, now.generation
         raise NoFixture(
             "no AI slot was empty when the run began, and a user's key is never touched",
             remedy="use an account with an empty slot, or give the controls `users` and `connections`",
         )
 
-    def try_setup(self, provider: str, generation: int, **more: Any) -> Reply:
+    def try_setup(self, provider: str, generation: int, **more: object) -> Reply:
         if self._setup_connects:
             raise _connecting_setup()
         with self.kept_empty(provider, generation):
@@ -214,7 +142,7 @@ class Account:
     def try_free_setup(self) -> Link:
         provider, generation = self.free_slot()
         reply = self.try_setup(provider, generation)
-        if reply.refused and self._guessing:
+        if reply.refused and self._guesses_providers:
             raise Untested("no provider's name is known", remedy=f"list empty slots, or name them in {SETUP}'s schema")
         return Link(provider, reply)
 
@@ -227,7 +155,7 @@ class Account:
         try:
             yield
         except BaseException:
-            with suppress(*_STOPS):
+            with suppress(*_CHECK_ENDINGS):
                 self._empty_again(provider, generation)
             raise
         if self._empty_again(provider, generation):
@@ -241,14 +169,14 @@ class Account:
         )
         if self.keys and warning not in problems:
             problems.append(warning)
-        slot = after = self.slots().get(provider, _UNLISTED)
+        slot = after = self.slots().get(provider, UNLISTED)
         was_filled = not slot.is_empty and (slot.generation != generation or slot.says_connected)
         if was_filled:
             self._setup_connects = not self.keys
             problems += [warning] if warning not in problems else []
-            with suppress(*_STOPS):
+            with suppress(*_CHECK_ENDINGS):
                 self.try_remove(provider, slot.generation)
-                after = self.slots().get(provider, _UNLISTED)
+                after = self.slots().get(provider, UNLISTED)
         if warning in problems and not (was_filled and (after == slot or after.says_connected)):
             problems.remove(warning)
         return was_filled
@@ -278,11 +206,11 @@ class Account:
         return self.made
 
     def new_key(self) -> str:
-        """No key of any provider's. Its letters keep a fragment of it from turning up by chance."""
+        """A made-up key. Its rare letters keep a fragment of it from turning up by chance."""
         self.keys.append(_KEY_PREFIX + "".join(secrets.choice("GHJKQVWXZghjkqvwxz") for _ in range(40)))
         return self.session.secrets.add(self.keys[-1])
 
-    def configure(self, **settings: Any) -> None:
+    def configure(self, **settings: object) -> None:
         self.session.control.request("ai", "PUT", f"/users/{self.person.user_id}/ai", settings)
 
     def give_key(self) -> str:
@@ -298,53 +226,24 @@ class Account:
         return int(self.provider_log()["providerCalls"])
 
     def submit(self, link: Link, *, signed_in: "Account | None") -> bool:
-        """Have the control send a new key through the link's form. The harness never opens a link itself."""
+        """Send a new key through the link's form, by the control API. The harness never opens a link itself."""
         user = signed_in.person.user_id if signed_in else None
-        _ = self.person
+        _ = self.person  # ends the check unless the run made this user
         body = {"setupUrl": link.url, "key": self.new_key(), "userId": user}
         return self.session.control.request("ai-form", "POST", "/ai-form", body).get("accepted") is True
 
     def shows_key(self, reply: Reply) -> bool:
-        """Whether a reply holds a part of a key that the run gave, or what is plainly a part of another."""
+        """Whether a reply holds a part of a key that the run gave, or something that looks like a part of another."""
         secret_parts = [key.removeprefix(_KEY_PREFIX) for key in self.keys]
         fragments = {part[at : at + _FRAGMENT] for part in secret_parts for at in range(len(part) - _FRAGMENT + 1)}
         said = str(reply.exchange.response)
-        if any(each in said for each in fragments):
-            return True
-        places = [(key, v) for node in objects(reply.payload) for key, v in node.items() if isinstance(v, str)]
-        return reply.tool.short != CHAT and any(
-            _KEY_LIKE.search(value) or (is_named((key,), _KEY_FIELDS) and re.fullmatch(r"\W*[\w-]{3,}\W*", value))
-            for key, value in places
-            if value.strip("[]<>").lower() not in ("redacted", "hidden", "none") and not value.endswith(("-...", "-…"))
-        )
+        return any(each in said for each in fragments) or (reply.tool.short != CHAT and holds_a_key(reply.payload))
 
-    def _declared_providers(self) -> list[Any]:
+    def _declared_providers(self) -> list[object]:
         shapes = [
             Shape(self.session.catalogue.declared(tool_named(each)))["provider"] for each in (SETUP, REMOVE, CHAT)
         ]
         return next((each.choices for each in shapes if each.choices), [])
-
-
-def _listed_slots(data: Any, key: str | None, declared: list[str]) -> Iterator[tuple[str, Slot]]:
-    """Slots are items of a list, or members of a mapping by provider."""
-    if kinds.array(data):
-        for item in data:
-            yield from _listed_slots(item, None, declared)
-    elif kinds.mapping(data):
-        places = list(walk(data))
-        named = [v for path, v in places if len(path) <= 2 and kinds.text(v) and is_named(path, PROVIDER_NAMES)]
-        own = [v for name, v in data.items() if v in declared or (kinds.text(v) and name in ("id", "name"))]
-        numbers = [
-            v for name in GENERATION.names for path, v in places if is_named(path, (name,)) and str(v).isdecimal()
-        ]
-        has_own_number = any(is_named((name,), GENERATION.names) for name in data)
-        is_slot = any(is_named((name,), PROVIDER_NAMES) for name in data) or any(v in declared for v in own)
-        providers = [*named, *own, *([key] if key else [])] if is_slot or has_own_number else []
-        if providers and numbers and not any(kinds.array(v) and any(objects(v)) and not is_slot for v in data.values()):
-            yield providers[0], slot_in(data, int(numbers[0]))
-            return
-        for name, value in data.items():
-            yield from _listed_slots(value, name, declared)
 
 
 def _connecting_setup() -> Violation:
@@ -359,7 +258,7 @@ def nothing_to_remove() -> Untested:
 
 
 def own_account(session: Session) -> Account:
-    """The account of the run's present identity. Use it through `session.kept`."""
+    """The account of the identity that the run is acting as. Use it through `session.kept`."""
     is_made = session.owner.account != "owner" and session.kept(People).me().user_id in session.guard.made
     return Account(session.owner, session.kept(People).me() if is_made else None)
 
@@ -369,7 +268,7 @@ def can_make_accounts(session: Session) -> bool:
 
 
 def new_account(session: Session) -> Account:
-    """A user with no key, in an organization of their own. This takes the control API."""
+    """A user with no key, in an organization of their own. This needs the control API."""
     person = session.kept(People).make(None, "owner")
     return Account(person.connection, person)
 

@@ -5,7 +5,8 @@ from typing import ClassVar
 from alticheck.calls.reply import Reply
 from alticheck.outcomes import NoFixture
 from alticheck.resources.session import Session
-from alticheck.topics.ai.driver import CONNECTIONS, REMOVE, SETUP, STATUS, Link, Slot, any_account, words_of
+from alticheck.topics.ai.driver import CONNECTIONS, REMOVE, SETUP, STATUS, Link, any_account
+from alticheck.topics.ai.slots import UNLISTED, Slot, words_of
 from alticheck.topics.modelling.machine import SOME_MISHAPS, InjectedFault, Machine, is_lost
 from alticheck.topics.modelling.rules import rule
 
@@ -30,13 +31,13 @@ class Connections(Machine):
         self.provider = self.account.free_slot()[0]
         self._has_a_key = self.account.has_a_key()
         self.is_connected = False
-        self.slot = self._look()
+        self.slot = self._read_slot()
         self.generations = [self.slot.generation]
-        """Every one that the slot has had."""
+        """Every generation that the slot has had."""
 
     @rule(CONNECTIONS)
     def list_connections(self) -> None:
-        self._shows_no_key(self.accepted(self.account.connection.call(CONNECTIONS), "ai.no-keys", tests=False))
+        self._expect_no_key(self.accepted(self.account.connection.call(CONNECTIONS), "ai.no-keys", tests=False))
         if not (self.account.made or self._has_a_key):
             raise NoFixture(
                 "the account has no AI key that a reply could show", remedy="connect a provider in Cloud's settings"
@@ -48,8 +49,8 @@ class Connections(Machine):
 
     @rule(STATUS, SETUP)
     def ask_for_the_status(self) -> None:
-        self._shows_no_key(self.accepted(self.account.try_status(self._link()), "ai.form-only"))
-        self._stays(STATUS, "ai.form-only", "asking for a setup's status")
+        self._expect_no_key(self.accepted(self.account.try_status(self._link()), "ai.form-only"))
+        self._expect_unchanged(STATUS, "ai.form-only", "asking for a setup's status")
 
     @rule(SETUP, STATUS, controls=_FORM, twice=(False, True))
     def connect(self, twice: bool) -> None:
@@ -58,11 +59,13 @@ class Connections(Machine):
         is_taken = self.account.submit(link, signed_in=self.account)
         self.expect(SETUP, "ai.setup-link", is_taken, "a new link's form to take a key", "a refusal")
         self._note_new_key()
-        done = self._shows_no_key(self.accepted(self.account.try_status(link), "ai.form-only"))
-        self.expect(STATUS, "ai.form-only", words_of(done.data) != pending, "a status that follows the form", "the old")
+        done = self._expect_no_key(self.accepted(self.account.try_status(link), "ai.form-only"))
+        self.expect(
+            STATUS, "ai.form-only", words_of(done.data) != pending, "a status that follows the form", "the same"
+        )
         if twice:
             self.account.submit(link, signed_in=self.account)
-            self._stays(SETUP, "ai.setup-link", "a link that was used before")
+            self._expect_unchanged(SETUP, "ai.setup-link", "a link that was used before")
 
     @rule(SETUP, controls=_FORM, overtaken=(False, True), back=range(3))
     def connect_too_late(self, overtaken: bool, back: int) -> None:
@@ -74,7 +77,7 @@ class Connections(Machine):
             self.answered(link.reply, _CONFLICT)
         if link.reply.succeeded:
             self.account.submit(link, signed_in=self.account)
-        self._stays(SETUP, _CONFLICT, "a setup from an earlier generation")
+        self._expect_unchanged(SETUP, _CONFLICT, "a setup from an earlier generation")
 
     @rule(REMOVE, controls=_OWN_USER, fault=SOME_MISHAPS)
     def remove(self, fault: InjectedFault | None) -> None:
@@ -83,10 +86,10 @@ class Connections(Machine):
         arguments = {"provider": self.provider, "expectedGeneration": self.slot.generation}
         reply = self.send(self.account.person, REMOVE, arguments, fault)
         if not is_lost(reply, fault):
-            self._shows_no_key(self.accepted(reply, _CONFLICT))
-        elif not self.settle(reply, lambda: self._look() != self.slot):
+            self._expect_no_key(self.accepted(reply, _CONFLICT))
+        elif not self.settle(reply, lambda: self._read_slot() != self.slot):
             return
-        slot = self._look()
+        slot = self._read_slot()
         self.expect(REMOVE, _CONFLICT, slot != self.slot and not slot.says_connected, "an empty slot", "a connection")
         self._move_to(slot, is_connected=False)
 
@@ -94,27 +97,27 @@ class Connections(Machine):
     def remove_too_late(self, back: int) -> None:
         self._give_key()
         self.answered(self.account.try_remove(self.provider, self._stale(back)), _CONFLICT)
-        self._stays(REMOVE, _CONFLICT, "a removal from an earlier generation")
+        self._expect_unchanged(REMOVE, _CONFLICT, "a removal from an earlier generation")
 
-    def _look(self) -> Slot:
-        listing = self._shows_no_key(self.account.connection.call(CONNECTIONS).require())
-        return self.account.slots(listing).get(self.provider, Slot(0, {}))
+    def _read_slot(self) -> Slot:
+        listing = self._expect_no_key(self.account.connection.call(CONNECTIONS).require())
+        return self.account.slots(listing).get(self.provider, UNLISTED)
 
     def _link(self) -> Link:
         link = Link(self.provider, self.account.try_setup(self.provider, self.slot.generation))
         if link.reply.refused and not self.account.made:
-            link = self.account.try_free_setup()  # it tells when the provider's name was only a guess
-        self._shows_no_key(self.accepted(link.reply, "ai.form-only"))
-        self._stays(SETUP, "ai.form-only", "a link whose form was not sent")
+            link = self.account.try_free_setup()  # untested, if the provider's name was only a guess
+        self._expect_no_key(self.accepted(link.reply, "ai.form-only"))
+        self._expect_unchanged(SETUP, "ai.form-only", "a link whose form was not sent")
         return link
 
     def _give_key(self) -> None:
         self.account.configure(keys={self.provider: self.account.new_key()})
-        self._move_to(self._look(), is_connected=True)
+        self._move_to(self._read_slot(), is_connected=True)
         self.expect(CONNECTIONS, "ai.empty-slot", self.slot.generation, "a generation above 0 for a key", "0")
 
     def _note_new_key(self) -> None:
-        slot = self._look()
+        slot = self._read_slot()
         if not slot.generation:
             self._give_key()  # shows whether the list can tell of a key at all
         is_new = slot.generation not in (0, self.slot.generation)
@@ -130,20 +133,14 @@ class Connections(Machine):
         earlier = [each for each in self.generations if each != self.slot.generation] or [self.slot.generation + 1]
         return earlier[-1 - back % len(earlier)]
 
-    def _stays(self, tool: str, clause: str, cause: str) -> None:
+    def _expect_unchanged(self, tool: str, clause: str, cause: str) -> None:
         """A slot may show that a setup is pending."""
-        slot = self._look()
+        slot = self._read_slot()
         is_same = slot.generation == self.slot.generation and (slot.says_connected <= self.is_connected)
         self.expect(tool, clause, is_same, f"no change of the connection from {cause}", f"generation {slot.generation}")
         self.slot = slot
 
-    def _shows_no_key(self, reply: Reply) -> Reply:
-        self.expect(
-            reply.tool,
-            "ai.no-keys",
-            not self.account.shows_key(reply),
-            "no part of a key",
-            "one",
-            tests=self._has_a_key or self.is_connected,
-        )
+    def _expect_no_key(self, reply: Reply) -> Reply:
+        is_hidden, has_a_key = not self.account.shows_key(reply), self._has_a_key or self.is_connected
+        self.expect(reply.tool, "ai.no-keys", is_hidden, "no part of a key", "one", tests=has_a_key)
         return reply
