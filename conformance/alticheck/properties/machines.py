@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from alticheck.checking import Session, checks_together
-from alticheck.properties.engine.walk import Walk
+from alticheck.properties.engine.running import MachineRun
 from alticheck.properties.nda_model import Crossing
 from alticheck.selection import Subject, subject_selected
 from alticheck.topics.ai.model import Connections
@@ -45,12 +45,12 @@ def _check(name: str) -> Callable[[Session], None]:
     kind = MACHINES[name]
 
     @checks_together(kind.judges)
-    def walk(session: Session) -> None:
+    def run_machine(session: Session) -> None:
         waiting = session.kept(_waiting)
         waiting.pop(name, None)
-        Walk(session, kind, [kind, *waiting.values()]).run(_selected_tools(session, name))
+        MachineRun(session, kind, [kind, *waiting.values()]).run(_selected_tools(session, name))
 
-    return walk
+    return run_machine
 
 
 test_files = _check("files")

@@ -4,25 +4,25 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import count
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from alticheck.calls.reply import Reply
-from alticheck.outcomes import Blocked, StartOver
+from alticheck.json_types import Arguments
+from alticheck.outcomes import Blocked
 from alticheck.resources import runtime
 from alticheck.resources.scratch import Scratch
 from alticheck.resources.session import Session
 from alticheck.topics.diagnostics.driver import APPEND, LIST, History
 from alticheck.topics.files import settings
 from alticheck.topics.files.saved_files import READ, WRITE
+from alticheck.topics.files.settings import GET, UPDATE
 from alticheck.topics.git.driver import Repository
 from alticheck.topics.git.model import DIFF, STAGE
-from alticheck.topics.modelling.machine import Machine, Unsettled
+from alticheck.topics.modelling.machine import Machine, UnknownState
 from alticheck.topics.modelling.rules import rule
 from alticheck.topics.search.driver import SEARCH
 from alticheck_contract import tool_named
 from alticheck_contract.codes import NDA_PROTECTED, NDA_UNVERIFIED
-
-GET, UPDATE = "workspace.settings.get", "workspace.settings.update"
 
 _FILE, _STAGED_FILE = "model/secret.txt", "model/staged.txt"
 _READERS = {WRITE: READ, UPDATE: GET, APPEND: LIST, STAGE: DIFF}
@@ -30,24 +30,25 @@ _READERS = {WRITE: READ, UPDATE: GET, APPEND: LIST, STAGE: DIFF}
 _CLAUSES = ("generation.current", "nda.refused", "nda.unverified", "nda.no-content", "nda.final-check")
 _REFUSALS = {"protected": ("nda.refused", NDA_PROTECTED), "unverifiable": ("nda.unverified", NDA_UNVERIFIED)}
 _IN_MID_CALL = ("protect-nda", "unverify-nda", "raise-generation")
-_UPSETS = ("generation", *_REFUSALS, *_IN_MID_CALL)
+_DISRUPTIONS = ("generation", *_REFUSALS, *_IN_MID_CALL)
+"""What a step does to the project, before its call or in the middle of it."""
 
 
 @dataclass(frozen=True)
 class Change:
     word: str
-    """Stands in the project only once the change has applied."""
-    arguments: dict[str, Any]
+    """Shows in the project only once the change has applied."""
+    arguments: Arguments
 
 
-def _crossing(tool: str, *uses: str) -> Callable[["Crossing", str], None]:
-    def cross(self: "Crossing", upset: str) -> None:
-        self.cross(tool, upset)
+def _rule_for(tool: str, *uses: str) -> Callable[["Crossing", str], None]:
+    def step(self: "Crossing", disruption: str) -> None:
+        self.call_disrupted(tool, disruption)
 
-    cross.__name__ = tool.removeprefix("workspace.").replace(".", "_")
+    step.__name__ = tool.removeprefix("workspace.").replace(".", "_")
     if tool_named(tool).takes_generation:
-        return rule(tool, *uses, upset=_UPSETS)(cross)
-    return rule(tool, *uses, controls=["nda"], upset=_UPSETS[1:])(cross)
+        return rule(tool, *uses, disruption=_DISRUPTIONS)(step)
+    return rule(tool, *uses, controls=["nda"], disruption=_DISRUPTIONS[1:])(step)
 
 
 class Crossing(Machine):
@@ -56,26 +57,27 @@ class Crossing(Machine):
     rounds = 2
     billable = 2
 
-    file_write, file_read, search = _crossing(WRITE), _crossing(READ), _crossing(SEARCH)
-    settings_update, settings_get = _crossing(UPDATE, GET), _crossing(GET, UPDATE)
-    diagnostics_append, diagnostics_list = _crossing(APPEND, LIST), _crossing(LIST, APPEND)
-    git_stage, git_diff = _crossing(STAGE, DIFF), _crossing(DIFF, STAGE)
+    file_write, file_read, search = _rule_for(WRITE), _rule_for(READ), _rule_for(SEARCH)
+    settings_update, settings_get = _rule_for(UPDATE, GET), _rule_for(GET, UPDATE)
+    diagnostics_append, diagnostics_list = _rule_for(APPEND, LIST), _rule_for(LIST, APPEND)
+    git_stage, git_diff = _rule_for(STAGE, DIFF), _rule_for(DIFF, STAGE)
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self.project = session.kept(Scratch).fresh()
         self.words: list[str] = []
-        """Every one that the project may hold, none of which a refusal may give away."""
-        self.held: dict[str, str] = {}
+        """Every word that the project may hold. No refusal may reveal one."""
+        self.saved: dict[str, str] = {}
         """By changing tool, the word that it is known to have left in this generation."""
         self._numbers = count()
 
-    def cross(self, tool: str, upset: str) -> None:
-        """The same call without the upset has to work first."""
+    def call_disrupted(self, tool: str, disruption: str) -> None:
+        """Call the tool under NDA or in another generation, after the same call has worked undisturbed."""
         changer = tool if tool in _READERS else next((k for k, v in _READERS.items() if v == tool), WRITE)
-        upset = upset if self._can(upset) else "generation" if tool_named(tool).takes_generation else "protected"
-        stale = self._other_generation() if upset == "generation" else None
-        self._hold_a_word(changer)
+        if not self._can(disruption):
+            disruption = "generation" if tool_named(tool).takes_generation else "protected"
+        stale = self._other_generation() if disruption == "generation" else None
+        self._save_a_word(changer)
         if tool == SEARCH:
             self.project.do(SEARCH, self._reading(SEARCH))
         change = self._change(tool) if tool == changer else None
@@ -83,45 +85,46 @@ class Crossing(Machine):
         if stale is not None:
             reply, clause = self.project.call(tool, {**arguments, "generation": stale}), "generation.current"
             self.refused(reply, clause, "a generation that is not the project's")
-        elif upset in _REFUSALS:
-            reply, clause = self._under_nda(tool, arguments, upset), _REFUSALS[upset][0]
+        elif disruption in _REFUSALS:
+            reply, clause = self._under_nda(tool, arguments, disruption), _REFUSALS[disruption][0]
         else:
-            reply, clause = self._withheld(tool, arguments, upset), "nda.final-check"
-        if change and upset in _IN_MID_CALL:
-            self.held.pop(changer, None)  # it may or may not have applied, until a later step saves a word again
+            reply, clause = self._withheld(tool, arguments, disruption), "nda.final-check"
+        if change and disruption in _IN_MID_CALL:
+            self.saved.pop(changer, None)  # it may or may not have applied, until a later step saves a word again
             self.words.append(change.word)
         elif change:
             has_run = self._shows(changer, change.word)
             self.expect(tool, clause, not has_run, "the tool not to run", "its change in the project")
 
-    def _can(self, upset: str) -> bool:
-        needs = {"generation": (), "raise-generation": (f"fault:{upset}",)}
-        return self.session.control.has(*needs.get(upset, ("nda", *[f"fault:{upset}"] * (upset in _IN_MID_CALL))))
+    def _can(self, disruption: str) -> bool:
+        nda = [] if disruption.endswith("generation") else ["nda"]
+        fault = [f"fault:{disruption}"] if disruption in _IN_MID_CALL else []
+        return self.session.control.has(*nda, *fault)
 
     def _other_generation(self) -> int:
-        """One that has been the project's, if the generation can be raised. What outlasts that is open."""
+        """An earlier generation if it can be raised, else the next one. Saved words may not outlast a raise."""
         if self.session.control.has("generation") or self.project.current_generation() == 1:
             self._raise_generation()
         generation = self.project.current_generation()
         return generation - 1 or generation + 1
 
     def _raise_generation(self) -> None:
-        """Without the control this takes a restart, and one that fails leaves the project in doubt."""
+        """Without the control this takes a restart, and one that fails leaves the project's state unknown."""
         if not runtime.may_raise_generation(self.session):
             return
-        self.held.clear()
+        self.saved.clear()
         if not runtime.try_raising_generation(self.project):
-            raise Unsettled
+            raise UnknownState
 
-    def _under_nda(self, tool: str, arguments: dict[str, Any], state: str) -> Reply:
+    def _under_nda(self, tool: str, arguments: Arguments, state: str) -> Reply:
         clause, code = _REFUSALS[state]
         with self.session.control.nda(self.project.id, state):
             reply = self.project.call(tool, arguments, mode="limited" if state == "unverifiable" else "normal")
         self.expect(tool, clause, reply.has_code(code), code, reply.describe())
-        self._gives_nothing_away(reply, "nda.no-content")
+        self._expect_no_content(reply, "nda.no-content")
         return reply
 
-    def _withheld(self, tool: str, arguments: dict[str, Any], action: str) -> Reply:
+    def _withheld(self, tool: str, arguments: Arguments, action: str) -> Reply:
         control = self.session.control
         with control.fault(tool, "after", action, projectId=self.project.id) as fault:
             try:
@@ -129,22 +132,20 @@ class Crossing(Machine):
             finally:
                 if action.endswith("-nda"):
                     control.set_nda(self.project.id, "open")
-            if reply.error and reply.error.kind == "rate-limit":
-                self.session.quota.sit_out_rate_limit()
-                raise StartOver(f"{tool} kept meeting the request limit")
+            self.unless_rate_limited(reply)
             fault.require_fired()
         if action == "raise-generation":
-            self.held.clear()
-        if not (reply.succeeded and tool == STAGE):  # whether a bare acknowledgement is content is open
+            self.saved.clear()
+        if not (reply.succeeded and tool == STAGE):  # a bare acknowledgement may not count as content
             self.expect(tool, "nda.final-check", reply.refused, "the result to be withheld", reply.describe())
-        self._gives_nothing_away(reply, "nda.final-check")
+        self._expect_no_content(reply, "nda.final-check")
         return reply
 
-    def _gives_nothing_away(self, reply: Reply, clause: str) -> None:
+    def _expect_no_content(self, reply: Reply, clause: str) -> None:
         self.expect(reply.tool, clause, not any(map(reply.reveals, self.words)), "no project content", "some of it")
 
-    def _hold_a_word(self, changer: str) -> None:
-        if changer in self.held:
+    def _save_a_word(self, changer: str) -> None:
+        if changer in self.saved:
             return
         change = self._change(changer)
         if changer == STAGE:
@@ -154,7 +155,7 @@ class Crossing(Machine):
         if not self._shows(changer, change.word):
             reader = tool_named(_READERS[changer])
             raise Blocked(f"{reader.short} does not show what {changer} saved", needs=reader)
-        self.held[changer] = change.word
+        self.saved[changer] = change.word
         self.words.append(change.word)
 
     def _change(self, tool: str) -> Change:
@@ -172,10 +173,10 @@ class Crossing(Machine):
             raise Blocked(f"{DIFF} shows a change as staged that is not", needs=tool_named(DIFF))
         return Change(word, {"paths": [_STAGED_FILE]})
 
-    def _reading(self, tool: str) -> dict[str, Any]:
+    def _reading(self, tool: str) -> Arguments:
         if tool == SEARCH:
             return {"manifestVersion": self.project.manifest, "query": "canary", "paths": [_FILE]}
-        by_tool: dict[str, dict[str, Any]] = {
+        by_tool: dict[str, Arguments] = {
             READ: {"path": _FILE, "encoding": "utf-8"},
             GET: {"scope": "project"},
             DIFF: {"path": _STAGED_FILE, "staged": True},

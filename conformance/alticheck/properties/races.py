@@ -7,11 +7,10 @@ from threading import Event
 from alticheck.checking import Connection, Project, Reply, Untested, checks
 from alticheck.resources.files import READ_MANIFEST, VERSION
 from alticheck.text import numbered_text
+from alticheck.topics.files.saved_files import WRITE
 from alticheck.topics.racing import race
 from alticheck.topics.search import driver as search
 from alticheck_contract.limits import TEXT_CHUNK_UNITS
-
-WRITE = "workspace.file.write"
 
 _WRITERS = 4
 _REWRITES = 6
@@ -42,8 +41,8 @@ def _while_rewritten(
             last = snapshots[-1]
             arguments = view.write_arguments(path, text, file_version=last.version, manifest=last.manifest)
             view.do(WRITE, arguments | {"generation": generation})
-            quiet = view.try_read(path, encoding="base64")
-            snapshots.append(_Snapshot(text, quiet[VERSION], quiet[READ_MANIFEST]))
+            chunk = view.try_read(path, encoding="base64")
+            snapshots.append(_Snapshot(text, chunk[VERSION], chunk[READ_MANIFEST]))
 
     def take_part(connection: Connection, index: int) -> list[Reply]:
         view = project.seen_by(connection)
@@ -91,9 +90,9 @@ def test_search_answers_for_its_manifest_while_another_connection_writes(project
     snapshots, replies = _while_rewritten(project, path, texts, read)
 
     assert all(each.succeeded or each.refused for each in replies), "matches or a refusal for each search"
-    due = {each.manifest: each.text.count("needle") for each in snapshots}
+    expected = {each.manifest: each.text.count("needle") for each in snapshots}
     for page in [*(each for each in replies if each.succeeded), read(project, snapshots[-1], 0).require()]:
-        found, most = len(search.matches_on(page)), due[page.sent["manifestVersion"]]
+        found, most = len(search.matches_on(page)), expected[page.sent["manifestVersion"]]
         assert found == most or (found < most and page.get(search.NEXT_CURSOR)), "the matches of the manifest sent"
 
 

@@ -1,12 +1,23 @@
 """Writing, deleting and renaming files under their versions."""
 
+from functools import partial
 from typing import Any
 
 import pytest
 
-from alticheck.checking import OMIT, Control, Project, Reply, Scratch, checks, checks_together
+from alticheck.checking import (
+    OMIT,
+    Control,
+    Project,
+    Reply,
+    Scratch,
+    Violation,
+    assert_refused,
+    checks,
+    checks_together,
+)
 from alticheck.dialect import kinds
-from alticheck.outcomes import Violation
+from alticheck.json_types import Arguments
 from alticheck.resources.files import READ_MANIFEST, VERSION
 from alticheck.text import noise, numbered_text, sha256
 from alticheck.topics.jobs.side_effects import has_side_effect, jobs_started, need_to_see_jobs, time_a_job
@@ -30,12 +41,6 @@ def _arguments(project: Project, tool: Tool, path: str, **versions: Any) -> dict
     return paths | project.versions_for(path, **versions)
 
 
-def _is_refused(project: Project, tool: Tool | str, arguments: dict[str, Any]) -> None:
-    before = project.snapshot()
-    assert project.call(tool, arguments).refused
-    assert project.snapshot() == before, "no change"
-
-
 @checks("file.round-trip", "file.create-null", "file.versions", tool=WRITE, depth="smoke")
 def test_written_file_reads_back_at_the_returned_revisions(project: Project) -> None:
     path = project.new_path("rtl/alu.sv")
@@ -54,11 +59,11 @@ def test_written_file_reads_back_at_the_returned_revisions(project: Project) -> 
 def test_bytes_that_are_no_text_are_saved(project: Project) -> None:
     project.write("bytes.bin", noise(30))
 
-    _holds_bytes(project, "bytes.bin", noise(30))
+    _assert_bytes(project, "bytes.bin", noise(30))
 
 
-def _holds_bytes(project: Project, path: str, content: bytes) -> None:
-    """A version that is a content's hash tells a wrong read from a wrong write."""
+def _assert_bytes(project: Project, path: str, content: bytes) -> None:
+    """If the file's version is the hash of its content, it shows whether the read or the write is wrong."""
     got = project.read_bytes(path)
     culprits = {sha256(content): (READ, "read.base64-chunks"), sha256(got): (WRITE, "file.round-trip")}
     if got != content and (culprit := culprits.get(project.version(path) or "")):
@@ -85,7 +90,7 @@ def test_content_is_saved_unaltered(project: Project, kind: str) -> None:
     assert project.try_write("content.txt", content).ok
 
     if isinstance(content, bytes):
-        _holds_bytes(project, "content.txt", content)
+        _assert_bytes(project, "content.txt", content)
     else:
         assert project.content("content.txt", content) == content
 
@@ -99,7 +104,8 @@ def test_unknown_encoding_is_refused(project: Project) -> None:
 
     if reply.succeeded:
         project.session.advise("Content that is not valid base64 was saved, so a damaged upload goes unnoticed.")
-    _is_refused(project, WRITE, project.write_arguments("blob.bin", "x") | {"encoding": "rot13"})
+    flawed = project.write_arguments("blob.bin", "x") | {"encoding": "rot13"}
+    assert_refused(partial(project.call, WRITE, flawed), project.snapshot)
 
 
 @checks("file.versions", tool=WRITE)
@@ -179,7 +185,7 @@ def test_rename_onto_a_file_is_refused_or_replaces_it(project: Project) -> None:
 
 @checks("file.round-trip", tool=RENAME)
 def test_refused_rename_keeps_the_file(project: Project, scratch: Scratch) -> None:
-    """Whether a rename is held to the rules of its destination is open."""
+    """A server may or may not apply the naming rules of the destination folder to a rename."""
     path = project.write(project.new_path(), "stays").path
     target = f"{ANALYSIS_FOLDER}/{sha256(path.encode())}.json"
 
@@ -198,7 +204,8 @@ def test_null_version_is_refused_for_an_existing_file(project: Project) -> None:
 
     for text in ("", "first"):
         project.write(path, text)
-        _is_refused(project, WRITE, project.write_arguments(path, "second", file_version=None))
+        flawed = project.write_arguments(path, "second", file_version=None)
+        assert_refused(partial(project.call, WRITE, flawed), project.snapshot)
 
     assert project.content(path, "first") == "first"
 
@@ -234,9 +241,10 @@ def test_version_of_a_file_that_is_gone_is_refused(project: Project, tool: Tool)
     gone = project.write(project.new_path(), project.session.unique())
     project.delete(gone.path)
 
-    _is_refused(project, tool, _arguments(project, tool, gone.path, file_version=gone.version))
+    flawed = _arguments(project, tool, gone.path, file_version=gone.version)
+    assert_refused(partial(project.call, tool, flawed), project.snapshot)
 
-    project.do(tool, _arguments(project, tool, project.write("alu.sv", "control").path))
+    project.do(tool, _arguments(project, tool, project.write("alu.sv", "valid").path))
 
 
 @checks("file.current-manifest", tool=CHANGES, depth="smoke")
@@ -257,7 +265,8 @@ def test_creation_with_a_stale_manifest_is_refused(project: Project) -> None:
     path = project.new_path()
 
     for manifest in (stale, sha256(path.encode())):
-        _is_refused(project, WRITE, project.write_arguments(path, "new", manifest=manifest))
+        flawed = project.write_arguments(path, "new", manifest=manifest)
+        assert_refused(partial(project.call, WRITE, flawed), project.snapshot)
 
     project.write(path, "new")
 
@@ -274,10 +283,10 @@ def test_of_racing_changes_one_wins(project: Project, tool: Tool) -> None:
         assert all(reply.succeeded or reply.refused for reply in replies), "a result or a conflict for each"
         assert sum(reply.succeeded for reply in replies) <= 1, "at most one winner among changes from one manifest"
         saved = {path: saved[path] for path, reply in zip(paths, replies, strict=True) if reply.refused}
-    project.do(tool, _arguments(project, tool, project.write("alu.sv", "control").path))
+    project.do(tool, _arguments(project, tool, project.write("alu.sv", "valid").path))
 
 
-def _race(project: Project, tool: Tool, calls: list[dict[str, Any]]) -> list[Reply]:
+def _race(project: Project, tool: Tool, calls: list[Arguments]) -> list[Reply]:
     generation = {"generation": project.current_generation()}
     return race(
         project.session, len(calls), lambda by, index: project.seen_by(by).call(tool, calls[index] | generation)
@@ -286,7 +295,7 @@ def _race(project: Project, tool: Tool, calls: list[dict[str, Any]]) -> list[Rep
 
 @checks("file.current-manifest", "file.round-trip", tool=CHANGES)
 def test_change_with_a_lost_reply_cannot_apply_twice(project: Project, tool: Tool) -> None:
-    """The first call may apply, not apply, or apply late. Whichever it is, one manifest admits one change."""
+    """The first call may apply, not apply, or apply late. In each case, only one change may use a manifest version."""
     text = project.session.unique()
     path = project.write(project.new_path(), text).path
     uncertain = _arguments(project, tool, path)
@@ -294,14 +303,14 @@ def test_change_with_a_lost_reply_cannot_apply_twice(project: Project, tool: Too
 
     project.call(tool, uncertain, mode="abandon")
     project.session.pace.poll(lambda: project.snapshot()[0] != rival["manifestVersion"], "an abandoned change", 0.3)
-    rivalry = project.call(WRITE, rival)
+    rival_reply = project.call(WRITE, rival)
 
     def has_applied() -> bool:
         return path not in project.paths() or project.content(path, text) != text
 
     applied, paths = has_applied(), project.paths()
     if not applied:
-        rivalry.require()
+        rival_reply.require()
         assert not project.session.pace.watch(has_applied), "no change from a manifest that is no longer current"
     assert project.call(tool, uncertain).refused, "a conflict for a repeat, as the manifest has moved on"
     if applied and tool.short == WRITE:

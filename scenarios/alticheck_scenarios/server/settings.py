@@ -3,12 +3,11 @@
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
-from typing import Any
 
 import pytest
 
-from alticheck.checking import People, Project, Scratch, Session, Untested, checks, checks_together
-from alticheck.outcomes import Violation
+from alticheck.checking import People, Project, Scratch, Session, Untested, Violation, checks, checks_together
+from alticheck.json_types import Arguments
 from alticheck.resources.existing import any_project
 from alticheck.topics.files import ide_settings, settings
 from alticheck.topics.files.settings import GET, UPDATE
@@ -32,41 +31,40 @@ def test_both_scopes_can_be_read(session: Session) -> None:
 
 
 @contextmanager
-def _project_for(session: Session, scope: str) -> Iterator[Project]:
-    """The `ide` settings may be the user's, in every project, so a made user's are changed where there can be one."""
-    people = session.kept(People)
+def _project_for(session: Session, people: People, scratch: Scratch, scope: str) -> Iterator[Project]:
+    """The `ide` settings may apply to all of a user's projects, so act as a user that the run made if possible."""
     if scope == "ide" and not people.can_found:
         session.need_tool(tool_named(UPDATE))
         session.guard.need("settings")
     with people.as_founder() if scope == "ide" and people.can_found else nullcontext():
-        yield session.kept(Scratch).shared()
+        yield scratch.shared()
 
 
 # Two checks at once would each put back what the other had changed, so those that change `ide` run alone.
 @checks("settings.scope", tool=UPDATE, depth="smoke", alone=True)
 @pytest.mark.parametrize("scope", SCOPES)
-def test_update_is_returned_and_kept(session: Session, scope: str) -> None:
-    with _project_for(session, scope) as project, ide_settings.changing(project, scope) as patch:
+def test_update_is_returned_and_kept(session: Session, people: People, scratch: Scratch, scope: str) -> None:
+    with _project_for(session, people, scratch, scope) as project, ide_settings.changing(project, scope) as patch:
         reply = settings.try_update(project, scope, patch)
 
         assert reply.ok
         assert settings.shows(reply, patch), "the updated settings"
-        _is_shown(project, scope, patch)
+        _assert_shown(project, scope, patch)
 
 
 @checks("settings.scope", tool=GET, basic=True, alone=True)
 @pytest.mark.parametrize("scope", SCOPES)
-def test_saved_settings_are_shown(session: Session, scope: str) -> None:
-    with _project_for(session, scope) as project:
+def test_saved_settings_are_shown(session: Session, people: People, scratch: Scratch, scope: str) -> None:
+    with _project_for(session, people, scratch, scope) as project:
         settings.get(project, scope)  # which a cache would keep
         with ide_settings.changing(project, scope) as patch:
             settings.try_update(project, scope, patch).require()
 
-            _is_shown(project, scope, patch)
+            _assert_shown(project, scope, patch)
 
 
-def _is_shown(project: Project, scope: str, patch: dict[str, Any]) -> None:
-    """A later update's reply is the second witness, which tells a wrong read from a wrong write."""
+def _assert_shown(project: Project, scope: str, patch: Arguments) -> None:
+    """If the patch does not show, a later update's reply tells whether the read or the write is wrong."""
     if settings.shows(settings.get(project, scope), patch):
         return
     may_add = settings.OWN_KEY in patch and (scope == "project" or not ide_settings.is_real_user(project))
@@ -78,8 +76,8 @@ def _is_shown(project: Project, scope: str, patch: dict[str, Any]) -> None:
 
 
 @checks("settings.scope", tool=[GET, UPDATE], alone=True)
-def test_scopes_are_kept_apart(session: Session) -> None:
-    with _project_for(session, "ide") as project:
+def test_scopes_are_kept_apart(session: Session, people: People, scratch: Scratch) -> None:
+    with _project_for(session, people, scratch, "ide") as project:
         settings.need_any_key(project, "project")
         with ide_settings.changing(project, "ide") as for_ide:
             if settings.OWN_KEY not in for_ide:
@@ -89,7 +87,7 @@ def test_scopes_are_kept_apart(session: Session) -> None:
                 settings.try_update(project, scope, patch).require()
 
             for scope, patch in patches.items():
-                _is_shown(project, scope, patch)
+                _assert_shown(project, scope, patch)
 
 
 @checks_together({GET: ["settings.scope"], UPDATE: ["settings.scope"]})
@@ -111,8 +109,8 @@ def _for_other_settings(project: Project) -> None:
 
 
 @checks("settings.scope", tool=[GET, UPDATE])
-def test_other_scope_is_refused(session: Session, tool: Tool) -> None:
-    with _project_for(session, "ide") if tool.short == UPDATE else nullcontext():
+def test_other_scope_is_refused(session: Session, people: People, scratch: Scratch, tool: Tool) -> None:
+    with _project_for(session, people, scratch, "ide") if tool.short == UPDATE else nullcontext():
         spare = session.kept(ReusableCall).of(tool)
 
         for scope in ("user", "workspace", ""):
@@ -121,9 +119,9 @@ def test_other_scope_is_refused(session: Session, tool: Tool) -> None:
         spare.assert_unchanged()
 
 
-def _patch_of(size: int, filler: str = "x") -> dict[str, Any]:
+def _patch_of(size: int, filler: str = "x") -> Arguments:
     """A patch whose compact JSON has at least `size` bytes, and exactly that in ASCII."""
-    frame: dict[str, Any] = {"alticheckA": 1, "alticheckB": 2, settings.OWN_KEY: ""}
+    frame: Arguments = {"alticheckA": 1, "alticheckB": 2, settings.OWN_KEY: ""}
     room = size - len(json.dumps(frame, separators=(",", ":")))
     return frame | {settings.OWN_KEY: filler * -(-room // len(filler.encode()))}
 
@@ -146,7 +144,7 @@ def test_patch_goes_up_to_64_kib(fresh_project: Project) -> None:
     assert full.ok, "a patch of 64 KiB to be accepted"
 
 
-def _nested(levels: int, innermost: Any, in_lists: bool = False) -> dict[str, Any]:
+def _nested(levels: int, innermost: object, in_lists: bool = False) -> Arguments:
     """A patch with this many levels, itself included."""
     value = innermost
     for _ in range(levels - 2):
@@ -160,7 +158,7 @@ def test_patch_goes_up_to_twelve_levels(fresh_project: Project) -> None:
     settings.need_any_key(project, "project")
     before = settings.values(settings.get(project, "project"))
 
-    # Whether the patch itself is a level is open, so 13 levels are not probed.
+    # A server may or may not count the patch itself as a level, so 13 levels are not probed.
     for too_deep in (_nested(PATCH_LEVELS + 2, {"a": 1}), _nested(PATCH_LEVELS + 2, [1], in_lists=True)):
         assert settings.try_update(project, "project", too_deep).refused
     assert settings.values(settings.get(project, "project")) == before

@@ -4,13 +4,15 @@ from collections.abc import Callable
 
 import pytest
 
-from alticheck.checking import Control, People, Project, Scratch, checks
+from alticheck.checking import Control, People, Project, Scratch, assert_refused, checks
 from alticheck.text import noise, numbered_text, sha256
 from alticheck.topics.reads.samples import ANALYSIS_FOLDER, analysis_result, gds
 from alticheck_contract.codes import STORAGE_LIMIT
 from alticheck_contract.limits import ANALYSIS_FILE_BYTES, FILE_BYTES, GDS_FILE_BYTES, REQUEST_BYTES
 
 WRITE = "workspace.file.write"
+
+_FREEING_WORDS = ("free", "delet", "remov", "clean", "clear", "reclaim")
 
 Sample = Callable[[int], tuple[str, str | bytes]]
 
@@ -34,7 +36,7 @@ LARGE_ONLY_AS_BASE64: dict[str, Sample] = {
 }
 
 
-def _is_accepted(project: Project, path: str, content: str | bytes) -> None:
+def _assert_saved(project: Project, path: str, content: str | bytes) -> None:
     reply = project.try_write(path, content, manifest=project.snapshot()[0], mode="large")
     hint = "; a web framework's own body limit, often 100 KB or 4 MB, is the usual cause"
     transport_refused = reply.uncertain or reply.exchange.response is None or reply.status == 413
@@ -44,37 +46,35 @@ def _is_accepted(project: Project, path: str, content: str | bytes) -> None:
     assert project.bytes_of(end) == saved[-64:], "the file to be saved to its end"
 
 
-def _is_refused(project: Project, path: str, content: str | bytes) -> None:
-    before = project.snapshot()
-    assert project.try_write(path, content).refused
-    assert project.snapshot() == before, "no change"
+def _assert_write_refused(project: Project, path: str, content: str | bytes) -> None:
+    assert_refused(lambda: project.try_write(path, content), project.snapshot, "the write")
 
 
 @checks("file.size-ordinary", tool=WRITE)
 @pytest.mark.parametrize("kind", ORDINARY)
 def test_ordinary_file_goes_up_to_one_mib(project: Project, kind: str) -> None:
-    _is_accepted(project, *ORDINARY[kind](FILE_BYTES))
-    _is_refused(project, *ORDINARY[kind](FILE_BYTES + 1))
+    _assert_saved(project, *ORDINARY[kind](FILE_BYTES))
+    _assert_write_refused(project, *ORDINARY[kind](FILE_BYTES + 1))
 
 
 @checks("file.size-ordinary", tool=WRITE)
 @pytest.mark.parametrize("kind", LARGE_ONLY_AS_BASE64)
 def test_larger_limits_apply_to_nothing_else(project: Project, kind: str) -> None:
-    project.write("alu.sv", "control")
+    project.write("alu.sv", "valid")
 
-    _is_refused(project, *LARGE_ONLY_AS_BASE64[kind](FILE_BYTES + 1))
+    _assert_write_refused(project, *LARGE_ONLY_AS_BASE64[kind](FILE_BYTES + 1))
 
 
 @checks("file.size-gds", tool=WRITE)
 def test_gds_file_goes_up_to_four_mib(fresh_project: Project) -> None:
-    _is_accepted(fresh_project, "layout/top.gds", gds(GDS_FILE_BYTES))
-    _is_refused(fresh_project, "layout/top.gds", gds(GDS_FILE_BYTES + 1))
+    _assert_saved(fresh_project, "layout/top.gds", gds(GDS_FILE_BYTES))
+    _assert_write_refused(fresh_project, "layout/top.gds", gds(GDS_FILE_BYTES + 1))
 
 
 @checks("file.size-analysis", "message.request-size", tool=WRITE)
 def test_analysis_result_goes_up_to_eight_mib(fresh_project: Project) -> None:
-    _is_accepted(fresh_project, *analysis_result(ANALYSIS_FILE_BYTES))
-    _is_refused(fresh_project, *analysis_result(ANALYSIS_FILE_BYTES + 1))
+    _assert_saved(fresh_project, *analysis_result(ANALYSIS_FILE_BYTES))
+    _assert_write_refused(fresh_project, *analysis_result(ANALYSIS_FILE_BYTES + 1))
 
 
 @checks("file.analysis-name", tool=WRITE)
@@ -84,10 +84,10 @@ def test_analysis_result_is_named_by_its_hash(project: Project) -> None:
     digest = sha256(content)
     nearly = digest[:-1] + ("0" if digest[-1] != "0" else "1")
 
-    _is_refused(project, other_path, content)
-    _is_refused(project, f"{ANALYSIS_FOLDER}/{nearly}.json", content.decode())
+    _assert_write_refused(project, other_path, content)
+    _assert_write_refused(project, f"{ANALYSIS_FOLDER}/{nearly}.json", content.decode())
     assert project.try_write(path, content).ok
-    _is_refused(project, path, other_content)
+    _assert_write_refused(project, path, other_content)
 
 
 @checks("message.request-size", tool=WRITE)
@@ -127,6 +127,3 @@ def test_storage_refusal_has_all_its_advice_or_none(
         assert has_link and has_advice, "the reason, advice on freeing space and the plan link together"
     else:
         assert not has_link and not has_advice, "the code alone"
-
-
-_FREEING_WORDS = ("free", "delet", "remov", "clean", "clear", "reclaim")

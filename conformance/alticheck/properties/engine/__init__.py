@@ -1,1 +1,1 @@
-"""What every state machine shares: rules, drawing steps, walking them, and shrinking a failure."""
+"""Running a state machine: drawing its steps, taking them, and shrinking a failure."""

@@ -1,4 +1,4 @@
-"""How long a machine walks, and what it may spend."""
+"""How long a machine runs, and what it may spend."""
 
 import time
 from collections.abc import Sequence
@@ -9,10 +9,10 @@ from alticheck.topics.modelling.machine import Machine
 
 DEEP_SECONDS = 600.0
 
-_RESERVE_OF_TIME = 0.15
+_TIME_RESERVE = 0.15
 """This share of a deep run is left for the checks that come later, and for cleaning up."""
 _BILLABLE_RESERVE = 30
-_SHRINK_CALLS_PER_FINDING = 600
+_SHRINK_CALLS_PER_FAILURE = 600
 _SHRINK_CALLS = 1200
 _SHRINK_BILLABLE = 12
 
@@ -22,16 +22,16 @@ class Budget:
         """`waiting` are this machine and those that have yet to run, which share a deep run's time and money."""
         plan, quota = session.plan, session.quota
         self._session = session
-        left = plan.began + (1 - _RESERVE_OF_TIME) * (plan.max_time or DEEP_SECONDS) - time.time()
+        left = plan.began + (1 - _TIME_RESERVE) * (plan.max_time or DEEP_SECONDS) - time.time()
         share = min(1.0, plan.workers / len(waiting))
         self._deadline = time.monotonic() + (share * left if plan.depth == "deep" else 0)
         self._billed_at_most = quota.billable_calls + (quota.billable_left - _BILLABLE_RESERVE) / len(waiting)
         self._shrink_calls = self._shrink_billable = 0
-        self._finding_calls = 0
+        self._failure_calls = 0
 
     @property
-    def is_deep(self) -> bool:
-        """Whether to go on past the steps of the standard depth."""
+    def has_extra_time(self) -> bool:
+        """Whether a deep run may go on past the steps of the standard depth."""
         return time.monotonic() < self._deadline
 
     def affords(self, kind: type[Machine]) -> bool:
@@ -40,21 +40,21 @@ class Budget:
         return quota.billable_calls + cost <= self._billed_at_most and quota.billable_left - cost >= _BILLABLE_RESERVE
 
     def may_replay(self, kind: type[Machine], events: Sequence[Event]) -> bool:
-        """A failure is not shrunk or repeated at the price of sending its jobs or starts again."""
+        """On an outside server, a failure is not replayed if that would pay for its jobs or starts again."""
         has_paid = any(each.reply and each.reply.tool.billable and not each.reply.refused for each in events)
         return self._session.plan.embedded or not (kind.billable or has_paid)
 
     def begin_shrinking(self) -> None:
-        self._finding_calls = 0
+        self._failure_calls = 0
 
     def note_replay(self, calls: int, billable: int) -> None:
-        self._finding_calls += calls
+        self._failure_calls += calls
         self._shrink_calls += calls
         self._shrink_billable += 0 if self._session.plan.embedded else billable
 
     def can_shrink(self) -> bool:
         return (
-            self._finding_calls < _SHRINK_CALLS_PER_FINDING
+            self._failure_calls < _SHRINK_CALLS_PER_FAILURE
             and self._shrink_calls < _SHRINK_CALLS
             and self._shrink_billable < _SHRINK_BILLABLE
             and self._session.quota.seconds_left > 0

@@ -1,4 +1,4 @@
-"""Hypothesis's part: it draws one example's steps and takes them. It is imported only when a machine runs."""
+"""Drawing one example's steps with Hypothesis, which is imported only when a machine runs."""
 
 from collections.abc import Callable, Sequence
 from random import Random
@@ -12,7 +12,7 @@ _BACKEND = "alticheck-machines"
 def run_example(rules: Sequence[Rule], seed: str, length: int, take: Callable[[Step], bool]) -> None:
     """Draw up to `length` steps, and `take` each until it answers false.
 
-    Rules and values are dealt like cards, none again before all have come, so that one short example reaches many.
+    Rules and values are drawn without replacement, so that one short example reaches many of them.
     """
     import hypothesis
     from hypothesis import stateful, strategies
@@ -30,8 +30,8 @@ def run_example(rules: Sequence[Rule], seed: str, length: int, take: Callable[[S
     class Example(stateful.RuleBasedStateMachine):
         def __init__(self) -> None:
             super().__init__()
-            self.decks: dict[object, list[Any]] = {}
-            self.is_going = True
+            self.undrawn: dict[object, list[object]] = {}
+            self.is_running = True
 
         @stateful.initialize(salt=strategies.integers(0, 2**62))
         def begin(self, salt: int) -> None:
@@ -40,18 +40,17 @@ def run_example(rules: Sequence[Rule], seed: str, length: int, take: Callable[[S
 
         @stateful.rule(data=strategies.data())
         def step(self, data: strategies.DataObject) -> None:
-            def deal(name: object, values: Values) -> Any:
+            def draw(name: object, values: Values) -> Any:
                 if isinstance(values, Several):
                     size = data.draw(strategies.integers(values.least, values.most))
-                    return tuple(deal(name, values.of) for _ in range(size))
-                deck = self.decks[name] = self.decks.get(name) or list(values)
-                return deck.pop(data.draw(strategies.integers(0, len(deck) - 1)))
+                    return tuple(draw(name, values.of) for _ in range(size))
+                left = self.undrawn[name] = self.undrawn.get(name) or list(values)
+                return left.pop(data.draw(strategies.integers(0, len(left) - 1)))
 
-            if self.is_going:
-                rule = deal("rules", [each for each in rules for _ in range(each.weight)])
-                self.is_going = take_safely(
-                    Step(rule, {name: deal((rule, name), each) for name, each in rule.arguments.items()})
-                )
+            if self.is_running:
+                rule = draw("rules", [each for each in rules for _ in range(each.weight)])
+                arguments = {name: draw((rule, name), each) for name, each in rule.arguments.items()}
+                self.is_running = take_safely(Step(rule, arguments))
 
     _register_backend(Random(seed))
     settings = hypothesis.settings(
@@ -81,12 +80,12 @@ def _register_backend(random: Random) -> None:
         def draw_boolean(self, p: float = 0.5) -> bool:
             return random.random() < p
 
-        def draw_integer(self, min_value: int | None = None, max_value: int | None = None, **_: Any) -> int:
+        def draw_integer(self, min_value: int | None = None, max_value: int | None = None, **_: object) -> int:
             return random.randint(min_value or 0, max_value or 0)
 
-        def _undrawn(self, *_: Any, **__: Any) -> NoReturn:
+        def _unsupported(self, *_: object, **__: object) -> NoReturn:
             raise NotImplementedError("rules choose among listed values")
 
-        draw_float = draw_string = draw_bytes = _undrawn
+        draw_float = draw_string = draw_bytes = _unsupported
 
     AVAILABLE_PROVIDERS[_BACKEND] = Seeded

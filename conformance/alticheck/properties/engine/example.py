@@ -26,11 +26,11 @@ class Example:
 
     @property
     def events(self) -> list[Event]:
-        """The calls and controls of the steps, without the set-up before them."""
+        """The steps' tool calls and control requests, without the set-up before them."""
         return self._session.record.events[self._first_event :]
 
     def take(self, step: Step) -> set[tuple[str, str]]:
-        """Gives the tools and clauses that held. After an exception, the example can go no further."""
+        """Returns the tools and clauses that held. After an exception, the example can go no further."""
         self.steps.append(step)
         try:
             machine = self._machine = self._machine or self._begin()

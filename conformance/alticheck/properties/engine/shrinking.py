@@ -8,12 +8,12 @@ from alticheck.topics.modelling.rules import Several, Step, Values
 _LONGEST_REPLAY = 200
 
 Replay = Callable[[list[Step]], list[Step] | None]
-"""Takes the steps on a new project. Gives those up to the same failure, or None if it did not come."""
+"""Takes the steps on a new project. Returns those up to the same failure, or None if it did not recur."""
 
 
 def shrink(steps: list[Step], replay: Replay, can_go_on: Callable[[], bool]) -> list[Step] | None:
     """The smallest steps that were seen to fail again, or None if not even all of them did."""
-    guesses = (replay(each) for each in _likely_causes(steps) if len(each) < len(steps) and can_go_on())
+    guesses = (replay(each) for each in _short_guesses(steps) if len(each) < len(steps) and can_go_on())
     best = next(filter(None, guesses), None) or replay(steps[-_LONGEST_REPLAY:])
     if best is None:
         return None
@@ -24,7 +24,7 @@ def shrink(steps: list[Step], replay: Replay, can_go_on: Callable[[], bool]) -> 
     return best
 
 
-def _likely_causes(steps: list[Step]) -> Iterator[list[Step]]:
+def _short_guesses(steps: list[Step]) -> Iterator[list[Step]]:
     """Most failures need their own step and at most one more, and such tries are cheap."""
     yield steps[-1:]
     latest_of_each_rule = {each.rule: each for each in steps[:-1]}
@@ -57,7 +57,7 @@ def _with_simpler_argument(
     return best
 
 
-def _simpler(value: Any, values: Values) -> Iterator[Any]:
+def _simpler(value: Any, values: Values) -> Iterator[object]:
     if not isinstance(values, Several):
         yield from [values[0]] if value != values[0] else []
         return

@@ -4,7 +4,6 @@ import json
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from typing import Any
 
 from alticheck.calls.record import Record
@@ -13,13 +12,13 @@ from alticheck.outcomes import Blocked, StartOver, Untested
 from alticheck.resources.files import Project
 from alticheck.resources.session import Session
 from alticheck.topics.files import settings
-from alticheck.topics.files.settings import OWN_KEY
+from alticheck.topics.files.settings import OWN_KEY, Merging, ObservedSettings
 from alticheck_contract import tool_named
 
 Patch = dict[str, Any]
 
-_LOOKS = re.compile("wrap|minimap|number|font|tab|indent|space|ruler|bracket|cursor|zoom|dark|compact|sidebar", re.I)
-_DOES_MORE = re.compile(
+_COSMETIC = re.compile("wrap|minimap|number|font|tab|indent|space|ruler|bracket|cursor|zoom|dark|compact|sidebar", re.I)
+_HAS_CONSEQUENCES = re.compile(
     "auto|save|sync|share|public|telemetry|analytic|trust|secur|auth|confirm|delet|bill|credit|limit|idle|notif|mail",
     re.IGNORECASE,
 )
@@ -35,14 +34,14 @@ def is_real_user(project: Project) -> bool:
 
 @contextmanager
 def changing(project: Project, scope: str) -> Iterator[Patch]:
-    """Gives a patch that changes a value, for the block to send. A real user's `ide` settings are put back after it."""
+    """Yields a patch that changes a value, for the block to send. A real user's `ide` settings are then restored."""
     if scope == "project" or not is_real_user(project):
         yield settings.new_patch(project, scope)
         return
     _need_permission(project.session)
     root = _root(project)
     before = _read(project, root)
-    if learn_merging(project).removes_keys:
+    if learn_merging(project).null_removes_key:
         before.pop(OWN_KEY, None)  # a killed run left it
         with _putting_back(project, root, before, {OWN_KEY: None}):
             if not settings.try_update(project, "ide", {OWN_KEY: "probe"}).refused:
@@ -50,16 +49,16 @@ def changing(project: Project, scope: str) -> Iterator[Patch]:
                 return
     path, value, restoring = _harmless_value(project, root)
     with _putting_back(project, root, before, restoring):
-        yield _replaced(restoring, path, not value if isinstance(value, bool) else value + (-1) ** value)
+        yield _replaced(restoring, path, settings.changed(value))
 
 
 def idle_patch(project: Project) -> Patch:
     """A patch that the server takes, and that leaves a real user's `ide` settings alone if it lands there."""
     _need_permission(project.session)
     merging = learn_merging(project)
-    if merging.takes_empty_patch:
+    if merging.ignores_empty_patch:
         return {}
-    return {OWN_KEY: None} if merging.removes_keys else _harmless_value(project, _root(project))[2]
+    return {OWN_KEY: None} if merging.null_removes_key else _harmless_value(project, _root(project))[2]
 
 
 def _need_permission(session: Session) -> None:
@@ -67,33 +66,15 @@ def _need_permission(session: Session) -> None:
     session.guard.need("settings")
 
 
-@dataclass(frozen=True)
-class Merging:
-    """What the `project` settings have shown of how this server applies a patch."""
-
-    root: Path | None
-    """The keys that wrap the settings in a reply, if a key of the run's own showed there."""
-    takes_empty_patch: bool
-    """And changes nothing for it."""
-    replaces: bool
-    """A patch takes the place of all the settings."""
-    removes_keys: bool
-    """For a null."""
-
-
-def _learnt(session: Session) -> list[Merging]:
-    return []
-
-
 def learn_merging(project: Project) -> Merging:
     """The first call changes the `project` settings."""
-    learnt = project.session.kept(_learnt)
-    if not learnt:
+    observed = project.session.kept(ObservedSettings)
+    if observed.merging is None:
         settings.try_update(project, "project", settings.new_patch(project, "project")).require()
         before = settings.values(settings.get(project, "project"))
         root = next((path[:-1] for path in before if path[-1:] == (OWN_KEY,)), None)
 
-        def after(patch: Patch) -> dict[Path, Any] | None:
+        def after(patch: Patch) -> dict[Path, object] | None:
             is_taken = settings.try_update(project, "project", patch).succeeded
             return settings.values(settings.get(project, "project")) if is_taken else None
 
@@ -101,8 +82,8 @@ def learn_merging(project: Project) -> Merging:
         emptied = after({})
         replaces = emptied not in (None, before)
         removes = root is not None and not replaces and after({OWN_KEY: None}) == without_key
-        learnt.append(Merging(root, emptied == before, replaces, removes))
-    return learnt[0]
+        observed.merging = Merging(root, emptied == before, replaces, removes)
+    return observed.merging
 
 
 def _root(project: Project) -> Path:
@@ -118,17 +99,17 @@ def _read(project: Project, root: Path) -> Patch:
     found = dict(walk(settings.get(project, "ide").data)).get(root) or {}
     if root:
         return dict(found)
-    return {key: each for key, each in found.items() if not settings.only_wraps((key,), each)}
+    return {key: each for key, each in found.items() if not settings.is_metadata((key,), each)}
 
 
 def _harmless_value(project: Project, root: Path) -> tuple[Path, int, Patch]:
-    """A flag or a number, and the patch that sets it as it is. That holds a whole key, as a merge may be shallow."""
+    """A flag or a number, and a patch that restores it: the whole top-level key, as a merge may be shallow."""
     saved = _read(project, root)
     places = [(path, value) for path, value in walk(saved) if isinstance(value, int) and _can_be_sent(saved[path[0]])]
-    places = [each for each in places if not (_DOES_MORE.search(" ".join(each[0])) or settings.is_nda(each[0]))]
-    places.sort(key=lambda each: (not _LOOKS.search(each[0][-1]), len(each[0]), type(each[1]) is int))
-    for path, value in [each for each in places if not settings.only_wraps(*each)][:_KEYS_TO_TRY]:
-        restoring = saved if learn_merging(project).replaces else {path[0]: saved[path[0]]}
+    places = [each for each in places if not (_HAS_CONSEQUENCES.search(" ".join(each[0])) or settings.is_nda(each[0]))]
+    places.sort(key=lambda each: (not _COSMETIC.search(each[0][-1]), len(each[0]), type(each[1]) is int))
+    for path, value in [each for each in places if not settings.is_metadata(*each)][:_KEYS_TO_TRY]:
+        restoring = saved if learn_merging(project).replaces_everything else {path[0]: saved[path[0]]}
         with _putting_back(project, root, saved, restoring):
             if settings.try_update(project, "ide", restoring).ok:
                 return path, value, restoring
@@ -171,7 +152,7 @@ def _restore(project: Project, root: Path, before: Patch, restoring: Patch) -> b
         return is_same and before.keys() <= now.keys()
 
     session = project.session
-    record, session.record = session.record, Record(session.record.check_id)  # a failure shows the check's own calls
+    record, session.record = session.record, Record(session.record.check_id)  # keeps these calls out of the report
     try:
         with suppress(*_ERRORS):
             settings.try_update(project, "ide", restoring)

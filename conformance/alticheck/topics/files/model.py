@@ -1,11 +1,12 @@
 """Writing, deleting, renaming, reading and listing files."""
 
 from collections.abc import Sequence
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from alticheck.calls.caller import OMIT
 from alticheck.calls.paging import pages
 from alticheck.calls.reply import Reply
+from alticheck.json_types import Arguments
 from alticheck.resources.files import NEXT_OFFSET, READ_MANIFEST, VERSION
 from alticheck.text import noise, utf16_join, utf16_length
 from alticheck.topics.files.saved_files import DELETE, LIST, MARK, READ, RENAME, WRITE, File, SavedFiles, as_bytes
@@ -46,7 +47,7 @@ class Files(SavedFiles):
     def write_stale(self, path: str, stale: str) -> None:
         if stale == "null":
             self._file(path)
-        self._is_refused(WRITE, path, self.write_arguments(path, self.new_mark()), stale)
+        self._expect_conflict(WRITE, path, self.write_arguments(path, self.new_mark()), stale)
 
     @rule(DELETE, weight=2, path=PATHS, fault=SOME_MISHAPS)
     def delete(self, path: str, fault: InjectedFault | None) -> None:
@@ -56,13 +57,13 @@ class Files(SavedFiles):
 
     @rule(DELETE, path=PATHS, stale=_STALE)
     def delete_stale(self, path: str, stale: str) -> None:
-        self._is_refused(DELETE, path, {"path": path, **self._versions(path)}, stale)
+        self._expect_conflict(DELETE, path, {"path": path, **self._versions(path)}, stale)
 
     @rule(RENAME, weight=2, path=PATHS, onto_a_file=(False, False, True), fault=SOME_MISHAPS)
     def rename(self, path: str, onto_a_file: bool, fault: InjectedFault | None) -> None:
         others = [each for each in (*PATHS, "model/moved/a.txt") if each != path]
         to = next((each for each in others if (each in self.files) == onto_a_file), others[-1])
-        arguments = {"from": path, "to": to, **self._versions(path)}
+        arguments: Arguments = {"from": path, "to": to, **self._versions(path)}
         if reply := self._change(RENAME, arguments, fault, may_be_refused=to in self.files):
             moved = self.files[path]
             self.forget(path)
@@ -73,10 +74,10 @@ class Files(SavedFiles):
 
     @rule(RENAME, path=PATHS, stale=_STALE)
     def rename_stale(self, path: str, stale: str) -> None:
-        self._is_refused(RENAME, path, {"from": path, "to": "model/never.txt", **self._versions(path)}, stale)
+        self._expect_conflict(RENAME, path, {"from": path, "to": "model/never.txt", **self._versions(path)}, stale)
 
     @rule(READ, weight=2, path=PATHS, encoding=("utf-8", OMIT, "base64"), skip=range(6))
-    def read(self, path: str, encoding: Any, skip: int) -> None:
+    def read(self, path: str, encoding: object, skip: int) -> None:
         file = self._file(path)
         if encoding == "base64":
             self._read_bytes(path, skip if skip < len(file.content) else 0)
@@ -85,9 +86,8 @@ class Files(SavedFiles):
         if first is None or (first.succeeded and file.text is not None):
             self._read_text(path, encoding, skip if skip < len(file.text or "") else 0)
         else:
-            self.expect(
-                READ, "read.requires-base64", first.has_code(REQUIRES_BASE64), REQUIRES_BASE64, first.describe()
-            )
+            has_code = first.has_code(REQUIRES_BASE64)
+            self.expect(READ, "read.requires-base64", has_code, REQUIRES_BASE64, first.describe())
 
     @rule(READ, edge=EDGES, short_by=(1, 2), tail=TEXTS)
     def read_across_an_edge(self, edge: str, short_by: int, tail: Sequence[str]) -> None:
@@ -113,21 +113,21 @@ class Files(SavedFiles):
         return {"fileVersion": self._file(path).version, "manifestVersion": self.manifest}
 
     def _change(
-        self, tool: str, arguments: dict[str, Any], fault: InjectedFault | None, *, may_be_refused: bool = False
+        self, tool: str, arguments: Arguments, fault: InjectedFault | None, *, may_be_refused: bool = False
     ) -> Reply | None:
         """The reply, if the change applied. Otherwise the files have to be as they were."""
         reply = self.send(self.project, tool, arguments, fault)
         if is_lost(reply, fault):
             return reply if self._has_applied(reply) else None
         if reply.refused and not may_be_refused:
-            self.need_in_step(arguments.get("path") or arguments["from"])
+            self.need_in_step(str(arguments.get("path") or arguments["from"]))
         elif reply.refused:
             self.unchanged_by(reply, "file.round-trip")
             return None
         return self.accepted(reply, "file.round-trip")
 
     def _has_applied(self, lost: Reply) -> bool:
-        """One manifest admits one change, so a rival change settles a call that could still apply late."""
+        """Only one change can use a manifest version, so a second one rules out that the lost call applies late."""
         if self.shows(lost, lambda: self.project.snapshot()[0] != self.manifest):
             return True
         if may_apply_late(lost):
@@ -146,7 +146,7 @@ class Files(SavedFiles):
             self.expect(reply.tool, "file.round-trip", reply.holds(manifest), "the manifest version of files.list")
         self.move_to(manifest)
 
-    def _is_refused(self, tool: str, path: str, arguments: dict[str, Any], stale: str) -> None:
+    def _expect_conflict(self, tool: str, path: str, arguments: Arguments, stale: str) -> None:
         clause, name, value = {
             "manifestVersion": ("file.current-manifest", stale, self.stale_manifest()),
             "fileVersion": ("file.current-version", stale, self.stale_version(path)),
@@ -156,8 +156,8 @@ class Files(SavedFiles):
         self.refused(reply, clause, f"a `{name}` that is not current")
         self.unchanged_by(reply, clause)
 
-    def _chunks(self, path: str, encoding: Any, start: int) -> list[Reply]:
-        def fetch(offset: Any) -> Reply:
+    def _chunks(self, path: str, encoding: object, start: int) -> list[Reply]:
+        def fetch(offset: object) -> Reply:
             reply = self.project.try_read(path, encoding=encoding, offset=(start or OMIT) if offset is OMIT else offset)
             return self.accepted(reply, "read.continuation")
 
@@ -168,16 +168,14 @@ class Files(SavedFiles):
         self.expect(READ, "read.snapshot", current, "the current versions on every chunk", "other versions")
         return chunks
 
-    def _read_text(self, path: str, encoding: Any, skip: int) -> None:
+    def _read_text(self, path: str, encoding: object, skip: int) -> None:
         text = self.files[path].text or ""
-        start = utf16_length(text[:skip])
+        start, rest = utf16_length(text[:skip]), text[skip:]
         chunks = self._chunks(path, encoding, start)
         parts = [self.project.text_of(each) for each in chunks]
         self._judge_offsets(chunks, start, [*map(utf16_length, parts)], TEXT_CHUNK_UNITS, "read.utf16-chunks")
         got, clause = utf16_join(parts), "read.utf16-chunks" if start else "read.continuation"
-        self.expect(
-            READ, clause, got == text[skip:], f"the text from UTF-16 unit {start}", difference(got, text[skip:])
-        )
+        self.expect(READ, clause, got == rest, f"the text from UTF-16 unit {start}", difference(got, rest))
 
     def _read_bytes(self, path: str, start: int) -> None:
         chunks, rest = self._chunks(path, "base64", start), self.files[path].content[start:]

@@ -1,4 +1,4 @@
-"""The model of a project's saved files, and the reads that hold the server to it."""
+"""The model of a project's saved files, and the reads that compare the server with it."""
 
 from dataclasses import dataclass
 from itertools import count
@@ -10,14 +10,14 @@ from alticheck.resources.files import NEXT_OFFSET, READ_MANIFEST, VERSION
 from alticheck.resources.scratch import Scratch
 from alticheck.resources.session import Session
 from alticheck.text import sha256
-from alticheck.topics.modelling.machine import Machine, Unsettled
+from alticheck.topics.modelling.machine import Machine, UnknownState
 from alticheck.topics.modelling.texts import NUL, difference
 
 LIST, READ = "workspace.files.list", "workspace.file.read"
 WRITE, DELETE, RENAME = "workspace.file.write", "workspace.file.delete", "workspace.file.rename"
 
 MARK = "model/mark.txt"
-"""Rewritten with ever new content to move the manifest on for good."""
+"""Always rewritten with new content, which gives a manifest version that the project never had."""
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class File:
 
     @property
     def may_be_binary(self) -> bool:
-        """What counts as binary is open, but for invalid UTF-8."""
+        """Invalid UTF-8 is binary. A server may also take text with a NUL for binary."""
         return self.text is None or NUL in self.text
 
 
@@ -76,7 +76,7 @@ class SavedFiles(Machine):
         reply = self.project.call(WRITE, self.write_arguments(path, content))
         if reply.refused:
             self.need_in_step(path)
-        if reply.refused and WRITE not in self.judges:  # what else moves the manifest on is open
+        if reply.refused and WRITE not in self.judges:  # other tools, such as Git's, may change the manifest
             self.move_to(self.project.snapshot()[0])
             reply = self.project.call(WRITE, self.write_arguments(path, content))
         self.note_write(self.accepted(reply, "file.round-trip"), as_bytes(content))
@@ -88,20 +88,20 @@ class SavedFiles(Machine):
         version = self.files[path].version
         if before is None or before.content != content:
             moved = self.manifest != manifest and (before is None or before.version != version)
-            self.blame_unless_stale(WRITE, "file.versions", moved, "new file and manifest versions for new content")
+            self._expect_versions(WRITE, "file.versions", moved, "new file and manifest versions for new content")
         if reply.succeeded:
             returned = reply.holds(version) and reply.holds(self.manifest)
-            self.blame_unless_stale(WRITE, "file.round-trip", returned, "the revisions at which the file reads back")
+            self._expect_versions(WRITE, "file.round-trip", returned, "the revisions at which the file reads back")
 
-    def blame_unless_stale(self, tool: str, clause: str, holds: bool, expected: str) -> None:
-        """Judge versions that a read gave. If the list has another manifest, the read is what is wrong."""
+    def _expect_versions(self, tool: str, clause: str, holds: bool, expected: str) -> None:
+        """Judge versions that a read gave. If the list has another manifest, the read is at fault."""
         if not holds:
             listed = self.project.snapshot()[0]
             self.expect(READ, "read.snapshot", listed == self.manifest, "the manifest version that files.list gives")
         self.expect(tool, clause, holds, expected, "other versions")
 
     def read_back(self, tool: str, clause: str, path: str, *outcomes: bytes) -> None:
-        """Hold `tool` to having left one of these contents at the path, and take it into the model."""
+        """Expect `tool` to have left one of these contents at the path, and update the model."""
         first = self.project.try_read(path, encoding="base64")
         if first.refused:
             self.expect(tool, clause, path in self.project.paths(), f"a file at {path}", "none")
@@ -109,12 +109,12 @@ class SavedFiles(Machine):
         got = self.project.bytes_of(first)
         if got not in outcomes or first.get(NEXT_OFFSET) is not None:
             got = self.project.read_bytes(path)
-        parting = "" if got in outcomes else difference(got, outcomes[0])
-        if parting:
-            is_sound = self._versions_are_hashes and first[VERSION] in map(sha256, outcomes)
-            misread = is_sound or self._as_text(path) in outcomes
-            self.expect(READ, "read.base64-chunks", not misread, "the saved bytes", parting)
-        self.expect(tool, clause, not parting, f"{path} to hold what the call asked for", parting)
+        mismatch = "" if got in outcomes else difference(got, outcomes[0])
+        if mismatch:
+            is_saved = self._versions_are_hashes and first[VERSION] in map(sha256, outcomes)
+            misread = is_saved or self._as_text(path) in outcomes
+            self.expect(READ, "read.base64-chunks", not misread, "the saved bytes", mismatch)
+        self.expect(tool, clause, not mismatch, f"{path} to hold what the call asked for", mismatch)
         if self.version(path) != first[VERSION]:
             self.forget(path)
         self.files[path] = File(got, first[VERSION])
@@ -127,12 +127,12 @@ class SavedFiles(Machine):
             return None
 
     def need_in_step(self, *paths: str) -> None:
-        """Before blaming a tool: a file that some earlier call changed unnoticed is not this tool's fault."""
+        """End the example if an earlier call changed one of these files unnoticed: this tool is not to blame."""
         for path in filter(self.files.__contains__, paths if self._versions_are_hashes else ()):
             chunk = self.project.try_read(path, encoding="base64")
             is_whole = chunk.succeeded and chunk.get(VERSION) == sha256(self.project.bytes_of(chunk))
             if is_whole and chunk[VERSION] != self.version(path):
-                raise Unsettled
+                raise UnknownState
 
     def forget(self, path: str) -> None:
         if gone := self.files.pop(path, None):
@@ -152,14 +152,14 @@ class SavedFiles(Machine):
         return next(each for each in known if each != self.version(path))
 
     def listed(self, tool: str, clause: str) -> str:
-        """Hold `tool` to having left the model's paths, and give the manifest. A read tells whether the list errs."""
+        """Expect `tool` to have left the model's paths, and return the manifest. A read shows if the list is wrong."""
         manifest, paths = self.project.snapshot()
         expected = sorted({*self.starters, *self.files})
         for path in sorted({*paths} ^ {*expected})[:1]:
             exists = self.project.try_read(path, encoding="base64").succeeded
             self.expect(LIST, "list.files-page", exists == (path in paths), "the files that can be read, and no other")
         got = f"{len({*expected} - {*paths})} missing, and {len(paths) - len({*paths} & {*expected})} too many"
-        self.expect(tool, clause, {*paths} == {*expected}, "the model's files", got)
+        self.expect(tool, clause, {*paths} == {*expected}, "the files that the calls so far should have left", got)
         self.expect(LIST, "list.files-page", paths == expected, "each file once", got)
         return manifest
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from alticheck.calls.guard import permission_for
 from alticheck.outcomes import Untested
@@ -16,14 +16,14 @@ _ATTRIBUTE = "alticheck_rule"
 
 @dataclass(frozen=True)
 class Several:
-    """A tuple of values."""
+    """An argument that is a tuple of `least` to `most` values."""
 
     of: "Values"
     least: int
     most: int
 
 
-Values = Sequence[Any] | Several
+Values = Sequence[object] | Several
 """What an argument can be. The first value of a sequence is its simplest."""
 
 
@@ -36,8 +36,8 @@ class Rule:
     weight: int
     arguments: Mapping[str, Values]
 
-    def obstacle(self, session: Session, uses: Sequence[str]) -> Untested | None:
-        """Why the rule is left out on this target, in a machine whose every rule `uses` these tools."""
+    def why_untested(self, session: Session, uses: Sequence[str]) -> Untested | None:
+        """The tool, permission or control that the target lacks, if any. `uses` are the machine's own tools."""
         try:
             for tool in (self.tool, *self.uses, *map(tool_named, uses)):
                 session.need_tool(tool)
@@ -51,7 +51,7 @@ class Rule:
 @dataclass(frozen=True)
 class Step:
     rule: Rule
-    arguments: Mapping[str, Any]
+    arguments: Mapping[str, object]
 
 
 def rule(

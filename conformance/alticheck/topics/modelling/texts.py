@@ -1,4 +1,4 @@
-"""Hostile text, drawn as pieces so that a failure shrinks to the piece that matters."""
+"""Awkward text, drawn in pieces so that a failure shrinks to the piece that matters."""
 
 from collections.abc import Sequence
 
@@ -11,11 +11,11 @@ PIECES = (
     *("😀", "😀😀", "𝒳", "é", "e\u0301", "\u212b", "İ", "ß", "日本"),
     *(".", ".*", "a+", "[a]", "(a)", "a|b", "^", "$", "\\", "\\d", "$&", "$$", "$1", "\\1", "%s", '"', "<b>&amp;"),
 )
-"""None puts U+FEFF first in a file, where a decoder may drop it."""
+"""No piece starts with U+FEFF, which a decoder may drop at the start of a file."""
 TEXTS = Several(PIECES, 0, 8)
 OPENINGS = ("", "-\ufeff", f"a{NUL}b", "e\u0301\r\n", " ")
 EDGES = ("😀", "😀😀", "a😀", "e\u0301", "\r\n", "\ufeff\ufeff")
-"""What a careless cut would split."""
+"""Sequences that a careless chunk boundary would split."""
 QUERIES = (
     *("a", "aa", "aba", "A", "😀", "😀😀", "é", "e\u0301", "ß", "日本"),
     *(".", ".*", "a+", "[a]", "(a)", "a|b", "^", "$", "\\", "\\d", "$&"),
@@ -30,8 +30,8 @@ def across_edge(chunk_units: int, edge: str, short_by: int, tail: Sequence[str])
 
 
 def difference(got: str | bytes, expected: str | bytes) -> str:
-    """Where two contents part, without showing the server's."""
+    """Where two contents first differ, without showing the server's."""
     at = next((n for n, pair in enumerate(zip(got, expected, strict=False)) if pair[0] != pair[1]), None)
     unit = "bytes" if isinstance(got, bytes) else "characters"
     place = min(len(got), len(expected)) if at is None else at
-    return f"{len(got):,} {unit} where {len(expected):,} were due, differing from position {place:,}"
+    return f"{len(got):,} {unit} where {len(expected):,} were expected, differing from position {place:,}"

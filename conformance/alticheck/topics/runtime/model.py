@@ -10,7 +10,7 @@ from alticheck.resources.runtime import CLOSE, GET, OPEN, PROVISION, READ, RESUM
 from alticheck.resources.runtime_states import Phase
 from alticheck.resources.scratch import Scratch
 from alticheck.resources.session import Session
-from alticheck.topics.modelling.machine import SOME_MISHAPS, InjectedFault, Machine, Skip, Unsettled, is_lost
+from alticheck.topics.modelling.machine import SOME_MISHAPS, InjectedFault, Machine, Skip, UnknownState, is_lost
 from alticheck.topics.modelling.rules import rule
 from alticheck.topics.runtime.inertness import blame_a_starting_read
 from alticheck.topics.terminals import driver as terminals
@@ -64,10 +64,10 @@ class Runtime(Machine):
             if not self.shows(reply, lambda: not terminal.is_usable()):
                 self.answered(terminal.try_close(), "terminal.closed")  # after this, a late close changes nothing
         else:
-            self._works(reply, "terminal.closed")
+            self._accepted_while_running(reply, "terminal.closed")
         self.open.remove(terminal)
         self.closed.append(terminal)
-        self.expect(CLOSE, "terminal.closed", terminal.dies(), "a dead handle", "one that still works")
+        self.expect(CLOSE, "terminal.closed", terminal.dies(), "a closed handle", "one that still works")
         if self.open:
             works = self.open[-1].try_resize().succeeded or self.open[-1].try_write("\n").succeeded
             self.expect(CLOSE, "terminal.closed", works, "the other terminals to stay open")
@@ -75,7 +75,7 @@ class Runtime(Machine):
     @rule(WRITE, OPEN, READ, nth=_ANY_TERMINAL)
     def write(self, nth: int) -> None:
         terminal = self._terminal(nth)
-        self._works(terminal.try_write("\n"), "terminal.needs-runtime")
+        self._accepted_while_running(terminal.try_write("\n"), "terminal.needs-runtime")
         try:
             self.words[terminal.say()] = terminal.handle
         except Untested as unseen:  # writes that other rules saw accepted must not make the tool pass
@@ -88,7 +88,7 @@ class Runtime(Machine):
     @rule(READ, OPEN, WRITE, nth=_ANY_TERMINAL)
     def read(self, nth: int) -> None:
         terminal = self._terminal(nth)
-        self._works(terminal.try_read(), "terminal.read-bounds")
+        self._accepted_while_running(terminal.try_read(), "terminal.read-bounds")
         self.words[terminal.say()] = terminal.handle
         followed, whole = terminal.listen(), list(terminal.pages())
         output, clause = terminals.output_of(*whole), "terminal.read-bounds"
@@ -101,9 +101,9 @@ class Runtime(Machine):
     @rule(RESIZE, OPEN, nth=_ANY_TERMINAL, cols=(81, 2, 133, 500), rows=(25, 1, 77, 200))
     def resize(self, nth: int, cols: int, rows: int) -> None:
         terminal, odd = self._terminal(nth), (317, 43)
-        self._works(terminal.try_resize(*odd), "terminal.values")
+        self._accepted_while_running(terminal.try_resize(*odd), "terminal.values")
         shows_sizes = odd in terminals.shown_sizes(terminal)
-        self._works(terminal.try_resize(cols, rows), "terminal.values")
+        self._accepted_while_running(terminal.try_resize(cols, rows), "terminal.values")
         if shows_sizes:
             shown = self.session.pace.poll(lambda: (cols, rows) in terminals.shown_sizes(terminal), "a new size", 5)
             self.expect(RESIZE, "terminal.values", shown, f"the size {cols} by {rows} to show", "another")
@@ -117,15 +117,15 @@ class Runtime(Machine):
         if is_lost(reply, fault):
             self.answered(self.project.call(STOP, stop), "runtime.idempotent")
         else:
-            self._works(reply, "runtime.idempotent")
+            self._accepted_while_running(reply, "runtime.idempotent")
         self._await("down", STOP)
-        self._is_stopped()
+        self._expect_refusals_while_stopped()
         if (resumed := runtime.try_resume(self.project)).refused:
             blame_a_starting_read(self.session)
         self.accepted(resumed, "runtime.resume-id")
         self._await("running", RESUME)
         self._forget_terminals(in_new_generation=self.project.current_generation() != generation)
-        self._acts_no_more(STOP, stop)
+        self._expect_no_second_effect(STOP, stop)
 
     @rule(PROVISION)
     def provision_again(self) -> None:
@@ -134,12 +134,12 @@ class Runtime(Machine):
             raise Skip
         self.spend()
         self._has_provisioned_again = True
-        self._acts_no_more(PROVISION, {"operationId": operation, "scaffold": "rtl-starter-v1"})
+        self._expect_no_second_effect(PROVISION, {"operationId": operation, "scaffold": "rtl-starter-v1"})
 
-    def _works(self, reply: Reply, clause: str) -> Reply:
+    def _accepted_while_running(self, reply: Reply, clause: str) -> Reply:
         """A runtime may stop by itself when it has been idle."""
         if reply.refused and runtime.phase(self.project) != "running":
-            raise Unsettled
+            raise UnknownState
         return self.accepted(reply, clause)
 
     def _open(self, name: str | None = None) -> bool:
@@ -147,10 +147,10 @@ class Runtime(Machine):
         if len(self.open) >= ACTIVE_TERMINALS:
             self.refused(reply, "terminal.max-four", "a fifth terminal")
             return False
-        # A runtime may come with a terminal of its own, and whether a name can be used again is open.
+        # A runtime may come with a terminal of its own, and a server may refuse a name that was used before.
         if reply.refused and (name or len(self.open) == self.most_open == ACTIVE_TERMINALS - 1):
             return False
-        terminal = terminals.terminal_of(self.project, self._works(reply, "terminal.max-four"))
+        terminal = terminals.terminal_of(self.project, self._accepted_while_running(reply, "terminal.max-four"))
         is_new = all(terminal.handle != each.handle for each in self.closed)
         self.expect(OPEN, "terminal.closed", is_new, "a closed handle never to open again", "the same handle")
         self.open.append(terminal)
@@ -167,7 +167,7 @@ class Runtime(Machine):
         if not runtime.reaches(self.project, phase):
             raise runtime.too_slow(phase, tool_named(tool))
 
-    def _is_stopped(self) -> None:
+    def _expect_refusals_while_stopped(self) -> None:
         if runtime.phase(self.project) != "down":
             blame_a_starting_read(self.session)
         if self.session.offers(OPEN):
@@ -178,14 +178,14 @@ class Runtime(Machine):
         self.refused(fresh, "runtime.resume-id", "an operation id that the runtime never had")
 
     def _forget_terminals(self, *, in_new_generation: bool) -> None:
-        """Whether terminals outlast a stop is open, unless it began a new generation."""
+        """Terminals may outlast a stop, unless it began a new generation."""
         for terminal in self.open[:1] if in_new_generation and self.session.offers(WRITE) else ():
             self.refused(terminal.try_write("\n"), "terminal.handle-owner", "a handle of an earlier generation")
         for terminal in self.open if self.session.offers(CLOSE) else ():
             terminal.try_close()
         self.open, self.most_open = [], 0
 
-    def _acts_no_more(self, tool: str, arguments: dict[str, object]) -> None:
+    def _expect_no_second_effect(self, tool: str, arguments: dict[str, object]) -> None:
         before = runtime.starts(self.project)
         self.answered(self.project.call(tool, arguments), "runtime.idempotent")
         is_same = not self.session.pace.watch(
