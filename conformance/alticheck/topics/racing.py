@@ -11,11 +11,12 @@ T = TypeVar("T")
 
 
 def _twins(session: Session) -> list[Connection]:
+    """Kept for the next race, as a connection stays open until the run ends."""
     return []
 
 
 def twins(session: Session, count: int) -> list[Connection]:
-    """Open connections with the run's own token."""
+    """Further connections with the run's own token, already connected."""
     opened = session.kept(_twins)
     while len(opened) < count:
         opened.append(session.owner.twin())

@@ -34,8 +34,7 @@ def test_both_scopes_can_be_read(session: Session) -> None:
 def _project_for(session: Session, people: People, scratch: Scratch, scope: str) -> Iterator[Project]:
     """The `ide` settings may apply to all of a user's projects, so act as a user that the run made if possible."""
     if scope == "ide" and not people.can_found:
-        session.need_tool(tool_named(UPDATE))
-        session.guard.need("settings")
+        ide_settings.need_permission(session)
     with people.as_founder() if scope == "ide" and people.can_found else nullcontext():
         yield scratch.shared()
 
@@ -94,7 +93,7 @@ def test_scopes_are_kept_apart(session: Session, people: People, scratch: Scratc
 def test_projects_settings_are_its_own(project: Project, scratch: Scratch) -> None:
     """The `ide` settings may be the user's, in every project."""
     settings.need_any_key(project, "project")
-    other, patch = scratch.shared(_for_other_settings), settings.new_patch(project, "project")
+    other, patch = scratch.shared(name="other settings"), settings.new_patch(project, "project")
     if other.id == project.id:
         raise Untested("it needs two projects", remedy="offer projects.create and projects.delete")
     settings.try_update(project, "project", patch).require()
@@ -102,10 +101,6 @@ def test_projects_settings_are_its_own(project: Project, scratch: Scratch) -> No
     if settings.shows(settings.get(other, "project").require(), patch):
         culprit = UPDATE if settings.shows(settings.try_update(other, "project", _OTHER_PATCH), patch) else GET
         raise Violation(tool_named(culprit), "settings.scope", expected="the project's own settings", got="another's")
-
-
-def _for_other_settings(project: Project) -> None:
-    """Names a shared project of its own."""
 
 
 @checks("settings.scope", tool=[GET, UPDATE])

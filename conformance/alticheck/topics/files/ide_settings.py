@@ -38,7 +38,7 @@ def changing(project: Project, scope: str) -> Iterator[Patch]:
     if scope == "project" or not is_real_user(project):
         yield settings.new_patch(project, scope)
         return
-    _need_permission(project.session)
+    need_permission(project.session)
     root = _root(project)
     before = _read(project, root)
     if learn_merging(project).null_removes_key:
@@ -54,14 +54,14 @@ def changing(project: Project, scope: str) -> Iterator[Patch]:
 
 def idle_patch(project: Project) -> Patch:
     """A patch that the server takes, and that leaves a real user's `ide` settings alone if it lands there."""
-    _need_permission(project.session)
+    need_permission(project.session)
     merging = learn_merging(project)
     if merging.ignores_empty_patch:
         return {}
     return {OWN_KEY: None} if merging.null_removes_key else _harmless_value(project, _root(project))[2]
 
 
-def _need_permission(session: Session) -> None:
+def need_permission(session: Session) -> None:
     session.need_tool(tool_named(settings.UPDATE))
     session.guard.need("settings")
 

@@ -255,13 +255,9 @@ def save_design(project: Project) -> None:
     project.write(SOURCE, design())
 
 
-def _save_design_for_cancelling(project: Project) -> None:
-    save_design(project)
-
-
 def job_project(session: Session, *, cancelling: bool = False) -> Project:
     """A shared project that has sources, and takes jobs. The one for `cancelling` may be left with its jobs held."""
-    project = session.kept(Scratch).shared(_save_design_for_cancelling if cancelling else save_design)
+    project = session.kept(Scratch).shared(save_design, name="cancelling jobs" if cancelling else "")
     estimates.prepare_runtime(project)
     return project
 
@@ -323,11 +319,10 @@ def readable_uris(job: Job) -> list[str]:
     def readable() -> list[str]:
         return [each for each in uris if job.try_chunk(each).succeeded]
 
-    if not (found := readable()):
-        found = (
-            pace.watch(readable) if job.is_published() else pace.poll(readable, "an artifact to be readable")
-        ) or []
-    return found or uris[:1]
+    if found := readable():
+        return found
+    later = pace.watch(readable) if job.is_published() else pace.poll(readable, "an artifact to be readable")
+    return later or uris[:1]
 
 
 def hold_jobs(project: Project, hold: bool) -> None:
