@@ -1,33 +1,16 @@
 """Appending to the diagnostics history: entries, repeats and conflicts."""
 
 from dataclasses import replace
+from functools import partial
 
 import pytest
 
-from alticheck.checking import (
-    Project,
-    Reply,
-    Scratch,
-    Session,
-    Untested,
-    checks,
-)
+from alticheck.checking import Project, Reply, Scratch, Session, Untested, assert_refused, checks
 from alticheck.dialect.entries import PARTS
-from alticheck.topics.diagnostics.driver import (
-    APPEND,
-    CONFLICTING_IDS,
-    Entry,
-    History,
-    ids,
-    prose,
-    shared_history,
-)
+from alticheck.topics.diagnostics.driver import APPEND, CONFLICTING_IDS, Entry, History, ids, prose, shared_history
 from alticheck.topics.members.driver import in_role
 from alticheck.topics.racing import race
-from alticheck_contract.limits import (
-    DIAGNOSTICS_APPEND_ITEMS,
-    DIAGNOSTICS_MESSAGE_CHARACTERS,
-)
+from alticheck_contract.limits import DIAGNOSTICS_APPEND_ITEMS, DIAGNOSTICS_MESSAGE_CHARACTERS
 
 _RACERS = 4
 
@@ -113,7 +96,6 @@ def test_entry_needs_a_uuid_and_each_of_its_parts(scratch: Scratch) -> None:
     history = shared_history(scratch)
     form = history.form
     history.add()
-    before = history.everything()
     flawed = {"an id that is no UUID": history.render(history.entry(id="entry-1"))}
     if form.shape[form.names["severity"]].choices:
         flawed["a severity that the schema rules out"] = history.render(history.entry(severity="alticheck"))
@@ -126,9 +108,7 @@ def test_entry_needs_a_uuid_and_each_of_its_parts(scratch: Scratch) -> None:
             flawed[f"no {part}"] = {name: value for name, value in entry.items() if name != form.names[part]}
 
     for flaw, entry in flawed.items():
-        assert history.try_append([entry]).refused, f"a refusal of an entry with {flaw}"
-
-    assert history.everything() == before, "no change"
+        assert_refused(partial(history.try_append, [entry]), history.everything, f"an entry with {flaw}")
 
 
 @checks("diagnostics.idempotent", tool=APPEND)

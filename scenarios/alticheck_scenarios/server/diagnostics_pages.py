@@ -1,35 +1,28 @@
 """Listing the diagnostics history: pages and filters."""
 
+from functools import partial
+
 from alticheck.calls.paging import pages
-from alticheck.checking import (
-    Project,
-    Reply,
-    Scratch,
-    Session,
-    Untested,
-    checks,
-)
+from alticheck.checking import Project, Scratch, Session, Untested, checks
 from alticheck.resources.clock import server_now
 from alticheck.resources.existing import readable_project
 from alticheck.topics.diagnostics.driver import (
+    APPEND,
     HIGH_WATERMARK,
     LIST,
     NEXT_CURSOR,
     RECORDS,
     History,
-    blame_a_lossy_append,
     ids,
     ids_on,
     prose,
-    require_true_watermark,
     shared_history,
+    verify_full_append,
+    verify_watermark,
 )
 from alticheck.topics.members.driver import in_role
-from alticheck_contract.limits import (
-    DIAGNOSTICS_DEFAULT_ITEMS,
-    DIAGNOSTICS_MESSAGE_CHARACTERS,
-    DIAGNOSTICS_PAGE_ITEMS,
-)
+from alticheck.topics.replies import assert_ok
+from alticheck_contract.limits import DIAGNOSTICS_DEFAULT_ITEMS, DIAGNOSTICS_MESSAGE_CHARACTERS, DIAGNOSTICS_PAGE_ITEMS
 
 
 @checks("diagnostics.page", tool=LIST, depth="smoke")
@@ -45,8 +38,8 @@ def test_appended_entry_is_listed(scratch: Scratch) -> None:
 
 
 @checks("diagnostics.watermark", tool=LIST, verifies=False)
-def test_watermark_parts_saved_records_from_later_ones(session: Session) -> None:
-    session.kept(require_true_watermark)
+def test_watermark_parts_saved_records_from_later_ones(scratch: Scratch) -> None:
+    verify_watermark(scratch)
 
 
 @checks("diagnostics.page", tool=LIST)
@@ -55,6 +48,8 @@ def test_existing_history_keeps_to_its_page_sizes(session: Session, scratch: Scr
         history = History(readable_project(session))
     except Untested:
         history = shared_history(scratch)
+        if session.offers(APPEND):
+            history.append(history.entries(2))
 
     usual, page = history.try_list(), history.try_list(limit=1)
 
@@ -74,9 +69,10 @@ def test_existing_history_keeps_to_its_page_sizes(session: Session, scratch: Scr
 
 
 @checks("diagnostics.page", tool=LIST)
-def test_pages_have_30_records_by_default_and_at_most_40(fresh_project: Project) -> None:
+def test_pages_have_30_records_by_default_and_at_most_40(fresh_project: Project, scratch: Scratch) -> None:
     history = History(fresh_project)
     entries = history.entries(DIAGNOSTICS_PAGE_ITEMS + 5, timestamp=server_now(history.project.session))
+    del entries[: history.probes]  # the page edges below need exactly 45 records
     history.append(entries)
 
     usual, largest = history.try_list(), history.try_list(limit=DIAGNOSTICS_PAGE_ITEMS)
@@ -93,7 +89,7 @@ def test_pages_have_30_records_by_default_and_at_most_40(fresh_project: Project)
         assert max(map(len, listing)) <= limit
         listed = [each for page in listing for each in page if each in ids(entries)]
         if len(listed) < len(entries):
-            blame_a_lossy_append(fresh_project.session)
+            verify_full_append(scratch)
         assert sorted(listed) == sorted(ids(entries)), "every record once, though their timestamps are equal"
 
 
@@ -113,7 +109,7 @@ def test_pages_of_the_largest_records_lose_none(fresh_project: Project) -> None:
 
 @checks("diagnostics.page", tool=LIST)
 def test_query_level_and_code_filter(fresh_project: Project) -> None:
-    """How a filter matches is open: a level may mean "at least". So each has to keep its own, and drop something."""
+    """How a filter matches is open: a level may mean "at least". So each must keep its matches and drop something."""
     history = History(fresh_project)
     levels, codes = history.form.values("severity")[:2], history.form.values("code")[:2]
     entries = [
@@ -125,12 +121,9 @@ def test_query_level_and_code_filter(fresh_project: Project) -> None:
     history.append(entries)
 
     def kept(**filters: object) -> list[str]:
-        def fetch(cursor: object) -> Reply:
-            page = history.try_list(cursor=cursor, limit=3, **filters)
-            assert page.ok
-            return page
-
-        listed = [each for page in pages(fetch, NEXT_CURSOR, "diagnostics.page") for each in ids_on(page)]
+        fetch = partial(history.try_list, limit=3, **filters)
+        listing = pages(lambda cursor: assert_ok(fetch(cursor=cursor)), NEXT_CURSOR, "diagnostics.page")
+        listed = [each for page in listing for each in ids_on(page)]
         return sorted(each for each in listed if each in ids(entries))
 
     def having(**parts: object) -> set[str]:

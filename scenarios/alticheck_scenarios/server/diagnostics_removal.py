@@ -1,30 +1,10 @@
 """How records leave the diagnostics history: by deletion, by number and by age."""
 
-from alticheck.checking import (
-    Control,
-    Project,
-    Scratch,
-    Session,
-    Violation,
-    checks,
-    checks_together,
-)
-from alticheck.topics.diagnostics.driver import (
-    APPEND,
-    DELETE,
-    LIST,
-    History,
-    blame_a_lossy_append,
-    ids,
-    shared_history,
-)
+from alticheck.checking import Control, Project, Scratch, Session, Violation, checks, checks_together
+from alticheck.topics.diagnostics.driver import APPEND, DELETE, LIST, History, ids, shared_history, verify_full_append
 from alticheck.topics.members.driver import in_role
 from alticheck_contract import tool_named
-from alticheck_contract.limits import (
-    DIAGNOSTICS_APPEND_ITEMS,
-    DIAGNOSTICS_RECORDS,
-    DIAGNOSTICS_RETENTION_DAYS,
-)
+from alticheck_contract.limits import DIAGNOSTICS_APPEND_ITEMS, DIAGNOSTICS_RECORDS, DIAGNOSTICS_RETENTION_DAYS
 
 _HOUR = 3600
 _RETENTION_SECONDS = DIAGNOSTICS_RETENTION_DAYS * 24 * _HOUR
@@ -84,10 +64,10 @@ def test_repeated_deletion_keeps_records_that_came_since(scratch: Scratch) -> No
 
 
 @checks_together({LIST: ["diagnostics.retention"], APPEND: ["diagnostics.retention"]})
-def test_history_holds_2000_records(session: Session, fresh_project: Project) -> None:
+def test_history_holds_2000_records(session: Session, scratch: Scratch, fresh_project: Project) -> None:
     """Record 2,001 may evict the oldest or be refused."""
     history = History(fresh_project)
-    _ = history.form
+    _ = history.form  # finding it may append an entry, which has to be counted
     earlier = history.everything()
     *entries, extra = history.entries(DIAGNOSTICS_RECORDS - len(earlier) + 1)
     history.append(entries[:1])
@@ -105,7 +85,7 @@ def test_history_holds_2000_records(session: Session, fresh_project: Project) ->
     assert len(listed) <= DIAGNOSTICS_RECORDS
     kept = {*ids(entries[DIAGNOSTICS_APPEND_ITEMS:]), *([extra.id] if last.succeeded else [])}
     if len(listed) < DIAGNOSTICS_RECORDS or not kept <= listed:
-        blame_a_lossy_append(session)
+        verify_full_append(scratch)
         got = f"{len(listed):,} records, without {len(kept - listed):,} of the newer ones"
         flaw = Violation(tool_named(LIST), "diagnostics.retention", expected="the newest 2,000 records", got=got)
         session.record.outcomes[flaw.tool.name] = flaw

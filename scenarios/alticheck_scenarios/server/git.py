@@ -1,9 +1,9 @@
 """Staging and committing."""
 
 from alticheck.checking import Blocked, Session, checks
-from alticheck.topics.git.driver import Drafts, Repository, garbles, token
+from alticheck.topics.git.driver import ChangedFiles, Repository, has_malformed_hash, token
 from alticheck.topics.git.pages import mentions
-from alticheck.topics.git.samples import Crowd, ScratchRepository, sample
+from alticheck.topics.git.samples import ManyChanges, ScratchRepository, sample
 from alticheck_contract import Tool, tool_named
 from alticheck_contract.limits import COMMIT_MESSAGE_BYTES, STAGE_PATHS
 
@@ -12,69 +12,69 @@ UNSTAGE = "workspace.git.unstage"
 COMMIT = "workspace.git.commit"
 
 
-def _alike(git: Repository) -> Drafts:
-    """Three new files. The first one's path begins the second's, and Git quotes the third, if a path may be so."""
+def _similar_paths(git: Repository) -> ChangedFiles:
+    """Three new files. The first path is a prefix of the second. Git quotes the third, if its name is allowed."""
     stem, content = token(), token()
     files = {f"{stem}.sv": token(), f"{stem}.svh": token()}
     git.project.write_all(files)
     third = f"{stem} é.v"
     if not git.project.try_write(third, content, file_version=None).succeeded:
         git.project.write(third := f"{stem}.v", content)
-    return Drafts(git, files | {third: content})
+    return ChangedFiles(git, files | {third: content})
 
 
-def _must_be_staged(drafts: Drafts, paths: list[str]) -> None:
-    drafts.git.stage(paths)
-    if drafts.staged(paths) != paths:
+def _stage_or_block(changes: ChangedFiles, paths: list[str]) -> None:
+    changes.git.stage(paths)
+    if changes.staged(paths) != paths:
         raise Blocked("the paths that were staged for this check are not the staged ones", needs=tool_named(STAGE))
 
 
 @checks("git.stage", tool=STAGE, depth="smoke")
 def test_stage_acts_on_just_its_paths(session: Session) -> None:
-    drafts = _alike(sample(session, ScratchRepository).git)
-    first, _, third = drafts.paths
+    changes = _similar_paths(sample(session, ScratchRepository).git)
+    first, _, third = changes.paths
 
-    assert drafts.git.attempt("stage", paths=[first, third]).ok
+    assert changes.git.attempt("stage", paths=[first, third]).ok
 
-    assert drafts.staged([first, third]) == [first, third]
+    assert changes.staged([first, third]) == [first, third]
 
 
 @checks("git.stage", tool=UNSTAGE, depth="smoke")
 def test_unstage_acts_on_just_its_paths(session: Session) -> None:
-    drafts = _alike(sample(session, ScratchRepository).git)
-    first, second, third = drafts.paths
-    _must_be_staged(drafts, drafts.paths)
+    changes = _similar_paths(sample(session, ScratchRepository).git)
+    first, second, third = changes.paths
+    _stage_or_block(changes, changes.paths)
 
-    assert drafts.git.attempt("unstage", paths=[first, third]).ok
+    assert changes.git.attempt("unstage", paths=[first, third]).ok
 
-    assert drafts.staged([second]) == [second]
+    assert changes.staged([second]) == [second]
 
 
 @checks("git.stage", tool=STAGE)
 def test_stage_keeps_what_was_staged_before(session: Session) -> None:
-    drafts = _alike(sample(session, ScratchRepository).git)
-    first, second, _ = drafts.paths
-    saved = drafts.git.project.snapshot()
+    changes = _similar_paths(sample(session, ScratchRepository).git)
+    first, second, _ = changes.paths
+    saved = changes.git.project.snapshot()
 
-    drafts.git.project.call(STAGE, {"paths": [first]}, mode="abandon")
+    changes.git.project.call(STAGE, {"paths": [first]}, mode="abandon")
     for path in (first, first, second):
-        reply = drafts.git.call("stage", paths=[path])
+        reply = changes.git.call("stage", paths=[path])
         assert reply.ok or (reply.refused and path == first)
 
-    assert drafts.staged([first, second]) == [first, second]
-    assert drafts.git.project.snapshot()[1] == saved[1], "the saved files to stay"
+    assert changes.staged([first, second]) == [first, second]
+    assert changes.git.project.snapshot()[1] == saved[1], "the saved files to stay"
 
 
 @checks("git.stage", tool=STAGE)
 def test_stage_takes_the_latest_content(session: Session) -> None:
-    bench = sample(session, ScratchRepository)
-    bench.git.save({bench.tracked: token()})
-    once = bench.git.marks([bench.tracked])
-    bench.project.write(bench.tracked, latest := token())
+    repo = sample(session, ScratchRepository)
+    repo.git.save({repo.tracked: token()})
+    once = repo.git.marks([repo.tracked])
+    repo.project.write(repo.tracked, latest := token())
 
-    assert bench.git.call("stage", paths=[bench.tracked]).ok
+    assert repo.git.call("stage", paths=[repo.tracked]).ok
 
-    assert bench.git.staged_diff_shows(bench.tracked, latest) or bench.git.marks([bench.tracked]) == once, (
+    assert repo.git.staged_diff_shows(repo.tracked, latest) or repo.git.marks([repo.tracked]) == once, (
         "the file's latest content to be staged"
     )
 
@@ -84,14 +84,14 @@ def test_deletion_can_be_staged_and_unstaged(session: Session, tool: Tool) -> No
     git, path = sample(session, ScratchRepository).git, f"{token()}.sv"
     git.commit({path: (content := token())})
     git.project.delete(path)
-    drafts = Drafts(git, {path: content})
+    changes = ChangedFiles(git, {path: content})
     expected = [path] if tool.short == STAGE else []
     if not expected:
-        _must_be_staged(drafts, [path])
+        _stage_or_block(changes, [path])
 
     assert git.project.call(tool, {"paths": [path]}).ok
 
-    assert drafts.staged(expected) == expected
+    assert changes.staged(expected) == expected
     assert path not in git.project.paths(), "the file to stay deleted"
 
 
@@ -99,25 +99,25 @@ def test_deletion_can_be_staged_and_unstaged(session: Session, tool: Tool) -> No
 def test_unstage_keeps_the_saved_content(session: Session) -> None:
     git, changed = sample(session, ScratchRepository).git, f"{token()}.sv"
     git.commit({changed: (committed := token())})
-    drafts = Drafts.write(git, changed, f"{token()}.sv")
-    _must_be_staged(drafts, drafts.paths)
+    changes = ChangedFiles.write(git, changed, f"{token()}.sv")
+    _stage_or_block(changes, changes.paths)
 
     git.project.call(UNSTAGE, {"paths": [changed]}, mode="abandon")
     again = git.call("unstage", paths=[changed])
     assert again.ok or again.refused
-    assert git.call("unstage", paths=drafts.paths[1:]).ok
+    assert git.call("unstage", paths=changes.paths[1:]).ok
 
-    assert drafts.staged([]) == []
-    if drafts.staged_by_status():
+    assert changes.staged([]) == []
+    if changes.staged_by_status():
         assert not git.staged_diff_changes(changed, committed), "the committed version to be back in the index"
-    for path, content in drafts.contents.items():
+    for path, content in changes.contents.items():
         assert path in git.project.paths() and git.project.content(path, content) == content, "the saved content"
 
 
 @checks("git.stage", tool=[STAGE, UNSTAGE])
 def test_call_takes_one_to_a_hundred_paths(session: Session, tool: Tool) -> None:
-    drafts = sample(session, Crowd).drafts
-    git, paths, staging = drafts.git, drafts.paths, tool.short == STAGE
+    changes = sample(session, ManyChanges).changed
+    git, paths, staging = changes.git, changes.paths, tool.short == STAGE
     before, after = ([], paths[:STAGE_PATHS]) if staging else (paths, paths[STAGE_PATHS:])
     git.stage(paths)
     if staging:
@@ -125,38 +125,38 @@ def test_call_takes_one_to_a_hundred_paths(session: Session, tool: Tool) -> None
 
     assert git.project.call(tool, {"paths": paths}).refused, "a refusal of 101 paths"
     assert git.project.call(tool, {"paths": []}).refused, "a refusal of no paths"
-    assert drafts.staged(before) == before
+    assert changes.staged(before) == before
     assert git.project.call(tool, {"paths": paths[:STAGE_PATHS]}).ok
 
-    assert drafts.staged(after) == after
+    assert changes.staged(after) == after
 
 
 @checks("git.stage", tool=[STAGE, UNSTAGE])
 def test_path_outside_the_workspace_is_refused(session: Session, tool: Tool) -> None:
-    drafts = Drafts.write(sample(session, ScratchRepository).git, f"{token()}.sv")
-    before = [] if tool.short == STAGE else drafts.paths
-    drafts.git.stage(before)
+    changes = ChangedFiles.write(sample(session, ScratchRepository).git, f"{token()}.sv")
+    before = [] if tool.short == STAGE else changes.paths
+    changes.git.stage(before)
 
     for outside in (f"../{session.unique()}", f"rtl/../../{session.unique()}"):
-        assert drafts.git.project.call(tool, {"paths": [*drafts.paths, outside]}).refused
+        assert changes.git.project.call(tool, {"paths": [*changes.paths, outside]}).refused
 
-    assert drafts.staged(before) == before
-    drafts.git.project.do(tool, {"paths": drafts.paths})
+    assert changes.staged(before) == before
+    changes.git.project.do(tool, {"paths": changes.paths})
 
 
 @checks("git.commit", tool=COMMIT, depth="smoke")
 def test_commit_records_just_the_staged_changes(session: Session) -> None:
     git = sample(session, ScratchRepository).git
-    drafts = Drafts.write(git, f"{token()}.sv", f"{token()}.sv")
-    staged, unstaged = drafts.paths
-    _must_be_staged(drafts, [staged])
+    changes = ChangedFiles.write(git, f"{token()}.sv", f"{token()}.sv")
+    staged, unstaged = changes.paths
+    _stage_or_block(changes, [staged])
 
     reply = git.attempt("commit", message=token())
 
     assert reply.ok
-    if git.marks(drafts.paths) != {staged: [], unstaged: drafts.unstaged_marks[unstaged]}:
+    if git.marks(changes.paths) != {staged: [], unstaged: changes.unstaged_marks[unstaged]}:
         files = git.listing("commit.get", hash=git.hash_made_by(reply))
-        assert [path for path in drafts.paths if any(mentions(item, path) for _, item in files)] == [staged]
+        assert [path for path in changes.paths if any(mentions(item, path) for _, item in files)] == [staged]
 
 
 @checks("git.commit", "git.hash", tool=COMMIT)
@@ -165,14 +165,14 @@ def test_commit_records_the_staged_version_and_its_message(session: Session) -> 
     git.commit({edited: token(), deleted: (gone := token())})
     git.project.delete(deleted)
     git.project.write(edited, staged := token())
-    _must_be_staged(Drafts(git, {edited: staged, deleted: gone}), [edited, deleted])
+    _stage_or_block(ChangedFiles(git, {edited: staged, deleted: gone}), [edited, deleted])
     git.project.write(edited, later := token())
 
     reply = git.call("commit", message=(message := f"{token()} é😀"))
 
     assert reply.ok
     commit = git.hash_made_by(reply)
-    assert not garbles(reply, commit), "a hash of 40 lowercase hex digits"
+    assert not has_malformed_hash(reply, commit), "a hash of 40 lowercase hex digits"
     assert message in str(git.recent()) or git.do("commit.get", hash=commit).mentions(message), "the message"
     marks = git.marks([edited, deleted])
     if not marks[edited] or marks[deleted]:
@@ -183,11 +183,11 @@ def test_commit_records_the_staged_version_and_its_message(session: Session) -> 
 
 @checks("git.commit", tool=COMMIT)
 def test_message_has_one_to_4096_bytes(session: Session) -> None:
-    bench = sample(session, ScratchRepository)
-    git = bench.git
+    repo = sample(session, ScratchRepository)
+    git = repo.git
 
     for filler in ("x", "é", "回", "😀"):
-        git.save({bench.tracked: token()})
+        git.save({repo.tracked: token()})
         before = git.recent()
         longest = _message(filler, COMMIT_MESSAGE_BYTES)
         assert git.call("commit", message=f"{longest}x").refused, "a refusal of 4,097 bytes"
@@ -195,23 +195,23 @@ def test_message_has_one_to_4096_bytes(session: Session) -> None:
         assert git.recent() == before, "no new commit"
         assert git.call("commit", message=longest).ok, "a message of 4,096 bytes to be taken"
 
-    git.save({bench.tracked: token()})
+    git.save({repo.tracked: token()})
     assert git.call("commit", message="x").ok, "a message of one byte to be taken"
 
 
 def _message(filler: str, size: int) -> str:
-    opening = f"{token()}\n\n"
-    count, rest = divmod(size - len(opening), len(filler.encode()))
-    return opening + filler * count + "x" * rest
+    prefix = f"{token()}\n\n"
+    count, rest = divmod(size - len(prefix), len(filler.encode()))
+    return prefix + filler * count + "x" * rest
 
 
 @checks("git.commit", tool=COMMIT)
 def test_commit_with_nothing_staged_takes_no_unstaged_change(session: Session) -> None:
-    bench = sample(session, ScratchRepository)
-    bench.git.commit({bench.tracked: token()})
-    drafts = Drafts.write(bench.git, bench.tracked, f"{token()}.sv")
+    repo = sample(session, ScratchRepository)
+    repo.git.commit({repo.tracked: token()})
+    changes = ChangedFiles.write(repo.git, repo.tracked, f"{token()}.sv")
 
-    reply = bench.git.call("commit", message=token())
+    reply = repo.git.call("commit", message=token())
 
     assert reply.ok or reply.refused
-    assert bench.git.marks(drafts.paths) == drafts.unstaged_marks
+    assert repo.git.marks(changes.paths) == changes.unstaged_marks

@@ -5,32 +5,44 @@ from itertools import islice
 from alticheck.calls.audit import json_bytes
 from alticheck.checking import OMIT, Blocked, Project, Reply, Session, checks
 from alticheck.dialect import Node
-from alticheck.dialect.fields import Path, is_named, walk
+from alticheck.dialect.fields import Path
 from alticheck.text import numbered_text, sha256, utf16_join, utf16_length, utf16_slice
 from alticheck.topics.git import pages as shown
-from alticheck.topics.git.driver import COMMITS, FULL_HASH, Repository, garbles, hash_of, hashes, token
+from alticheck.topics.git.driver import COMMITS, FULL_HASH, Repository, has_malformed_hash, hash_of, hashes, token
 from alticheck.topics.git.pages import BODY_HASH, BODY_LENGTH, BODY_OFFSET, NEXT_BODY_OFFSET
-from alticheck.topics.git.samples import Chronicle, SampleHistory, ScratchRepository, readable_repositories, sample
+from alticheck.topics.git.samples import (
+    LongHistory,
+    Sample,
+    SampleHistory,
+    ScratchRepository,
+    readable_repositories,
+    sample,
+)
+from alticheck.topics.replies import values_named
 from alticheck.topics.valid_calls import ValidCall
 from alticheck_contract import limits
 from alticheck_contract.limits import GIT_CHUNK_UNITS, GIT_HEADLINE_CHARACTERS
-from alticheck_scenarios.server.git_pages import COMMIT_GET, PAGED, is_a_page, offset_skips_one_entry
+from alticheck_scenarios.server.git_pages import COMMIT_GET, PAGED, assert_valid_page, offset_skips_one_entry
 
 HISTORY = "workspace.git.history"
 
 _COMMITS_TO_OPEN = 60
 _FILLERS = ("s", "é")
-"""Of one byte and of two, so that a limit in bytes shows."""
+"""One byte and two bytes long, which exposes a limit that counts bytes."""
+
+
+class _SeededCommits(Sample):
+    """For oversized commits from the control API, which must stay out of the histories that other checks page."""
 
 
 @checks("git.history-page", "git.hash", tool=HISTORY, depth="smoke")
 def test_history_lists_the_commits(session: Session) -> None:
-    story = sample(session, SampleHistory)
+    history = sample(session, SampleHistory)
 
-    reply = story.git.call("history")
+    reply = history.git.call("history")
 
     assert reply.ok
-    for commit in (story.first, story.second):
+    for commit in (history.first, history.second):
         assert reply.holds(commit), "each commit's hash, as 40 lowercase hex digits"
 
 
@@ -56,18 +68,18 @@ def test_existing_history_comes_in_pages(session: Session) -> None:
         assert len(hashes(default)) == len(hashes(fifty))
         assert set(shown.next_offsets(single)) <= {1}, "a continuation that follows the page's last entry"
         assert unknown.refused or not hashes(unknown), "no commit for a path that none touched"
-        _continues_to_its_end(git, single, len(listed))
+        _assert_continuation(git, single, len(listed))
         session.credit_only(HISTORY, "git.history-page")
 
 
-def _continues_to_its_end(git: Repository, first: Reply, total: int) -> None:
+def _assert_continuation(git: Repository, first: Reply, total: int) -> None:
     last, beyond = (git.call("history", limit=1, offset=each) for each in (total - 1, total))
     if beyond.refused or not hashes(beyond):
-        assert _leads_on(first, last, 1, total), "a continuation while commits remain, and none after"
+        assert _signals_more(first, last, 1, total), "a continuation while commits remain, and none after"
 
 
 def _whole_history(git: Repository, limit: int, **arguments: str) -> list[str]:
-    """Page by counting, so that a fault in the continuation is left to its own check."""
+    """Page by counting entries, so that a wrong continuation fails only its own check."""
     found: list[str] = []
     while len(found) < 10 * limits.HISTORY_PAGE_ITEMS:
         page = git.call("history", limit=limit, offset=len(found), **arguments)
@@ -84,7 +96,7 @@ def _whole_history(git: Repository, limit: int, **arguments: str) -> list[str]:
 
 @checks("git.history-page", tool=HISTORY)
 def test_history_has_fifty_entries_by_default(session: Session) -> None:
-    git = sample(session, Chronicle).git
+    git = sample(session, LongHistory).git
 
     default, fifty, hundred = (git.call("history", limit=each) for each in (OMIT, 50, limits.HISTORY_PAGE_ITEMS))
 
@@ -99,35 +111,35 @@ def test_history_has_fifty_entries_by_default(session: Session) -> None:
 
 @checks("git.history-page", tool=HISTORY)
 def test_limit_and_offset_page_the_whole_history(session: Session) -> None:
-    chronicle = sample(session, Chronicle)
+    long = sample(session, LongHistory)
 
-    small, large = (_whole_history(chronicle.git, limit) for limit in (17, limits.HISTORY_PAGE_ITEMS))
+    small, large = (_whole_history(long.git, limit) for limit in (17, limits.HISTORY_PAGE_ITEMS))
 
     assert small == large
-    assert [each for each in small if each in chronicle.commits] in (chronicle.commits[::-1], chronicle.commits)
-    assert hashes(chronicle.git.call("history", limit=1)) == small[:1]
+    assert [each for each in small if each in long.commits] in (long.commits[::-1], long.commits)
+    assert hashes(long.git.call("history", limit=1)) == small[:1]
 
 
 @checks("git.history-page", tool=HISTORY)
 def test_history_returns_its_continuation(session: Session) -> None:
-    chronicle = sample(session, Chronicle)
+    long = sample(session, LongHistory)
 
-    for narrowed in ({}, {"path": chronicle.path}):
-        total = len(_whole_history(chronicle.git, limits.HISTORY_PAGE_ITEMS, **narrowed))
+    for narrowed in ({}, {"path": long.path}):
+        total = len(_whole_history(long.git, limits.HISTORY_PAGE_ITEMS, **narrowed))
         early, almost, last = (
-            chronicle.git.call("history", limit=2, offset=at, **narrowed) for at in (1, total - 3, total - 1)
+            long.git.call("history", limit=2, offset=at, **narrowed) for at in (1, total - 3, total - 1)
         )
 
         for page in (early, almost):
             following = page.sent["offset"] + len(hashes(page))
             assert set(shown.next_offsets(page)) <= {following}, "a continuation that follows the page's last entry"
-            assert _leads_on(page, last, following, total), "a continuation while commits remain, and none after"
+            assert _signals_more(page, last, following, total), "a continuation while commits remain, and none after"
         assert set(shown.next_offsets(last)) <= {total}, "no continuation past the end"
 
 
-def _leads_on(page: Reply, last: Reply, following: int, total: int) -> bool:
-    """Whether the page can be told from the last one: by a value that turns null, a flag, or the total."""
-    here, there = shown.signs(page), shown.signs(last)
+def _signals_more(page: Reply, last: Reply, following: int, total: int) -> bool:
+    """Whether the page says that more follow: by a value that is null on the last page, a flag, or the total."""
+    here, there = shown.paging_values(page), shown.paging_values(last)
     turned = [value for path, value in here.items() if value is not None and there.get(path) in (None, "")]
     flipped = [path for path, value in here.items() if isinstance(value, bool) and there.get(path) is not value]
     counted = [path for path, value in here.items() if value == total and there.get(path) == total]
@@ -155,12 +167,12 @@ def test_pages_of_the_longest_subjects_lose_no_commit(session: Session, fresh_pr
 
 @checks("git.history-page", tool=HISTORY)
 def test_path_narrows_the_history(session: Session) -> None:
-    chronicle, story = sample(session, Chronicle), sample(session, SampleHistory)
+    long, history = sample(session, LongHistory), sample(session, SampleHistory)
 
-    assert sorted(_whole_history(chronicle.git, 4, path=chronicle.path)) == sorted(chronicle.of_path)
-    assert _whole_history(chronicle.git, 1, path=f"{chronicle.path}1") == [chronicle.commits[1]]
-    assert _whole_history(story.git, 5, path=story.other) == [story.first]
-    unknown = story.git.call("history", path=f"{token()}.sv")
+    assert sorted(_whole_history(long.git, 4, path=long.path)) == sorted(long.of_path)
+    assert _whole_history(long.git, 1, path=f"{long.path}1") == [long.commits[1]]
+    assert _whole_history(history.git, 5, path=history.other) == [history.first]
+    unknown = history.git.call("history", path=f"{token()}.sv")
     assert unknown.refused or not hashes(unknown), "no commit for a path that none touched"
 
 
@@ -183,15 +195,15 @@ def test_hash_is_forty_lowercase_hex_digits(call: ValidCall) -> None:
     reply = call.send()
 
     assert reply.ok
-    assert not garbles(reply, commit), "the hash in full and in lower case"
+    assert not has_malformed_hash(reply, commit), "the hash in full and in lower case"
     for flawed in dict.fromkeys((commit.upper(), commit[:39], commit[:7], f"{commit}0", f"{commit}\n", "HEAD")):
         assert flawed == commit or call.send({"hash": flawed}).refused, "a refusal of a hash in another form"
     assert call.send({"hash": sha256(commit.encode())[:40]}).refused, "a refusal of a commit that does not exist"
 
 
-def _whole_body(git: Repository, commit: str, opening: str = "") -> str:
-    chunks = list(shown.body_chunks(git.project, commit))
-    texts = [shown.body_of(chunk, opening) for chunk in chunks]
+def _whole_body(git: Repository, commit: str, prefix: str = "") -> str:
+    chunks = list(git.pages("commit.get", NEXT_BODY_OFFSET, hash=commit))
+    texts = [shown.body_of(chunk, prefix) for chunk in chunks]
     reached = 0
     for chunk, text in zip(chunks, texts, strict=True):
         assert chunk[BODY_OFFSET] == reached
@@ -208,34 +220,34 @@ def _whole_body(git: Repository, commit: str, opening: str = "") -> str:
 
 @checks(*PAGED, "git.body-chunks", tool=COMMIT_GET, depth="smoke")
 def test_commit_has_its_subject_body_and_files(session: Session) -> None:
-    story = sample(session, SampleHistory)
+    history = sample(session, SampleHistory)
 
-    reply = story.git.call("commit.get", hash=story.first)
+    reply = history.git.call("commit.get", hash=history.first)
 
-    is_a_page(session, reply)
-    assert reply.mentions(story.subject), "the subject"
-    assert story.body in _whole_body(story.git, story.first, story.body[:11]), "the body"
+    assert_valid_page(session, reply)
+    assert reply.mentions(history.subject), "the subject"
+    assert history.body in _whole_body(history.git, history.first, history.body[:11]), "the body"
 
 
 @checks("git.metadata-page", tool=COMMIT_GET)
 def test_file_list_has_the_commits_changes(session: Session) -> None:
-    story = sample(session, SampleHistory)
+    history = sample(session, SampleHistory)
 
-    first, second = (story.git.listing("commit.get", hash=each) for each in (story.first, story.second))
+    first, second = (history.git.listing("commit.get", hash=each) for each in (history.first, history.second))
 
-    for listed, path in ((first, story.path), (first, story.other), (second, story.path)):
+    for listed, path in ((first, history.path), (first, history.other), (second, history.path)):
         assert any(shown.mentions(item, path) for _, item in listed), "each file that the commit changed"
 
 
 @checks("git.body-chunks", tool=COMMIT_GET)
 def test_body_is_paged_apart_from_the_files(session: Session) -> None:
-    story = sample(session, SampleHistory)
-    first = story.git.do("commit.get", hash=story.first)
-    body = _whole_body(story.git, story.first, story.body[:11])
+    history = sample(session, SampleHistory)
+    first = history.git.do("commit.get", hash=history.first)
+    body = _whole_body(history.git, history.first, history.body[:11])
     offset = utf16_length(body.partition(" é ")[0])
 
-    later_body = story.git.call("commit.get", hash=story.first, bodyOffset=offset)
-    later_files = story.git.call("commit.get", hash=story.first, offset=1)
+    later_body = history.git.call("commit.get", hash=history.first, bodyOffset=offset)
+    later_files = history.git.call("commit.get", hash=history.first, offset=1)
 
     assert later_body.ok
     assert later_body[BODY_OFFSET] == offset
@@ -248,56 +260,58 @@ def test_body_is_paged_apart_from_the_files(session: Session) -> None:
 
 @checks("git.body-chunks", tool=COMMIT_GET)
 def test_longest_message_comes_back_whole(session: Session) -> None:
-    bench, body = sample(session, ScratchRepository), f"{token()} {numbered_text(4000)}."
+    repo, body = sample(session, ScratchRepository), f"{token()} {numbered_text(4000)}."
 
-    commit = bench.git.commit({bench.tracked: token()}, f"{token()}\n\n{body}")
+    commit = repo.git.commit({repo.tracked: token()}, f"{token()}\n\n{body}")
 
-    assert body in _whole_body(bench.git, commit, body[:11]), "the whole body"
+    assert body in _whole_body(repo.git, commit, body[:11]), "the whole body"
 
 
 @checks("git.body-chunks", tool=COMMIT_GET, needs=["commits"])
 def test_long_body_comes_in_chunks(session: Session) -> None:
-    git = sample(session, Chronicle).git
-    opening = token()
+    git = sample(session, _SeededCommits).git
+    prefix = token()
 
     # The second has a surrogate pair across the first chunk's end, with or without the subject before it.
     for filler in (numbered_text(GIT_CHUNK_UNITS - 11), f" {'😀' * 5000}x{'😀' * 5000}", f"  {'😀' * 5000}"):
-        body = f"{opening}{filler}."
-        assert body in _whole_body(git, git.seed_commit(f"{token()}\n\n{body}"), opening), "the whole body"
+        body = f"{prefix}{filler}."
+        assert body in _whole_body(git, git.seed_commit(f"{token()}\n\n{body}"), prefix), "the whole body"
 
 
 def _place(reply: Reply, text: str, what: str) -> Path:
-    place = shown.place_of(reply, text)
+    place = shown.place_of_headline(reply, text)
     if place is None:
         raise Blocked(f"cannot tell where a commit's {what} comes back", needs=reply.tool)
     return place
 
 
-def _is_cut(reply: Reply, short: Reply, place: Path, text: str) -> None:
+def _assert_truncated(reply: Reply, short: Reply, place: Path, text: str) -> None:
     kept, added = shown.kept_and_added(reply, place, text)
     assert kept <= GIT_HEADLINE_CHARACTERS
     assert kept + len(added) >= GIT_HEADLINE_CHARACTERS, "the first 1,024 characters"
-    assert added or shown.cut_marks(reply) != shown.cut_marks(short), "a mark that says that the text was cut"
+    assert added or shown.truncation_marks(reply) != shown.truncation_marks(short), (
+        "a mark that says that the text was cut"
+    )
 
 
 @checks("git.truncation", tool=COMMIT_GET)
 def test_subject_is_cut_at_1024_characters(session: Session) -> None:
-    bench = sample(session, ScratchRepository)
+    repo = sample(session, ScratchRepository)
 
     for subjects in map(_around_the_limit, _FILLERS):
-        commits = [bench.git.commit({bench.tracked: token()}, f"{each}\n\nbody") for each in subjects]
+        commits = [repo.git.commit({repo.tracked: token()}, f"{each}\n\nbody") for each in subjects]
 
-        short, longest, over = (bench.git.call("commit.get", hash=each) for each in commits)
+        short, longest, over = (repo.git.call("commit.get", hash=each) for each in commits)
 
         place = _place(short, subjects[0], "subject")
         assert shown.kept_and_added(longest, place, subjects[1]) == (GIT_HEADLINE_CHARACTERS, "")
-        assert shown.cut_marks(longest) == shown.cut_marks(short), "no mark on a subject that is whole"
-        _is_cut(over, short, place, subjects[2])
+        assert shown.truncation_marks(longest) == shown.truncation_marks(short), "no mark on a subject that is whole"
+        _assert_truncated(over, short, place, subjects[2])
 
 
 @checks("git.truncation", tool=COMMIT_GET, needs=["commits"])
 def test_author_is_cut_at_1024_characters(session: Session) -> None:
-    git = sample(session, Chronicle).git
+    git = sample(session, _SeededCommits).git
 
     for authors in map(_around_the_limit, _FILLERS):
         short, longest, over = (git.call("commit.get", hash=git.seed_commit(token(), author=each)) for each in authors)
@@ -305,8 +319,10 @@ def test_author_is_cut_at_1024_characters(session: Session) -> None:
         place = _place(short, authors[0], "author")
         if shown.kept_and_added(short, place, authors[0])[1] == "":  # otherwise an address follows the name
             assert shown.kept_and_added(longest, place, authors[1]) == (GIT_HEADLINE_CHARACTERS, "")
-            assert shown.cut_marks(longest) == shown.cut_marks(short), "no mark on an author that is whole"
-        _is_cut(over, short, place, authors[2])
+            assert shown.truncation_marks(longest) == shown.truncation_marks(short), (
+                "no mark on an author that is whole"
+            )
+        _assert_truncated(over, short, place, authors[2])
 
 
 def _around_the_limit(filler: str) -> list[str]:
@@ -323,11 +339,11 @@ def test_existing_commits_are_consistent(session: Session) -> None:
         for entry in islice(_unusual_first(listed), to_open // len(repositories)):
             commit = hash_of(entry).lower()
             reply = git.call("commit.get", hash=commit)
-            is_a_page(session, reply)
+            assert_valid_page(session, reply)
             files = [item for _, item in shown.entries(reply) if shown.entry_path(item)]
             if len(files) > 1 and offset_skips_one_entry(git, reply, hash=commit):
                 session.credit_only(COMMIT_GET, *PAGED)
-            named = (value for path, value in walk(reply.data) if is_named(path, shown.HEADLINES))
+            named = values_named(reply.data, *shown.HEADLINES)
             longest = max((len(each) for each in named if isinstance(each, str)), default=0)
             assert longest <= GIT_HEADLINE_CHARACTERS + len(" … [truncated]"), "at most 1,024 characters"
             if longest >= GIT_HEADLINE_CHARACTERS:

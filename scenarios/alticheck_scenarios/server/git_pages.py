@@ -2,12 +2,11 @@
 
 from collections import Counter
 from itertools import pairwise
-from typing import Any
 
 from alticheck.calls.audit import json_bytes
 from alticheck.checking import Blocked, Reply, Scratch, Session, checks
 from alticheck.dialect.fields import leaves
-from alticheck.topics.git.driver import FULL_HASH, Drafts, Repository, garbles, hashes, marks_on, token
+from alticheck.topics.git.driver import FULL_HASH, ChangedFiles, Repository, has_malformed_hash, hashes, marks_on, token
 from alticheck.topics.git.pages import (
     NEXT_OFFSET,
     OFFSET,
@@ -17,9 +16,8 @@ from alticheck.topics.git.pages import (
     lists,
     longest_list,
     mentions,
-    metadata_pages,
 )
-from alticheck.topics.git.samples import Crowd, SampleHistory, ScratchRepository, readable_repositories, sample
+from alticheck.topics.git.samples import ManyChanges, SampleHistory, ScratchRepository, readable_repositories, sample
 from alticheck.topics.valid_calls import ValidCall
 from alticheck_contract import CLAUSES, Tool, tool_named
 from alticheck_contract.limits import GIT_OFFSET_UNITS, GIT_PAGE_BYTES, GIT_PAGE_ITEMS
@@ -33,7 +31,7 @@ PAGED = ("git.metadata-page", "git.snapshot-hash")
 _PAGES_TO_READ = 20
 
 
-def is_a_page(session: Session, page: Reply) -> None:
+def assert_valid_page(session: Session, page: Reply) -> None:
     assert page.ok
     offset, following, items = page.sent.get("offset", 0), page[NEXT_OFFSET], longest_list(page)
     assert page[OFFSET] == offset
@@ -47,11 +45,11 @@ def is_a_page(session: Session, page: Reply) -> None:
         session.advise("A page's entries are within 32 KiB, but the whole page is not.")
 
 
-def _lists_each_once(git: Repository, action: str, names: list[str], **arguments: Any) -> None:
-    """Walk the pages, then start one at the first long name, so that its size limit is the one that binds."""
-    listing = list(metadata_pages(git.project, action, **arguments))
+def _assert_each_listed_once(git: Repository, action: str, names: list[str], **arguments: object) -> None:
+    """Walk the pages. Then start a page at the first long name, where the limit in bytes applies before the count."""
+    listing = list(git.pages(action, **arguments))
     for page in listing:
-        is_a_page(git.session, page)
+        assert_valid_page(git.session, page)
         assert page[SNAPSHOT] == listing[0][SNAPSHOT], "one `snapshotSha256` on all pages"
     on_pages = [[name for name in names if _is_on(page, name)] for page in listing]
     times = Counter(name for page in on_pages for name in page)
@@ -60,11 +58,11 @@ def _lists_each_once(git: Repository, action: str, names: list[str], **arguments
 
     order = [item for page in listing for item in longest_list(page)]
     start = next((at for at, item in enumerate(order) if json_bytes(item) > GIT_PAGE_BYTES // GIT_PAGE_ITEMS), 1)
-    is_a_page(git.session, git.call(action, **arguments, offset=start))
+    assert_valid_page(git.session, git.call(action, **arguments, offset=start))
     final = listing[-1][OFFSET] + len(longest_list(listing[-1]))
     for offset in (final - GIT_PAGE_ITEMS - 1, final - GIT_PAGE_ITEMS) if final == len(order) else ():
         page = git.call(action, **arguments, offset=max(offset, 0))
-        is_a_page(git.session, page)
+        assert_valid_page(git.session, page)
         if sum(map(bool, lists(page).values())) == 1 and page[NEXT_OFFSET] is None:
             assert page[OFFSET] + len(longest_list(page)) == final, "null `nextOffset` only after the last entry"
 
@@ -73,14 +71,14 @@ def _is_on(page: Reply, name: str) -> bool:
     return any(mentions(item, name.rpartition("/")[2]) for _, item in entries(page))
 
 
-def offset_skips_one_entry(git: Repository, first: Reply, **arguments: Any) -> bool:
-    """Gives whether there was a second entry to show it."""
+def offset_skips_one_entry(git: Repository, first: Reply, **arguments: object) -> bool:
+    """Assert that offset 1 starts at the second entry. Returns False if that could not be tested."""
     if len(entries(first)) < 2:
         return False
     shifted = git.project.call(first.tool, {**arguments, "offset": 1})
     if _changed_meanwhile(git, first, shifted):
         return False
-    is_a_page(git.session, shifted)
+    assert_valid_page(git.session, shifted)
     assert shifted[SNAPSHOT] == first[SNAPSHOT], "one `snapshotSha256` at every offset"
     filled = {name: items for name, items in lists(first).items() if items}
     if len(filled) == 1:
@@ -91,7 +89,7 @@ def offset_skips_one_entry(git: Repository, first: Reply, **arguments: Any) -> b
 
 
 def _changed_meanwhile(git: Repository, first: Reply, later: Reply) -> bool:
-    """In someone else's project, another hash on a later page is a change only if the first page now shows it too."""
+    """Whether someone changed an existing project between two pages: the first page now has a new hash as well."""
     if git.session.guard.owns(git.project.id) or (not later.refused and later[SNAPSHOT] == first[SNAPSHOT]):
         return False
     again = git.project.call(first.tool, first.sent)
@@ -103,7 +101,7 @@ def test_existing_repositories_come_in_pages(session: Session, tool: Tool) -> No
     session.credit_only(tool)
     for git in readable_repositories(session):
         page = first = git.project.call(tool)
-        is_a_page(session, first)
+        assert_valid_page(session, first)
         if offset_skips_one_entry(git, first):
             session.credit_only(tool, *PAGED)
         for _ in range(_PAGES_TO_READ):
@@ -112,7 +110,7 @@ def test_existing_repositories_come_in_pages(session: Session, tool: Tool) -> No
             page = git.project.call(tool, {"offset": page[NEXT_OFFSET]})
             if _changed_meanwhile(git, first, page):
                 break
-            is_a_page(session, page)
+            assert_valid_page(session, page)
             assert page[SNAPSHOT] == first[SNAPSHOT], "one `snapshotSha256` on all pages"
 
 
@@ -122,16 +120,16 @@ def test_status_and_its_hash_follow_every_change(session: Session) -> None:
     seen: list[tuple[list[str], str]] = []
 
     def look() -> list[str]:
-        status = list(metadata_pages(git.project, "status"))
+        status = list(git.pages("status"))
         seen.append((marks_on(status, [path])[path], status[0][SNAPSHOT]))
         return seen[-1][0]
 
     look()
-    drafts = Drafts.write(git, path)
+    changes = ChangedFiles.write(git, path)
     assert look(), "a new file to be listed"
     git.stage([path])
     if look() == seen[-2][0]:
-        if not drafts.staged_by_diff():
+        if not changes.staged_by_diff():
             raise Blocked(
                 "a staged file shows neither in the status nor in a diff", needs=tool_named("workspace.git.stage")
             )
@@ -154,33 +152,33 @@ def test_status_and_its_hash_follow_every_change(session: Session) -> None:
 
 @checks(*PAGED, tool=STATUS)
 def test_long_status_is_listed_whole(session: Session) -> None:
-    drafts = sample(session, Crowd).drafts
-    git = drafts.git
-    git.stage(drafts.paths)
+    changes = sample(session, ManyChanges).changed
+    git = changes.git
+    git.stage(changes.paths)
 
-    _lists_each_once(git, "status", drafts.paths)
+    _assert_each_listed_once(git, "status", changes.paths)
 
     first = git.call("status")
     offset_skips_one_entry(git, first)
-    git.stage([next(path for path in reversed(drafts.paths) if not _is_on(first, path))], "unstage")
+    git.stage([next(path for path in reversed(changes.paths) if not _is_on(first, path))], "unstage")
     assert git.call("status")[SNAPSHOT] != first[SNAPSHOT], "`snapshotSha256` to change with an entry on a later page"
 
 
 @checks(*PAGED, tool=COMMIT_GET)
 def test_long_file_list_is_listed_whole(session: Session, scratch: Scratch) -> None:
-    crowd = sample(session, Crowd)
-    git, paths = crowd.git, crowd.drafts.paths
-    scratch.retire(crowd.project)
+    many = sample(session, ManyChanges)
+    git, paths = many.git, many.changed.paths
+    scratch.retire(many.project)
     git.stage(paths)
     large = git.commit({})
 
-    _lists_each_once(git, "commit.get", paths, hash=large)
+    _assert_each_listed_once(git, "commit.get", paths, hash=large)
 
     first = git.call("commit.get", hash=large)
     offset_skips_one_entry(git, first, hash=large)
-    other = git.call("commit.get", hash=crowd.first)
+    other = git.call("commit.get", hash=many.first)
     assert other[SNAPSHOT] != first[SNAPSHOT], "another `snapshotSha256` for another commit's files"
-    assert any(mentions(item, crowd.tracked) for _, item in git.listing("commit.get", hash=crowd.first)), (
+    assert any(mentions(item, many.tracked) for _, item in git.listing("commit.get", hash=many.first)), (
         "the file that the commit changed"
     )
 
@@ -191,17 +189,17 @@ def _shows_a_commit(reply: Reply) -> bool:
 
 @checks(*PAGED, "git.hash", tool=REFS)
 def test_refs_and_their_hash_follow_a_commit(session: Session) -> None:
-    bench = sample(session, ScratchRepository)
-    git = bench.git
-    git.commit({bench.tracked: token()})
+    repo = sample(session, ScratchRepository)
+    git = repo.git
+    git.commit({repo.tracked: token()})
     before = git.call("refs")
 
-    commit = git.commit({bench.tracked: token()})
+    commit = git.commit({repo.tracked: token()})
 
     after = git.call("refs")
-    is_a_page(session, after)
+    assert_valid_page(session, after)
     assert entries(after), "the current branch"
-    assert not garbles(after, commit), "a hash of 40 lowercase hex digits"
+    assert not has_malformed_hash(after, commit), "a hash of 40 lowercase hex digits"
     if _shows_a_commit(after):
         assert after.holds(commit), "the branch to have moved to the new commit"
     else:
@@ -238,7 +236,7 @@ def test_many_refs_are_listed_whole(session: Session, scratch: Scratch) -> None:
     except Blocked:
         long = []  # how long a branch's name may be is open
 
-    _lists_each_once(git, "refs", names + long)
+    _assert_each_listed_once(git, "refs", names + long)
 
     first = git.call("refs")
     offset_skips_one_entry(git, first)
@@ -273,16 +271,16 @@ def test_repository_has_a_worktree(session: Session) -> None:
 
 @checks("git.worktrees", "git.hash", tool=WORKTREES)
 def test_worktree_is_at_the_latest_commit(session: Session) -> None:
-    story = sample(session, SampleHistory)
+    history = sample(session, SampleHistory)
 
-    reply = story.git.call("worktrees")
+    reply = history.git.call("worktrees")
 
     assert reply.ok
-    assert [each for each in leaves(reply.data) if isinstance(each, str) and each != story.project.id], "a worktree"
-    assert not garbles(reply, story.second), "a hash of 40 lowercase hex digits"
+    assert [each for each in leaves(reply.data) if isinstance(each, str) and each != history.project.id], "a worktree"
+    assert not has_malformed_hash(reply, history.second), "a hash of 40 lowercase hex digits"
     if _shows_a_commit(reply):
         # Other checks commit to a disposable fixture too.
-        latest = [story.second] if session.guard.owns(story.project.id) else hashes(story.git.do("history"))
+        latest = [history.second] if session.guard.owns(history.project.id) else hashes(history.git.do("history"))
         assert any(map(reply.holds, latest)), "the latest commit"
     else:
         session.credit_only(WORKTREES, "git.worktrees")

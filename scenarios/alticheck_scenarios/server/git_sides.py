@@ -5,7 +5,7 @@ from alticheck.dialect.fields import Path, is_named
 from alticheck.text import numbered_text, utf16_join, utf16_length, utf16_slice
 from alticheck.topics.git import sides
 from alticheck.topics.git.driver import token
-from alticheck.topics.git.samples import Change, SampleHistory, ScratchRepository, Texts, sample
+from alticheck.topics.git.samples import Change, SampleDiffs, SampleHistory, ScratchRepository, sample
 from alticheck.topics.git.sides import NEXT_OFFSET
 from alticheck.topics.valid_calls import ValidCall
 from alticheck_contract import Tool
@@ -17,7 +17,7 @@ BOTH = [DIFF, COMMIT_FILE]
 
 _OPPOSITE = {"old": "new", "new": "old"}
 _RENDERED = ("*patch*", "*diff*", "*hunk*", "*unified*", "*message*", "*body*")
-"""Texts of several lines that are no side."""
+"""Names of multi-line texts that are not a side."""
 
 
 def _place(first: Reply, side: str, text: str) -> Path:
@@ -28,18 +28,18 @@ def _place(first: Reply, side: str, text: str) -> Path:
     return place
 
 
-def _shows(reply: Reply, old: str | None, new: str | None) -> None:
+def _assert_sides(reply: Reply, old: str | None, new: str | None) -> None:
     for side, text in (("old", old), ("new", new)):
         if text is not None:
             assert sides.text_at(reply, _place(reply, side, text)) == text
     assert reply[NEXT_OFFSET] is None
 
 
-def _change(session: Session, tool: Tool, kind: str) -> tuple[Texts, Change, list[Reply]]:
-    texts, action = sample(session, Texts), tool.short.removeprefix("workspace.git.")
+def _change(session: Session, tool: Tool, kind: str) -> tuple[SampleDiffs, Change, list[Reply]]:
+    texts, action = sample(session, SampleDiffs), tool.short.removeprefix("workspace.git.")
     change = texts.changes[action][kind]
     assert texts.project.call(tool, change.arguments).ok
-    return texts, change, sides.chunks(texts.project, action, None, **change.arguments)
+    return texts, change, list(texts.git.pages(action, NEXT_OFFSET, **change.arguments))
 
 
 def _both(change: Change) -> list[tuple[str, str]]:
@@ -48,31 +48,35 @@ def _both(change: Change) -> list[tuple[str, str]]:
 
 @checks("git.two-sides", tool=DIFF, depth="smoke")
 def test_staged_diff_has_the_committed_and_the_staged_side(session: Session) -> None:
-    story = sample(session, SampleHistory)
+    history = sample(session, SampleHistory)
 
-    _shows(story.git.call("diff", path=story.path, staged=True), story.versions[1], story.versions[2])
+    _assert_sides(history.git.call("diff", path=history.path, staged=True), history.versions[1], history.versions[2])
 
 
 @checks("git.two-sides", tool=DIFF)
 def test_unstaged_diff_has_the_staged_and_the_saved_side(session: Session) -> None:
-    story = sample(session, SampleHistory)
-    _, committed, staged, saved = story.versions
+    history = sample(session, SampleHistory)
+    _, committed, staged, saved = history.versions
 
-    reply = story.git.call("diff", path=story.path, staged=False)
+    reply = history.git.call("diff", path=history.path, staged=False)
 
     assert reply.ok
     if reply.holds(committed) and not reply.holds(staged):
         session.advise("An unstaged diff compares with the last commit; Git compares with the staged version.")
         staged = committed
-    _shows(reply, staged, saved)
+    _assert_sides(reply, staged, saved)
 
 
 @checks("git.two-sides", tool=COMMIT_FILE, depth="smoke")
 def test_commit_file_has_the_sides_before_and_after(session: Session) -> None:
-    story = sample(session, SampleHistory)
+    history = sample(session, SampleHistory)
 
-    _shows(story.git.call("commit.file", hash=story.second, path=story.path), story.versions[0], story.versions[1])
-    _shows(story.git.call("commit.file", hash=story.first, path=story.path), None, story.versions[0])
+    _assert_sides(
+        history.git.call("commit.file", hash=history.second, path=history.path),
+        history.versions[0],
+        history.versions[1],
+    )
+    _assert_sides(history.git.call("commit.file", hash=history.first, path=history.path), None, history.versions[0])
 
 
 @checks("git.two-sides", tool=BOTH)
@@ -80,7 +84,7 @@ def test_added_and_deleted_files_have_one_side(session: Session, tool: Tool) -> 
     for kind in ("added", "deleted"):
         _, change, chunks = _change(session, tool, kind)
 
-        _shows(chunks[0], change.old, change.new)
+        _assert_sides(chunks[0], change.old, change.new)
 
 
 @checks("git.two-sides", tool=BOTH)
@@ -157,7 +161,7 @@ def test_hash_covers_the_content_past_the_first_chunk(session: Session, tool: To
 
 @checks("git.two-sides", tool=BOTH)
 def test_any_file_has_bounded_sides(session: Session, call: ValidCall) -> None:
-    """This much can be judged of a file whose content is not known."""
+    """What can be judged without knowing the file's content."""
     reply = call.send()
 
     assert reply.ok
@@ -179,5 +183,7 @@ def test_any_file_has_bounded_sides(session: Session, call: ValidCall) -> None:
     assert later.ok
     assert sides.digests(later) == sides.digests(reply), "the same hashes at every offset"
     pairs = [(sides.text_at(later, place), utf16_slice(text, offset)) for place, text in texts.items()]
-    assert any(got and got[: len(due)] == due[: len(got)] for got, due in pairs), "a side from the offset on"
+    assert any(got and got[: len(expected)] == expected[: len(got)] for got, expected in pairs), (
+        "a side from the offset on"
+    )
     session.credit_only(call.tool, "git.two-sides")

@@ -9,8 +9,8 @@ import pytest
 from alticheck.checking import Project, Scratch, Session, Untested, checks
 from alticheck.resources.existing import readable_project
 from alticheck.text import sha256
-from alticheck.topics.search.bulk import BULKS, DEEPEST_INSTANCE
-from alticheck.topics.search.busy import first_page, instead, one_by_one
+from alticheck.topics.search.bulk import AT_LIMITS, DEEPEST_INSTANCE
+from alticheck.topics.search.busy import first_page, one_by_one, scratch_instead
 from alticheck.topics.search.designs import SURELY_SHOWN_LEVELS, Design, Module, parent, random_design, tree
 from alticheck.topics.search.hierarchy import (
     HIERARCHY,
@@ -25,37 +25,37 @@ from alticheck.topics.search.hierarchy import (
 from alticheck_contract.limits import HIERARCHY_INSTANCES, HIERARCHY_LEVELS, HIERARCHY_NODES, HIERARCHY_PAGE_ITEMS
 
 
-def _rivals(*names: str) -> list[Module]:
-    """Modules that nothing instantiates, each with an instance of its own. `name@path` places one."""
+def _candidates(*names: str) -> list[Module]:
+    """Modules that nothing instantiates, each with an instance of its own. `name@path` also sets the module's file."""
     places = [each.partition("@") for each in names]
     return [parent(name, f"part{at}", path=path or Module("").path) for at, (name, _, path) in enumerate(places)]
 
 
-def _ring(one: str, other: str) -> list[Module]:
+def _cycle(one: str, other: str) -> list[Module]:
     return [parent(one, other), parent(other, one)]
 
 
 CANDIDATES = {
     "instantiated-top": ("whole", [parent("a_top", "part"), parent("whole", "a_top", "z_top")]),
     "instantiated-in-another-file": ("whole", [parent("a_top", "part"), parent("whole", "a_top", path="rtl/z.v")]),
-    "instantiates-itself": ("fractal", [*_ring("a_top", "loop"), parent("fractal", "fractal", "part")]),
-    "all-instantiated": ("m_top", [*_ring("a_one", "a_two"), *_ring("m_two", "m_top"), *_ring("z_one", "z_two")]),
+    "instantiates-itself": ("fractal", [*_cycle("a_top", "loop"), parent("fractal", "fractal", "part")]),
+    "all-instantiated": ("m_top", [*_cycle("a_one", "a_two"), *_cycle("m_two", "m_top"), *_cycle("z_one", "z_two")]),
 }
 PREFERENCES = {
-    "top": ("top", _rivals("alpha", "top", "zeta")),
-    "top-in-capitals": ("TOP", _rivals("Alpha", "TOP", "Zeta")),
-    "suffix": ("m_top", _rivals("alpha", "m_top", "zeta")),
-    "suffix-in-mixed-case": ("M_ToP", _rivals("Alpha", "M_ToP", "Zeta")),
-    "path": ("middle", _rivals("alpha", "middle@rtl/top/source.sv", "zeta@rtl/z.sv")),
-    "look-alike-names": ("z_top", _rivals("laptop", "a_top_level", "top_level", "topology", "z_top")),
+    "top": ("top", _candidates("alpha", "top", "zeta")),
+    "top-in-capitals": ("TOP", _candidates("Alpha", "TOP", "Zeta")),
+    "suffix": ("m_top", _candidates("alpha", "m_top", "zeta")),
+    "suffix-in-mixed-case": ("M_ToP", _candidates("Alpha", "M_ToP", "Zeta")),
+    "path": ("middle", _candidates("alpha", "middle@rtl/top/source.sv", "zeta@rtl/z.sv")),
+    "look-alike-names": ("z_top", _candidates("laptop", "a_top_level", "top_level", "topology", "z_top")),
     "look-alike-paths": (
         "z_top",
-        _rivals("alpha@rtl/laptop/a.sv", "beta@rtl/topology/a.sv", "gamma@rtl/top.sv", "z_top"),
+        _candidates("alpha@rtl/laptop/a.sv", "beta@rtl/topology/a.sv", "gamma@rtl/top.sv", "z_top"),
     ),
-    "sorted-by-name": ("b_top", _rivals("m_top@rtl/a.sv", "top", "b_top", "x_top@rtl/z.sv")),
-    "path-sorts-with-names": ("beta", _rivals("m_top", "beta@rtl/top/source.sv")),
-    "names-sort-with-path": ("b_top", _rivals("gamma@rtl/top/source.sv", "b_top@rtl/z.sv")),
-    "none-preferred": ("alpha", _rivals("alpha", "middle", "zeta")),
+    "sorted-by-name": ("b_top", _candidates("m_top@rtl/a.sv", "top", "b_top", "x_top@rtl/z.sv")),
+    "path-sorts-with-names": ("beta", _candidates("m_top", "beta@rtl/top/source.sv")),
+    "names-sort-with-path": ("b_top", _candidates("gamma@rtl/top/source.sv", "b_top@rtl/z.sv")),
+    "none-preferred": ("alpha", _candidates("alpha", "middle", "zeta")),
 }
 
 _GHOST = "ghost u_ghost (.clk(clk));"
@@ -82,25 +82,28 @@ OPEN_SYNTAX = {
 }
 
 
-def _for_designs(project: Project) -> None:
+def _design_project(scratch: Scratch) -> Project:
     """Checks that share this project replace all its files."""
+    return scratch.shared(name="designs")
 
 
 @pytest.fixture
 def project(scratch: Scratch) -> Project:
-    return scratch.shared(_for_designs)
+    return _design_project(scratch)
 
 
-def _is_below(shown: Hierarchy, design: Design, root: str) -> None:
+def _assert_below(shown: Hierarchy, design: Design, root: str) -> None:
     """The instances below this module are shown, and no others."""
     assert sorted(shown.instances_of(design, root)) == sorted(design.instances_below(root))
 
 
-def _has_root(project: Project, root: str, modules: list[Module], others: Mapping[str, str] | None = None) -> Hierarchy:
+def _assert_root(
+    project: Project, root: str, modules: list[Module], others: Mapping[str, str] | None = None
+) -> Hierarchy:
     design = Design(modules)
     keep_only(project, {**design.files, **(others or {})})
     shown = hierarchy(project)
-    _is_below(shown, design, root)
+    _assert_below(shown, design, root)
     return shown
 
 
@@ -112,7 +115,7 @@ def _with_body(body: str) -> dict[str, str]:
 
 @checks("hierarchy.parse", tool=HIERARCHY, depth="smoke")
 def test_instance_is_shown(project: Project) -> None:
-    _has_root(project, "chip_top", [parent("chip_top", "adder")])
+    _assert_root(project, "chip_top", [parent("chip_top", "adder")])
 
 
 @checks("hierarchy.page", tool=HIERARCHY)
@@ -120,7 +123,8 @@ def test_existing_project_keeps_to_its_page_sizes(session: Session, scratch: Scr
     try:
         first = first_page(project := readable_project(session), HIERARCHY)
     except Untested as cause:
-        keep_only(project := instead(cause, scratch, _for_designs), tree(5, 2).files)
+        project = scratch_instead(cause, lambda: _design_project(scratch))
+        keep_only(project, tree(5, 2).files)
         first = try_hierarchy(project)
 
     assert first.ok
@@ -144,26 +148,26 @@ def test_every_module_is_read_with_its_own_instances(session: Session, project: 
     )
     keep_only(project, design.files)
     for root in ("whole", "ahead", "left", "right", "behind"):
-        _is_below(hierarchy(project, root=root), design, root)
+        _assert_below(hierarchy(project, root=root), design, root)
 
     design = random_design(Random(session.plan.seed), 30)
     keep_only(project, design.files)
-    _is_below(hierarchy(project), design, "node_0")
+    _assert_below(hierarchy(project), design, "node_0")
 
 
 @checks("hierarchy.parse", tool=HIERARCHY)
 def test_only_sv_and_v_files_are_read(project: Project) -> None:
     unread = {path: parent(f"a{at}_top").source for at, path in enumerate(("rtl/a.svh", "rtl/a.vh", "rtl/a.sv.txt"))}
 
-    _has_root(project, "whole", [parent("whole", "part", body='`include "a.svh"\n')], unread)
+    _assert_root(project, "whole", [parent("whole", "part", body='`include "a.svh"\n')], unread)
 
 
 @checks("hierarchy.parse", "hierarchy.root-candidates", tool=HIERARCHY)
 def test_testbench_is_left_out(project: Project) -> None:
     bench = {"tb/top_tb.sv": "module top_tb;\n  reg clk;\n  core_top u_dut (.clk(clk));\nendmodule\n"}
 
-    _has_root(project, "core_top", _rivals("alpha", "core_top", "zeta"), bench)
-    shown = _has_root(project, "core_top", _rivals("core_top"), bench)
+    _assert_root(project, "core_top", _candidates("alpha", "core_top", "zeta"), bench)
+    shown = _assert_root(project, "core_top", _candidates("core_top"), bench)
 
     assert shown.names.isdisjoint({"top_tb", "u_dut"}), "nothing of the testbench"
 
@@ -204,13 +208,13 @@ def test_nothing_is_elaborated(session: Session, project: Project) -> None:
 @checks("hierarchy.root-candidates", tool=HIERARCHY)
 @pytest.mark.parametrize("case", CANDIDATES)
 def test_root_is_a_module_that_no_other_instantiates(project: Project, case: str) -> None:
-    _has_root(project, *CANDIDATES[case])
+    _assert_root(project, *CANDIDATES[case])
 
 
 @checks("hierarchy.root-preference", tool=HIERARCHY)
 @pytest.mark.parametrize("case", PREFERENCES)
 def test_preferred_candidate_is_the_root(project: Project, case: str) -> None:
-    _has_root(project, *PREFERENCES[case])
+    _assert_root(project, *PREFERENCES[case])
 
 
 @checks("hierarchy.expansion", tool=HIERARCHY)
@@ -218,7 +222,7 @@ def test_module_type_is_expanded_once(project: Project) -> None:
     whole = Module("whole", {"u_one": "twin", "u_two": "twin", "u_wrap": "wrap", "u_single": "single"})
     others = [parent("twin", "in_twin"), Module("wrap", {"u_three": "twin"}), parent("single", "in_single")]
 
-    shown = _has_root(project, "whole", [whole, *others])
+    shown = _assert_root(project, "whole", [whole, *others])
 
     assert shown.times_shown("u_in_twin") == shown.times_shown("u_in_single"), "one expansion for three instances"
 
@@ -250,7 +254,7 @@ def test_pages_give_every_entry_once(project: Project) -> None:
         listing = list(hierarchy_pages(project, root="node_0", **arguments))
         assert max(len(shown_on(page).entries) for page in listing) <= arguments.get("limit", HIERARCHY_PAGE_ITEMS)
         assert listing[-1][NEXT_OFFSET] is None
-        _is_below(shown_on(*listing), design, "node_0")
+        _assert_below(shown_on(*listing), design, "node_0")
         listings.append([json.dumps(each, sort_keys=True) for each in shown_on(*listing).entries])
         assert len(set(listings[-1])) == len(listings[-1]), "no entry twice"
 
@@ -262,9 +266,9 @@ def test_pages_give_every_entry_once(project: Project) -> None:
 
 @checks("search.snapshot", "hierarchy.page", tool=HIERARCHY)
 def test_hierarchy_never_answers_one_manifest_with_anothers_content(project: Project) -> None:
-    _has_root(project, "whole", [parent("whole", "early", "earlier")])
+    _assert_root(project, "whole", [parent("whole", "early", "earlier")])
     stale = project.manifest
-    _has_root(project, "whole", [parent("whole", "late", "later")])
+    _assert_root(project, "whole", [parent("whole", "late", "later")])
 
     for offset in (0, 1):
         reply = try_hierarchy(project, manifestVersion=stale, offset=offset)
@@ -276,19 +280,19 @@ def test_hierarchy_never_answers_one_manifest_with_anothers_content(project: Pro
 
 
 @checks("hierarchy.limits", tool=HIERARCHY)
-@pytest.mark.parametrize("limit", BULKS)
+@pytest.mark.parametrize("limit", AT_LIMITS)
 def test_sources_go_up_to_their_limit(scratch: Scratch, limit: str) -> None:
-    project = BULKS[limit].project(scratch)
+    project = AT_LIMITS[limit].project(scratch)
 
     assert hierarchy(project).shows(DEEPEST_INSTANCE), "the instances of the first file and the last"
 
-    with BULKS[limit].one_past(project):
+    with AT_LIMITS[limit].one_past(project):
         assert try_hierarchy(project).refused
 
 
 @checks("hierarchy.limits", tool=HIERARCHY)
 def test_up_to_4000_instances_are_parsed(project: Project) -> None:
-    """All but one stand outside the root, so that they make no nodes."""
+    """All but one are outside the root, so that they make no nodes."""
 
     def sources(instances: int) -> dict[str, str]:
         names = [f"u_{each}" for each in range(instances - 1)]
@@ -308,7 +312,7 @@ def test_up_to_4000_instances_are_parsed(project: Project) -> None:
 
 @checks("hierarchy.limits", tool=HIERARCHY)
 def test_hierarchy_has_up_to_2000_nodes(project: Project) -> None:
-    """A small design shows what an entry is. Only if it is a module, the root included, is the limit known exactly."""
+    """A small design shows what an entry is. The limit is exact only if each module, the root included, is one."""
     keep_only(project, tree(7, 2).files)
     entries = len(hierarchy(project).entries)
 

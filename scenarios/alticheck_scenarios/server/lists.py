@@ -21,8 +21,8 @@ from alticheck.resources.projects import (
     unshown_update,
 )
 from alticheck.resources.session import Connection
+from alticheck.topics.replies import values_named
 from alticheck.topics.witnesses import CLAUSE_OF, follow_a_file
-from alticheck_contract import tool_named
 from alticheck_contract.codes import NDA_PROTECTED
 from alticheck_contract.limits import FILE_PAGE_ITEMS, PROJECT_PAGE_ITEMS
 
@@ -99,7 +99,7 @@ def test_projects_come_in_pages(session: Session) -> None:
         assert len(page.items(PROJECTS)) <= PROJECT_PAGE_ITEMS
         assert page[NEXT_CURSOR] is None or kinds.scalar(page[NEXT_CURSOR]), "`nextCursor` to be a cursor or null"
     if listed <= PROJECT_PAGE_ITEMS:  # too few to overfill a page
-        session.record.judged[tool_named("workspaces.list").name] = {"list.cursor"}
+        session.credit_only("workspaces.list", "list.cursor")
 
 
 @checks("list.projects-page", "list.cursor", tool="workspaces.list", alone=True)
@@ -195,7 +195,7 @@ def test_details_are_those_of_the_project(session: Session) -> None:
 
 @checks("access.project", tool="workspaces.get")
 def test_details_follow_an_update(session: Session, project: Project) -> None:
-    names = [value for path, value in walk(project.details().data) if is_named(path, ("*name", "*title", "label"))]
+    names = values_named(project.details().data, "*name", "*title", "label")
     if not any(session.plan.marker in str(each) for each in names):
         raise Untested("the details show no name that the run gave")
     name = session.unique()
@@ -221,8 +221,8 @@ def test_files_come_in_pages_with_the_manifest(session: Session) -> None:
 def test_list_and_read_follow_each_change(project: Project) -> None:
     try:
         follow_a_file(project)
-    except Violation as outvoted:
-        project.session.record.outcomes[outvoted.tool.name] = outvoted
+    except Violation as violation:
+        project.session.record.outcomes[violation.tool.name] = violation
 
 
 @checks("list.files-page", "list.cursor", tool="workspace.files.list")
@@ -256,9 +256,9 @@ def test_file_list_holds_only_this_project(project: Project, fresh_project: Proj
 
 
 def _puts_a_page_edge_among_known_projects(session: Session, scratch: Scratch, made: list[str]) -> bool:
-    """What a cursor skips shows only if it is known otherwise: made by the run, or listed before the pages shifted.
+    """Try to make a page end among projects that the run made or has already listed, where a skipped one would show.
 
-    Where new projects come last, that takes enough of them to begin another page. They are made only if they are free.
+    If new projects are listed last, that takes enough of them to start another page. They are made only if free.
     """
     with suppress(Untested, Blocked):
         if set(made) <= set(scratch.standing_ids()):  # nothing has shifted the pages yet

@@ -28,7 +28,7 @@ _SMALL_PAGES = 4
 _MOST_PAGES = 100
 
 
-class _Company:
+class _LargeOrganization:
     """An organization with more than a page of members, of candidates, and of its owner's devices."""
 
     def __init__(self, session: Session) -> None:
@@ -40,9 +40,9 @@ class _Company:
         session.guard.users.update(self.users)
         self.members, self.candidates = self.users[::2], self.users[1::2]
 
-    def project(self) -> Project:
+    def project(self, scratch: Scratch) -> Project:
         with self._session.acting_as(self.owner.connection, Scratch):
-            return self._session.kept(Scratch).shared(self._admit)
+            return scratch.shared(self._admit)
 
     def _admit(self, project: Project) -> None:
         for user in self.members:
@@ -71,8 +71,8 @@ def _ids(listing: Listing, limit: int, most: int = 20) -> list[str]:
     return found
 
 
-def _pages_alike(listing: Listing) -> int:
-    """Whatever the page size, the list is the same. Gives how many entries were seen."""
+def _assert_same_at_any_page_size(listing: Listing) -> int:
+    """Whatever the page size, the list is the same. Returns how many entries were seen."""
     largest = listing.page(MEMBER_PAGE_ITEMS)
     assert largest.ok
     if len(listing.ids(largest)) > 1:
@@ -92,8 +92,8 @@ def _pages_alike(listing: Listing) -> int:
     return len(whole)
 
 
-def _lasting(judge: Callable[[T], R], subject: T) -> R:
-    """Someone else's change can shift a list between two pages, so only a fault that lasts counts."""
+def _with_retries(judge: Callable[[T], R], subject: T) -> R:
+    """Someone else's change can shift a list between two pages, so only a third failure in a row counts."""
     for _ in range(2):
         with suppress(AssertionError):
             return judge(subject)
@@ -133,9 +133,11 @@ def test_limit_is_one_to_fifty(session: Session, tool: Tool) -> None:
 
 @checks("member.page", tool=PAGED)
 def test_own_list_is_the_same_at_any_page_size(session: Session, tool: Tool) -> None:
+    if tool.short == IAM:
+        lists.second_user(session)  # an organization of one has nothing to page
     listing = lists.members(_most_members(session)) if tool.short == LIST else _own_lists(session, tool)[0]
 
-    if _lasting(_pages_alike, listing) < 2:
+    if _with_retries(_assert_same_at_any_page_size, listing) < 2:
         raise NoFixture("the list is too short to page", remedy="give the controls `users` and `connections`")
 
 
@@ -146,39 +148,45 @@ def test_iam_lists_the_known_users(session: Session, people: People) -> None:
     known |= {people.colleague(name).user_id for name in lists.named_in_settings(session, "admin", "viewer")}
 
     def lists_them(listing: Listing) -> None:
+        with suppress(Blocked):  # the cursor may have a name that only a trial can locate
+            if len(ids := listing.ids(listing.page(2))) > 1:
+                listing.locate_cursor(listing.page(1), ids[1])
         pages = list(listing.pages(MEMBER_PAGE_ITEMS, _MOST_PAGES))
         listed = {user for user in known if any(page.holds(user) for page in pages)}
         if listed != known and len(pages) == _MOST_PAGES:
             raise NoFixture("the organization has too many users to read", remedy="use a smaller organization")
         assert listed == known, "the caller and each colleague among the users"
 
-    _lasting(lists_them, _users(session))
+    _with_retries(lists_them, _users(session))
 
 
 @checks("member.page", tool=PAGED, needs=OWN_ORGANIZATION)
-def test_more_than_a_page_is_listed_whole(session: Session, tool: Tool) -> None:
-    company = session.kept(_Company)
-    owner = company.owner
+def test_more_than_a_page_is_listed_whole(session: Session, scratch: Scratch, tool: Tool) -> None:
+    organization = session.kept(_LargeOrganization)
+    owner = organization.owner
     if tool.short == LIST:
-        project = company.project()
-        expected = [(lists.members(project), company.members), (lists.candidates(project), company.candidates)]
+        project = organization.project(scratch)
+        expected = [
+            (lists.members(project), organization.members),
+            (lists.candidates(project), organization.candidates),
+        ]
     elif tool.short == IAM:
-        expected = [(lists.users(owner.connection), [*company.users, owner.user_id])]
+        expected = [(lists.users(owner.connection), [*organization.users, owner.user_id])]
     else:
         expected = [(lists.devices(owner.connection), list(owner.device_ids))]
 
     for listing, ids in expected:
-        _pages_alike(listing)
+        _assert_same_at_any_page_size(listing)
         listed = [entry for page in listing.pages() for entry in listing.entries(page)]
         assert [sum(entry.holds(each) for entry in listed) for each in ids if each != owner.user_id] == [
             1 for each in ids if each != owner.user_id
         ], "every entry exactly once"
         over = listing.page(MEMBER_PAGE_ITEMS + 1)
         assert over.refused or len(listing.entries(over)) <= MEMBER_PAGE_ITEMS, "at most 50 entries"
-    assert tool.short != IAM or len(listed) == len(company.users) + 1, "no user of another organization"
+    assert tool.short != IAM or len(listed) == len(organization.users) + 1, "no user of another organization"
 
 
-def _page_independently(project: Project) -> None:
+def _assert_cursors_independent(project: Project) -> None:
     members, candidates = lists.members(project), lists.candidates(project)
     first = members.page(1)
     assert first.ok
@@ -215,10 +223,10 @@ def _largest_existing(session: Session) -> Project:
 def test_existing_members_and_candidates_page_independently(session: Session) -> None:
     projects = (_largest_existing(session), any_project(session), _most_members(session))
 
-    _lasting(_pages_alike, lists.members(projects[0]))
-    _lasting(_pages_alike, lists.candidates(projects[1]))
+    _with_retries(_assert_same_at_any_page_size, lists.members(projects[0]))
+    _with_retries(_assert_same_at_any_page_size, lists.candidates(projects[1]))
     for project in projects:
-        _lasting(_page_independently, project)
+        _with_retries(_assert_cursors_independent, project)
 
     listings = [kind(project) for project in projects for kind in (lists.members, lists.candidates)]
     if not any(len(each.ids(each.page())) > 1 for each in listings):
@@ -228,17 +236,17 @@ def test_existing_members_and_candidates_page_independently(session: Session) ->
 
 
 @checks("member.two-cursors", tool=LIST, needs=OWN_ORGANIZATION)
-def test_members_and_candidates_page_independently(session: Session) -> None:
-    company = session.kept(_Company)
-    project = company.project()
+def test_members_and_candidates_page_independently(session: Session, scratch: Scratch) -> None:
+    organization = session.kept(_LargeOrganization)
+    project = organization.project(scratch)
     for listing in (lists.members(project), lists.candidates(project)):
         listing.locate_cursor(listing.page(1), listing.ids(listing.page(2))[-1])
 
-    _page_independently(project)
+    _assert_cursors_independent(project)
 
     # With the owner, the members need one page more than the candidates.
-    members, candidates = _walk_together(project, len(company.candidates) // 3)
-    for listed, expected in ((members, company.members), (candidates, company.candidates)):
+    members, candidates = _walk_together(project, len(organization.candidates) // 3)
+    for listed, expected in ((members, organization.members), (candidates, organization.candidates)):
         assert [sum(entry.holds(each) for entry in listed) for each in expected] == [1] * len(expected), (
             "every entry exactly once, when both cursors are followed in the same calls"
         )
@@ -273,7 +281,7 @@ def test_caller_who_gets_iam_is_an_owner_or_administrator(session: Session, peop
         session.credit_only(IAM)  # that an owner gets IAM does not show who is refused
 
 
-def _keeps_iam_from(member: Connection, *user_ids: str) -> None:
+def _assert_iam_refused(member: Connection, *user_ids: str) -> None:
     refusal = member.call(IAM)
     assert refusal.refused, "a refusal of an ordinary member"
     assert not any(map(refusal.reveals, user_ids)), "no users in a refusal"
@@ -286,7 +294,7 @@ def test_iam_needs_an_owner_or_administrator(session: Session, people: People) -
         admin, member = (people.make(owner.organization_id, role) for role in ("admin", "member"))
         assert owner.connection.call(IAM).ok
         assert admin.connection.call(IAM).ok
-        _keeps_iam_from(member.connection, admin.user_id)
+        _assert_iam_refused(member.connection, admin.user_id)
         return
     for connection in lists.named_in_settings(session, "admin").values():
         assert lists.try_iam(connection).ok, "IAM for the identity `admin`"
@@ -294,7 +302,7 @@ def test_iam_needs_an_owner_or_administrator(session: Session, people: People) -
     for name, connection in lists.named_in_settings(session, "editor", "viewer").items():
         if connection.call(IAM).succeeded:
             _require_ordinary(session, name, people.colleague(name).user_id)
-        _keeps_iam_from(connection, people.me().user_id)
+        _assert_iam_refused(connection, people.me().user_id)
     assert _users(session).page().ok
 
 
@@ -324,10 +332,10 @@ def test_outsider_gets_no_iam_of_this_organization(session: Session, people: Peo
 
 
 @checks("org.own-devices", tool=DEVICES)
-def test_devices_are_of_one_user(session: Session) -> None:
+def test_devices_are_of_one_user(session: Session, people: People) -> None:
     devices = lists.devices(session.owner).all()
     with suppress(Blocked, Untested):
-        me = session.kept(People).me().user_id
+        me = people.me().user_id
         for device in devices:
             device.learn(DEVICE_USER, me)
 
@@ -342,7 +350,7 @@ def test_devices_are_of_one_user(session: Session) -> None:
 @checks("org.own-devices", tool=DEVICES)
 def test_devices_are_the_callers_own(session: Session, people: People) -> None:
     if not people.can_make:
-        _share_no_device(session)
+        _assert_no_shared_device(session)
         return
     owner = people.make(None, "owner", devices=2)
     everyone = [owner, *(people.make(owner.organization_id, role, devices=2) for role in ("admin", "member"))]
@@ -353,9 +361,9 @@ def test_devices_are_the_callers_own(session: Session, people: People) -> None:
         assert held == list(person.device_ids)
 
 
-def _share_no_device(session: Session) -> None:
-    """Two users may sign in on one machine, so only a whole entry counts, but for flags such as `current`."""
-    others = lists.named_in_settings(session, "admin", "editor", "viewer", "outsider").values()
+def _assert_no_shared_device(session: Session) -> None:
+    """Two users may sign in on one machine, so whole entries are compared, without flags such as `current`."""
+    others = lists.other_accounts(session)
     seen: list[set[str]] = []
     for connection in (session.owner, *others):
         if connection is session.owner or not connection.call(DEVICES).refused:

@@ -1,6 +1,19 @@
 """Changing a project's members, and who may."""
 
-from alticheck.checking import Connection, NoFixture, People, Project, Reply, Scratch, Session, ValidCall, checks
+from functools import partial
+
+from alticheck.checking import (
+    Connection,
+    NoFixture,
+    People,
+    Project,
+    Reply,
+    Scratch,
+    Session,
+    ValidCall,
+    assert_refused,
+    checks,
+)
 from alticheck.topics.members.driver import (
     ROLES,
     candidates,
@@ -31,7 +44,7 @@ def _action(tool: Tool) -> str:
     return tool.short.rpartition(".")[2]
 
 
-def _did_nothing(reply: Reply) -> None:
+def _assert_did_nothing(reply: Reply) -> None:
     assert reply.refused or reply.ok
     assert reply.refused or not says_it_acted(reply), "a reply that says that nothing was changed"
 
@@ -45,13 +58,13 @@ def test_change_says_whether_it_acted(session: Session, call: ValidCall) -> None
 
     assert first.ok
     if call.invisible:
-        _did_nothing(first)
+        _assert_did_nothing(first)
         assert roles(call.project) == before
         return
     after = {**before, user: call.arguments.get("role")}
     assert says_it_acted(first) is not False, "a reply that says that something was changed"
     again = call.send()
-    _did_nothing(again)
+    _assert_did_nothing(again)
     assert again.refused or again.data != first.data, "a repeat to say that it changed nothing"
     assert roles(call.project) == {each: role for each, role in after.items() if each != user or role}
 
@@ -74,16 +87,15 @@ def test_other_roles_are_refused(session: Session, scratch: Scratch, tool: Tool)
     user = person.user_id if person else sole_owner(project)
     if person:
         set_role(project, user, None if tool.short == ADD else "viewer")
-    before = roles(project)
 
     for role in ("admin", "member", "OWNER", ""):
-        assert change(project, _action(tool), user, role).refused, f"a refusal of the role `{role}`"
+        send = partial(change, project, _action(tool), user, role)
+        assert_refused(send, partial(roles, project), f"the role `{role}`")
 
-    assert roles(project) == before
-    twin = change(project, _action(tool), user, "editor" if person else "owner")
-    if twin.refused and not person:
+    valid = change(project, _action(tool), user, "editor" if person else "owner")
+    if valid.refused and not person:
         raise NoFixture("it needs a second user", remedy="add [identities.editor] to alticheck.toml")
-    twin.require()
+    valid.require()
 
 
 @checks("member.changes", tool=CHANGES, verifies=False)
@@ -91,7 +103,7 @@ def test_unknown_user_changes_nothing(session: Session, scratch: Scratch, tool: 
     project = without_colleagues(scratch)
     before = roles(project)
 
-    _did_nothing(change(project, _action(tool), session.guard.unused_id(), "viewer"))
+    _assert_did_nothing(change(project, _action(tool), session.guard.unused_id(), "viewer"))
 
     assert roles(project) == before
 
@@ -131,7 +143,7 @@ def test_last_owner_stays(session: Session, scratch: Scratch, tool: Tool) -> Non
         set_role(project, person.user_id, "editor")
 
     for role in ("editor", "viewer")[: 1 if tool.short == REMOVE else None]:
-        _did_nothing(change(project, _action(tool), me, role))
+        _assert_did_nothing(change(project, _action(tool), me, role))
 
         listing = members(project).page()
         assert listing.ok, "the last owner to keep access"
@@ -145,7 +157,7 @@ def test_one_of_two_owners_can_go_and_the_other_stays(session: Session, scratch:
     set_role(project, other, "owner")
 
     assert change(project, _action(tool), other, "viewer").ok
-    _did_nothing(change(project, _action(tool), me, "viewer"))
+    _assert_did_nothing(change(project, _action(tool), me, "viewer"))
 
     assert members(project).page().ok, "the last owner to keep access"
     assert [user for user, role in roles(project).items() if role == "owner"] == [me]
@@ -166,7 +178,7 @@ def test_administrator_cannot_take_the_last_owner_away(
     if not kept:
         set_role(as_admin, me, "owner")  # so that the project can be removed
     assert kept, "the last owner to stay"
-    _did_nothing(reply)
+    _assert_did_nothing(reply)
 
 
 @checks("member.last-owner", tool=[UPDATE, REMOVE])
@@ -233,18 +245,15 @@ def test_member_cannot_become_an_owner_unaided(session: Session, scratch: Scratc
     actor, project = ordinary_user(session), without_colleagues(scratch)
     set_role(project, actor.user_id, "editor")
 
-    _did_nothing(change(project.seen_by(actor.connection), _action(tool), actor.user_id, "owner"))
+    _assert_did_nothing(change(project.seen_by(actor.connection), _action(tool), actor.user_id, "owner"))
 
     assert roles(project).get(actor.user_id) == "editor"
 
 
 @checks("member.authority", tool=CHANGES)
 def test_administrator_changes_members(session: Session, scratch: Scratch, people: People, tool: Tool) -> None:
-    admin, target, project = (
-        people.colleague("admin"),
-        ordinary_user(session, "viewer").user_id,
-        without_colleagues(scratch),
-    )
+    admin, target = people.colleague("admin"), ordinary_user(session, "viewer").user_id
+    project = without_colleagues(scratch)
     before, after = _BEFORE_AND_AFTER[_action(tool)]
     set_role(project, target, before)
 

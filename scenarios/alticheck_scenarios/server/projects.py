@@ -3,7 +3,6 @@
 import re
 import secrets
 import string
-from typing import Any
 
 import pytest
 
@@ -11,7 +10,7 @@ from alticheck.checking import People, Project, Reply, Scratch, Session, Unteste
 from alticheck.dialect import kinds
 from alticheck.dialect.fields import Path, is_named, walk
 from alticheck.resources.projects import PROJECT_ID, is_gone, is_listed, shows_deletion, unshown_update
-from alticheck_contract import Tool, tool_named
+from alticheck_contract import Tool
 from alticheck_contract.limits import PROJECT_DESCRIPTION_CHARACTERS, PROJECT_NAME_CHARACTERS, PROJECT_SLUG_CHARACTERS
 
 CREATE, UPDATE, DELETE = "projects.create", "projects.update", "projects.delete"
@@ -21,6 +20,7 @@ LONGEST = {
     "description": PROJECT_DESCRIPTION_CHARACTERS,
 }
 
+_RENAMED = "renamed often"
 _TAKEN = re.compile(r"taken|exist|conflict|duplicate|unique|in.use|reserved", re.IGNORECASE)
 
 
@@ -70,65 +70,62 @@ def test_repeat_after_an_uncertain_creation_is_no_replay(session: Session, scrat
     scratch.try_create({"name": name}, mode="abandon")
     made = session.pace.poll(lambda: scratch.find(name), "an abandoned creation", 1) or []
     if not made:  # it was cancelled, so the repeat has nothing to replay
-        session.record.judged[tool_named(CREATE).name] = set()
+        session.credit_only(CREATE)
 
     repeat = scratch.try_create({"name": name})
 
     assert repeat.refused or (repeat.ok and not any(repeat.holds(each.id) for each in made)), "another project"
 
 
-def _save(session: Session, tool: Tool, fields: dict[str, Any]) -> Reply:
-    scratch = session.kept(Scratch)
+def _save(session: Session, scratch: Scratch, tool: Tool, fields: dict[str, str]) -> Reply:
     if tool.short == UPDATE:
-        return scratch.shared(_renamed_often).call(tool, fields)
+        return scratch.shared(name=_RENAMED).call(tool, fields)
     marked = {"name": session.unique(), "slug": session.unique()}
     return scratch.try_create(marked | fields)
 
 
-def _renamed_often(project: Project) -> None:
-    """Names a shared project of its own."""
-
-
 @checks("project.field-limits", tool=[CREATE, UPDATE])
 @pytest.mark.parametrize("field", LONGEST)
-def test_longest_field_is_kept_and_one_longer_is_refused(session: Session, tool: Tool, field: str) -> None:
+def test_longest_field_is_kept_and_one_longer_is_refused(
+    session: Session, scratch: Scratch, tool: Tool, field: str
+) -> None:
     longest = session.unique().ljust(LONGEST[field], "x")
 
-    _is_the_limit(session, _save(session, tool, {field: longest}), field)
+    _assert_is_the_limit(session, scratch, _save(session, scratch, tool, {field: longest}), field)
 
 
 @checks("project.field-limits", tool=[CREATE, UPDATE])
 @pytest.mark.parametrize("field", ["name", "description"])
-def test_limit_counts_characters_and_not_bytes(session: Session, tool: Tool, field: str) -> None:
+def test_limit_counts_characters_and_not_bytes(session: Session, scratch: Scratch, tool: Tool, field: str) -> None:
     """Each of these characters is one code point and one UTF-16 unit, but three bytes. A slug's alphabet is open."""
     longest = session.unique().ljust(LONGEST[field], "回")
 
-    reply = _save(session, tool, {field: longest})
+    reply = _save(session, scratch, tool, {field: longest})
 
-    if reply.refused and _save(session, tool, {field: f"{session.unique()}回"}).refused:
+    if reply.refused and _save(session, scratch, tool, {field: f"{session.unique()}回"}).refused:
         raise Untested(f"even a short {field} is refused unless it is ASCII", remedy="take any Unicode text")
-    _is_the_limit(session, reply, field)
+    _assert_is_the_limit(session, scratch, reply, field)
 
 
-def _is_the_limit(session: Session, accepted: Reply, field: str) -> None:
-    scratch, tool, longest = session.kept(Scratch), accepted.tool, accepted.sent[field]
+def _assert_is_the_limit(session: Session, scratch: Scratch, accepted: Reply, field: str) -> None:
+    tool, longest = accepted.tool, accepted.sent[field]
     assert accepted.ok, f"a {field} of {len(longest)} characters to be accepted"
-    project = scratch.made_by(accepted) if tool.short == CREATE else scratch.shared(_renamed_often)
+    project = scratch.made_by(accepted) if tool.short == CREATE else scratch.shared(name=_RENAMED)
     assert accepted.holds(longest) or not accepted.mentions(longest[:30]), f"the whole {field}"
     if not accepted.mentions(longest[:30]):
         details = project.details()
         assert details.holds(longest) or not details.mentions(longest[:30]), f"the whole {field} to be saved"
         if tool.short == CREATE:
-            _is_kept_if_shown(project, field, longest[:30])
+            _assert_kept_if_shown(project, field, longest[:30])
 
     too_long = session.unique().ljust(len(longest) + 1, longest[-1])
-    assert _save(session, tool, {field: too_long}).refused
+    assert _save(session, scratch, tool, {field: too_long}).refused
     assert not scratch.find(too_long[:30]), "nothing to be saved"
     assert tool.short == CREATE or not project.details().mentions(too_long[:30]), "nothing to be saved"
 
 
-def _is_kept_if_shown(project: Project, field: str, given: str) -> None:
-    """An update tells a field that the details never show from one that the creation dropped."""
+def _assert_kept_if_shown(project: Project, field: str, given: str) -> None:
+    """If the details show the field after an update but not after the creation, the creation dropped it."""
     if project.session.offers(UPDATE) and not project.details().mentions(given):
         other = project.session.unique()
         project.call(UPDATE, {field: other})
@@ -137,17 +134,17 @@ def _is_kept_if_shown(project: Project, field: str, given: str) -> None:
 
 @checks("project.field-limits", tool=[CREATE, UPDATE])
 @pytest.mark.parametrize("field", ["name", "slug"])
-def test_one_character_is_kept_and_none_is_refused(session: Session, tool: Tool, field: str) -> None:
+def test_one_character_is_kept_and_none_is_refused(session: Session, scratch: Scratch, tool: Tool, field: str) -> None:
     other = {"slug" if field == "name" else "name": session.unique()}
     for _ in range(4):
-        accepted = _save(session, tool, {field: secrets.choice(string.ascii_lowercase), **other})
+        accepted = _save(session, scratch, tool, {field: secrets.choice(string.ascii_lowercase), **other})
         if not (accepted.error and _TAKEN.search(accepted.error.text)):
             break
     else:
         raise Untested(f"each {field} of one character that was tried is taken")
 
     assert accepted.ok
-    assert _save(session, tool, {field: ""}).refused
+    assert _save(session, scratch, tool, {field: ""}).refused
 
 
 @checks("project.update", tool=UPDATE, depth="smoke")
@@ -193,20 +190,20 @@ def test_null_clears_the_description(project: Project) -> None:
 
 @checks("project.delete-async", tool=DELETE, depth="smoke")
 def test_deletion_is_accepted_and_completes(session: Session, scratch: Scratch) -> None:
-    bystander, project = scratch.shared(), scratch.bare()
+    other, project = scratch.shared(), scratch.bare()
     details, again, before = project.details(), project.details(), project.states()
 
     reply = project.call(DELETE)
 
     assert reply.ok
-    stamps = {path for path, value in walk(details.data) if kinds.scalar(value) and not again.holds(value)}
-    new = [(path, value) for path, value in walk(reply.data) if path not in stamps and not details.holds(value)]
+    varying = {path for path, value in walk(details.data) if kinds.scalar(value) and not again.holds(value)}
+    new = [(path, value) for path, value in walk(reply.data) if path not in varying and not details.holds(value)]
     assert any(_may_be_an_id(*each) for each in new), "an operation id"
-    patience = session.plan.settings.transition_seconds
-    assert session.pace.poll(lambda: project.states() != before, "a deletion to show", patience), "progress to show"
-    is_complete = session.pace.poll(lambda: is_gone(project, before), "a deletion to complete", patience)
-    assert is_complete, f"the deletion to complete within {patience:g} s (`transition_seconds` in alticheck.toml)"
-    assert bystander.details().ok, "other projects to stay"
+    timeout = session.plan.settings.transition_seconds
+    assert session.pace.poll(lambda: project.states() != before, "a deletion to show", timeout), "progress to show"
+    is_complete = session.pace.poll(lambda: is_gone(project, before), "a deletion to complete", timeout)
+    assert is_complete, f"the deletion to complete within {timeout:g} s (`transition_seconds` in alticheck.toml)"
+    assert other.details().ok, "other projects to stay"
 
 
 def _may_be_an_id(path: Path, value: object) -> bool:

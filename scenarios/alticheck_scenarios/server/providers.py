@@ -5,10 +5,10 @@ from functools import partial
 from itertools import islice
 
 from alticheck.checking import Blocked, Connection, NoFixture, People, Reply, Session, Violation, checks
-from alticheck.resources.people import Person
 from alticheck.resources.removal import MADE_USER
 from alticheck.topics.git.driver import token
-from alticheck.topics.git.transfer import linked, new_link, usual_remote
+from alticheck.topics.git.transfer import any_remote, fixture_remote, linked, new_link
+from alticheck.topics.members.driver import new_colleague, other_accounts
 from alticheck.topics.providers.driver import (
     INSTALLATIONS,
     NEXT_PAGE,
@@ -22,7 +22,6 @@ from alticheck.topics.providers.driver import (
     installations,
     is_connected,
     leaked_tokens,
-    other_accounts,
     own_lists,
     provide,
     repositories,
@@ -37,11 +36,11 @@ PAGED = [INSTALLATIONS, REPOSITORIES]
 OWN_USER = ["providers", "users", "connections"]
 
 _ROUNDS = 3
-_MOST_PROVIDED = 2 * PROVIDER_PAGE_ITEMS + 1
+_MANY = 2 * PROVIDER_PAGE_ITEMS + 1
 _PAGES_TO_READ = 6
 
 
-def _holds_no_token(session: Session, reply: Reply, *known: str) -> None:
+def _assert_no_token(session: Session, reply: Reply, *known: str) -> None:
     leaked = [session.secrets.add(each) for each in leaked_tokens(reply)]
     clean = not leaked and not any(reply.reveals(each) for each in known if each)
     assert clean, "no provider token"
@@ -52,28 +51,27 @@ def _listed(session: Session, listing: ProviderList, *known_tokens: str) -> list
     found: list[str] = []
     # A page may hold fewer items than it could, and a list that the run made is to be read to its end.
     is_made = listing.connection.name.startswith(MADE_USER)
-    for page in islice(listing.pages(), _MOST_PROVIDED + 1 if is_made else _PAGES_TO_READ):
-        _holds_no_token(session, page, *known_tokens)
+    for page in islice(listing.pages(), _MANY + 1 if is_made else _PAGES_TO_READ):
+        _assert_no_token(session, page, *known_tokens)
         assert len(ids_on(page)) <= PROVIDER_PAGE_ITEMS
         assert page[NEXT_PAGE] in (None, page.sent["page"] + 1)
         found += ids_on(page)
         if page[NEXT_PAGE] is None:
             beyond = listing.page(page.sent["page"] + 1)
-            _holds_no_token(session, beyond, *known_tokens)
+            _assert_no_token(session, beyond, *known_tokens)
             assert beyond.refused or not ids_on(beyond), "nothing on the page after a null `nextPage`"
     assert len(set(found)) == len(found), "every item on one page only"
     return found
 
 
-def _provided_user(session: Session) -> tuple[Person, dict[str, Provided]]:
-    """A user with one item more than a page of installations, and than two pages of repositories."""
-    people = session.kept(People)
-    person = people.make(people.me().organization_id)
-    many = _MOST_PROVIDED
-    return person, {
-        "github": provide(session, person.user_id, "github", installations=PROVIDER_PAGE_ITEMS + 1, repositories=many),
-        "gitlab": provide(session, person.user_id, "gitlab", repositories=many),
+def _user_with_long_lists(session: Session) -> tuple[Connection, dict[str, Provided]]:
+    """A new user with one more than a page of installations, and one more than two pages of repositories."""
+    user = new_colleague(session)
+    provided = {
+        "github": provide(session, user.user_id, "github", installations=PROVIDER_PAGE_ITEMS + 1, repositories=_MANY),
+        "gitlab": provide(session, user.user_id, "gitlab", repositories=_MANY),
     }
+    return user.connection, provided
 
 
 @checks("provider.no-tokens", tool=CONNECTIONS, depth="smoke")
@@ -81,18 +79,18 @@ def test_connections_hold_no_token(session: Session) -> None:
     reply = session.owner.call(CONNECTIONS)
 
     assert reply.ok
-    _holds_no_token(session, reply)
+    _assert_no_token(session, reply)
     states = [connected_in(reply, each) for each in PROVIDERS]
     for connection in other_accounts(session):
-        _holds_no_token(session, theirs := connection.call(CONNECTIONS))
+        _assert_no_token(session, theirs := connection.call(CONNECTIONS))
         states += [connected_in(theirs, each) for each in PROVIDERS if theirs.succeeded]
     if all(each is False for each in states):
         session.credit_only(CONNECTIONS)  # with no provider connected, there is no token to give away
 
 
 @checks("provider.no-tokens", tool=CONNECTIONS, needs=OWN_USER)
-def test_connections_show_each_state_safely(session: Session, people: People) -> None:
-    person = people.make(people.me().organization_id)
+def test_connections_show_each_state_safely(session: Session) -> None:
+    person = new_colleague(session)
     tokens: list[str] = []
 
     for provider in PROVIDERS:
@@ -100,7 +98,7 @@ def test_connections_show_each_state_safely(session: Session, people: People) ->
         assert not is_connected(person.connection, provider), "a new user to have no connection"
         tokens.append(provide(session, person.user_id, provider).token)
         reply = person.connection.call(CONNECTIONS)
-        _holds_no_token(session, reply, *tokens)
+        _assert_no_token(session, reply, *tokens)
         assert state_of(reply, provider) != before, "the state to show a new connection"
 
 
@@ -118,11 +116,11 @@ def _lister(connection: Connection, tool: Tool) -> Callable[[], Reply]:
 @checks("provider.no-tokens", tool=[CONNECTIONS, *PAGED])
 def test_listing_installs_no_app(session: Session, tool: Tool) -> None:
     """Someone may install the app meanwhile, so only installations that come with every call count."""
-    [witness] = any_lists(session, INSTALLATIONS)
-    send = _lister(witness.connection, tool)
+    [installed_list] = any_lists(session, INSTALLATIONS)
+    send = _lister(installed_list.connection, tool)
 
     def installed() -> set[str]:
-        return {each for page in witness.pages() for each in ids_on(page)}
+        return {each for page in installed_list.pages() for each in ids_on(page)}
 
     def installs(act: Callable[[], object]) -> bool:
         before = installed()
@@ -137,11 +135,11 @@ def test_listing_installs_no_app(session: Session, tool: Tool) -> None:
 
 @checks("provider.no-tokens", tool=[CONNECTIONS, *PAGED])
 def test_listing_transfers_no_file(session: Session, tool: Tool) -> None:
-    link = new_link(session) if usual_remote(session).holder else linked(session)
+    link = linked(session) if fixture_remote(session) else new_link(session)
     link.prove()
-    holder = link.remote.holder.connection if link.remote.holder else session.owner
+    connection = link.remote.connection
     content = token()
-    theirs = link.commit_remotely(content) if link.remote.holder else link.push_from_elsewhere(content)
+    theirs = link.commit_remotely(content) if link.remote.user_id else link.push_from_elsewhere(content)
     link.advance()
     if tool.short == INSTALLATIONS and link.remote.provider != "github":
         own_lists(session, INSTALLATIONS)
@@ -149,9 +147,9 @@ def test_listing_transfers_no_file(session: Session, tool: Tool) -> None:
     def state() -> object:
         return link.state(), link.local.project.snapshot()
 
-    before, listing = state(), repositories(holder, link.remote.installation)
-    arguments = {CONNECTIONS: {}, INSTALLATIONS: {"page": 1}, REPOSITORIES: {**listing.arguments, "page": 1}}
-    reply = holder.call(tool, arguments[tool.short])
+    before, listing = state(), repositories(connection, link.remote.installation)
+    senders = {INSTALLATIONS: installations(connection).page, REPOSITORIES: listing.page}
+    reply = connection.call(tool) if tool.short == CONNECTIONS else senders[tool.short]()
 
     assert reply.ok
     assert not reply.reveals(content), "no content of a repository's file"
@@ -172,9 +170,9 @@ def test_own_lists_come_in_pages(session: Session, tool: Tool) -> None:
 
 @checks("provider.page", tool=PAGED)
 def test_known_repository_is_listed(session: Session, tool: Tool) -> None:
-    """An empty list, or one that ends early, is at fault only where it is known what it should hold."""
-    remote = usual_remote(session)
-    connection = remote.holder.connection if remote.holder else session.owner
+    """An empty list, or one that ends early, can be detected only if an item that it must hold is known."""
+    remote = any_remote(session)
+    connection = remote.connection
     wanted = remote.id if tool.short == REPOSITORIES else remote.installation
     if wanted is None:
         raise NoFixture("it needs a repository at GitHub", remedy="name one as `fixtures.repository` in alticheck.toml")
@@ -196,22 +194,22 @@ def test_pages_start_at_one(session: Session, tool: Tool) -> None:
 
 @checks("provider.page", "provider.no-tokens", tool=INSTALLATIONS, needs=OWN_USER)
 def test_many_installations_are_listed_whole(session: Session) -> None:
-    person, provided = session.kept(_provided_user)
+    user, provided = _user_with_long_lists(session)
 
     for _ in range(2):  # listing installs nothing
-        listed = _listed(session, installations(person.connection), provided["github"].token)
+        listed = _listed(session, installations(user), provided["github"].token)
         assert sorted(listed) == sorted(provided["github"].installations)
 
 
 @checks("provider.page", "provider.installation", "provider.no-tokens", tool=REPOSITORIES, needs=OWN_USER)
 def test_many_repositories_are_listed_whole(session: Session) -> None:
-    person, provided = session.kept(_provided_user)
+    user, provided = _user_with_long_lists(session)
     first, second, *_ = provided["github"].installations
 
     for provider, installation in (("github", first), ("gitlab", None)):
-        listed = _listed(session, repositories(person.connection, installation), provided[provider].token)
+        listed = _listed(session, repositories(user, installation), provided[provider].token)
         assert sorted(listed) == sorted(provided[provider].repositories)
-    others = _listed(session, repositories(person.connection, second))
+    others = _listed(session, repositories(user, second))
     assert not set(others) & set(provided["github"].repositories), "only that installation's repositories"
 
 
@@ -233,19 +231,19 @@ def test_installation_fits_the_provider(session: Session) -> None:
 
 @checks("provider.no-tokens", tool=REPOSITORIES, verifies=False)
 def test_refusal_holds_no_token(session: Session) -> None:
-    """An error that the provider gave may be passed on with the request that drew it."""
+    """A server may pass on a provider's error together with its own request to the provider."""
     listing = any_lists(session, REPOSITORIES)[0]
     listing.page().require()
 
     for flaw in ({"installationId": "987654321987"}, {"page": REPOSITORY_PAGES}):
-        _holds_no_token(session, listing.page(**flaw))
+        _assert_no_token(session, listing.page(**flaw))
 
 
 @checks("provider.installation", tool=REPOSITORIES)
 def test_another_users_installation_lists_nothing(session: Session, people: People) -> None:
     if people.can_make and session.control.has("providers"):
-        installation = session.kept(_provided_user)[1]["github"].installations[0]
-        person = people.make(people.me().organization_id)
+        installation = _user_with_long_lists(session)[1]["github"].installations[0]
+        person = new_colleague(session)
         own = provide(session, person.user_id, "github")
         assert repositories(person.connection, own.installations[0]).page().ok
         strangers = [person.connection]
@@ -261,7 +259,7 @@ def _own_installation_and_strangers(session: Session) -> tuple[str, list[Connect
     """Colleagues may share an installation, so a stranger to one is a user who does not list it."""
     others = other_accounts(session)
     for listing in own_lists(session, REPOSITORIES) if others else ():
-        installation = listing.arguments["installationId"]
+        installation = str(listing.arguments["installationId"] or "")
         strangers = [each for each in others if installation and surely_lacks(installations(each), installation)]
         if strangers and ids_on(listing.page()):
             return installation, strangers

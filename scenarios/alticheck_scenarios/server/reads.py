@@ -1,17 +1,17 @@
 """Reading a file: encodings, chunks, offsets and snapshots."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import pytest
 
 from alticheck.calls.paging import pages
-from alticheck.checking import OMIT, Control, Project, Reply, Scratch, checks
+from alticheck.checking import OMIT, Control, Project, Reply, checks
 from alticheck.dialect import kinds
 from alticheck.resources.files import ENCODING, NEXT_OFFSET, READ_MANIFEST, VERSION
 from alticheck.text import as_decoded, ends_inside_pair, noise, numbered_text, utf16_join, utf16_length
 from alticheck.topics.racing import twins
 from alticheck.topics.reads.samples import analysis_result, gds
+from alticheck.topics.replies import assert_ok
 from alticheck_contract.codes import REQUIRES_BASE64
 from alticheck_contract.limits import BINARY_CHUNK_BYTES, FILE_BYTES, TEXT_CHUNK_UNITS
 
@@ -115,7 +115,7 @@ def test_control_characters_fit_the_response(project: Project) -> None:
     first = project.try_read("control.txt")
 
     if first.has_code(REQUIRES_BASE64):  # what counts as binary is open
-        project.session.record.judged[first.tool.name] = set()
+        project.session.credit_only(READ)
     else:
         assert first.ok
         assert project.read("control.txt") == content
@@ -189,10 +189,9 @@ def test_binary_file_needs_base64(project: Project, kind: str) -> None:
 
 @checks("read.requires-base64", "read.base64-chunks", tool=READ)
 @pytest.mark.parametrize("kind", ["gds", "analysis"])
-def test_large_text_needs_base64(scratch: Scratch, kind: str) -> None:
+def test_large_text_needs_base64(project: Project, kind: str) -> None:
     size = FILE_BYTES + 1
     path, content = ("large.gds", numbered_text(size).encode()) if kind == "gds" else analysis_result(size)
-    project = scratch.shared()
     if not project.try_write(path, content).ok:
         project.write(path, gds(size) if kind == "gds" else content)  # a server may insist on a real GDS header
         content = gds(size)
@@ -251,8 +250,8 @@ def test_missing_file_is_refused(project: Project) -> None:
     assert project.try_read(project.new_path()).refused
 
 
-def _save_and_read(project: Project, path: str, text: str, **arguments: Any) -> Reply:
-    """Saved as base64, the text is safe from a write that alters text. But a server may call such a file binary."""
+def _save_and_read(project: Project, path: str, text: str, **arguments: object) -> Reply:
+    """Save as base64, which a write that alters text cannot affect. If the file then counts as binary, save as text."""
     project.write(path, text.encode())
     chunk = project.try_read(path, **arguments)
     if chunk.has_code(REQUIRES_BASE64):
@@ -262,10 +261,8 @@ def _save_and_read(project: Project, path: str, text: str, **arguments: Any) -> 
 
 
 def _chunks(project: Project, first: Reply) -> Iterator[Reply]:
-    def read(offset: Any) -> Reply:
-        chunk = first if offset is OMIT else project.call(READ, {**first.sent, "offset": offset})
-        assert chunk.ok
-        return chunk
+    def read(offset: object) -> Reply:
+        return assert_ok(first if offset is OMIT else project.call(READ, {**first.sent, "offset": offset}))
 
     return pages(read, NEXT_OFFSET, "read.continuation")
 

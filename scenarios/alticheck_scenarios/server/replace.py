@@ -35,13 +35,10 @@ LITERALS = {
 _RACERS = 4
 
 
-def _for_replacing(project: Project) -> None:
-    """Checks that share this project overwrite the same few files."""
-
-
 @pytest.fixture
 def project(scratch: Scratch) -> Project:
-    return scratch.shared(_for_replacing)
+    """Checks that share this project overwrite the same few files."""
+    return scratch.shared(name="replacing")
 
 
 def _saved(project: Project, *texts: str) -> dict[str, str]:
@@ -50,7 +47,7 @@ def _saved(project: Project, *texts: str) -> dict[str, str]:
     return files
 
 
-def _holds(project: Project, files: Mapping[str, str]) -> None:
+def _assert_contents(project: Project, files: Mapping[str, str]) -> None:
     for path, text in files.items():
         assert project.content(path, text) == text
 
@@ -66,7 +63,7 @@ def _receipt(reply: Reply, path: str) -> Receipt:
 
 
 def _receipt_of_success(project: Project) -> Receipt:
-    """The control, which also shows how this server says that a file was changed."""
+    """The valid call, which also shows how this server says that a file was changed."""
     files = _saved(project, "old old")
     return _receipt(try_replace(project, "old", "new", files).require(), *files)
 
@@ -79,7 +76,7 @@ def test_text_is_replaced(project: Project) -> None:
 
     assert reply.ok
     _ = reply[FINAL_CHECK]
-    _holds(project, _replaced(files, "old", "new"))
+    _assert_contents(project, _replaced(files, "old", "new"))
 
 
 @checks("replace.literal", tool=REPLACE)
@@ -108,7 +105,7 @@ def test_only_named_files_change_and_each_has_a_true_receipt(project: Project) -
     reply = try_replace(project, "old", "newer", named)
 
     assert reply.ok
-    _holds(project, _replaced(named, "old", "newer") | bystander)
+    _assert_contents(project, _replaced(named, "old", "newer") | bystander)
     for path, text in named.items():
         receipt = _receipt(reply, path)
         assert set(receipt.counts) <= {text.count("old")}, "the number of replacements in that file"
@@ -122,9 +119,9 @@ def test_file_without_a_match_is_not_reported_as_changed(project: Project) -> No
     reply = try_replace(project, "old", "new", files)
 
     if is_refusal(reply):
-        _holds(project, files)
+        _assert_contents(project, files)
         return
-    _holds(project, _replaced(files, "old", "new"))
+    _assert_contents(project, _replaced(files, "old", "new"))
     assert not any(_receipt(reply, "edit/b.sv").counts), "no replacement in a file without a match"
 
 
@@ -151,7 +148,7 @@ def test_stale_file_is_kept_and_receipts_say_what_happened(project: Project, sta
     reply = send_replace(project, arguments)
 
     assert reply.refused or reply.ok
-    _holds(project, files if is_refusal(reply) else {stale: files[stale]})
+    _assert_contents(project, files if is_refusal(reply) else {stale: files[stale]})
     if reply.succeeded:
         _ = reply[FINAL_CHECK]
         for path in files:
@@ -173,7 +170,7 @@ def test_replace_never_works_on_another_manifests_content(project: Project) -> N
         arguments = replace_arguments(project, "old", "new", versions_of(project, files))
         reply = send_replace(project, arguments | {"manifestVersion": manifest})
         assert reply.refused or reply.ok
-        _holds(project, files)
+        _assert_contents(project, files)
 
 
 @checks("replace.per-file", tool=REPLACE)
@@ -208,10 +205,10 @@ def test_replace_with_a_lost_reply_cannot_apply_twice(project: Project) -> None:
     project.session.pace.poll(lambda: project.read("edit/a.sv") != "old", "an abandoned replace", 5)
     repeat = send_replace(project, arguments | {"manifestVersion": project.snapshot()[0]})
     assert repeat.ok or repeat.refused
-    _holds(project, {"edit/a.sv": "old+"})
+    _assert_contents(project, {"edit/a.sv": "old+"})
 
 
-def _stops_short(project: Project, reply: Reply, files: Mapping[str, str], manifest: str) -> None:
+def _assert_stops_short(project: Project, reply: Reply, files: Mapping[str, str], manifest: str) -> None:
     """Past a limit, a replace is refused with no change, or leaves some file as it was."""
     if is_refusal(reply):
         assert project.snapshot()[0] == manifest, "no change"
@@ -234,7 +231,7 @@ def test_replace_takes_up_to_50_files(fresh_project: Project) -> None:
     reply = send_replace(fresh_project, replace_arguments(fresh_project, "old", "new", dict(allowed[:-1])))
     assert reply.ok
     assert all(receipt_for(reply, path) for path, _ in allowed[:-1]), "a receipt for every file"
-    _holds(fresh_project, {"edit/f00.sv": "new 0", "edit/f49.sv": "new 49", "edit/f50.sv": "old 50"})
+    _assert_contents(fresh_project, {"edit/f00.sv": "new 0", "edit/f49.sv": "new 49", "edit/f50.sv": "old 50"})
 
 
 @checks("replace.limits", tool=REPLACE)
@@ -242,11 +239,11 @@ def test_replace_takes_up_to_1000_matches_in_all(project: Project) -> None:
     half = "old\n" * (REPLACE_MATCHES // 2)
     files = _saved(project, half, half)
     assert try_replace(project, "old", "new", files).ok
-    _holds(project, _replaced(files, "old", "new"))
+    _assert_contents(project, _replaced(files, "old", "new"))
 
     files = _saved(project, half, half + "old")
     manifest = project.manifest
-    _stops_short(project, try_replace(project, "old", "new", files), files, manifest)
+    _assert_stops_short(project, try_replace(project, "old", "new", files), files, manifest)
 
 
 @checks("replace.limits", tool=REPLACE)
@@ -254,7 +251,7 @@ def test_resulting_file_has_up_to_one_mib(fresh_project: Project) -> None:
     files = _saved(fresh_project, padded("old", FILE_BYTES - 1))
     manifest = fresh_project.manifest
 
-    _stops_short(fresh_project, try_replace(fresh_project, "old", "old++", files), files, manifest)
+    _assert_stops_short(fresh_project, try_replace(fresh_project, "old", "old++", files), files, manifest)
 
     assert try_replace(fresh_project, "old", "old+", files).ok
     assert fresh_project.text_of(fresh_project.try_read(*files)).startswith("old+/"), "a result of exactly 1 MiB"
@@ -269,7 +266,7 @@ def test_replace_reads_up_to_16_mib(session: Session, scratch: Scratch) -> None:
     with MANY_BYTES.one_past(project) as larger:
         manifest = project.manifest
         reply = try_replace(project, query, replacement, larger)
-        _stops_short(project, reply, larger, manifest)
+        _assert_stops_short(project, reply, larger, manifest)
     if project.manifest != manifest and not is_refusal(reply):
         project.write_all(files)
 

@@ -6,11 +6,12 @@ from alticheck.checking import Blocked, Project, Scratch, Session, Untested, che
 from alticheck.dialect.fields import is_named
 from alticheck.resources.existing import readable_project
 from alticheck.text import sha256
-from alticheck.topics.search.bulk import AT_BOTH_ENDS, BULKS, IN_EVERY_FILE
-from alticheck.topics.search.busy import first_page, instead, one_by_one
+from alticheck.topics.search.bulk import AT_BOTH_ENDS, AT_LIMITS, IN_EVERY_FILE
+from alticheck.topics.search.busy import first_page, one_by_one, scratch_instead
 from alticheck.topics.search.driver import (
     NEXT_CURSOR,
     SEARCH,
+    count_by_file,
     counts_in,
     find,
     matches_on,
@@ -18,7 +19,6 @@ from alticheck.topics.search.driver import (
     occurrences,
     positions,
     search_pages,
-    tally,
     try_search,
 )
 from alticheck_contract import tool_named
@@ -61,8 +61,8 @@ def corpus(scratch: Scratch) -> Project:
     return scratch.shared(_with_corpus)
 
 
-def _finds(project: Project, query: str, files: dict[str, str], **arguments: object) -> None:
-    assert tally(find(project, query, **arguments), files) == occurrences(files, query)
+def _assert_finds(project: Project, query: str, files: dict[str, str], **arguments: object) -> None:
+    assert count_by_file(find(project, query, **arguments), files) == occurrences(files, query)
 
 
 @checks("search.literal", tool=SEARCH, depth="smoke")
@@ -70,7 +70,7 @@ def test_saved_text_is_found(fresh_project: Project) -> None:
     files = {"rtl/note.sv": "// one wombat\n"}
     fresh_project.write_all(files)
 
-    _finds(fresh_project, "wombat", files)
+    _assert_finds(fresh_project, "wombat", files)
 
 
 @checks("search.page", tool=SEARCH)
@@ -78,12 +78,13 @@ def test_existing_project_keeps_to_its_page_sizes(session: Session, scratch: Scr
     try:
         first = first_page(project := readable_project(session), SEARCH, query="e")
     except Untested as cause:
-        first = try_search(project := instead(cause, scratch, _with_corpus), "e")
+        project = scratch_instead(cause, lambda: scratch.shared(_with_corpus))
+        first = try_search(project, "e")
 
     assert first.ok
     assert len(matches_on(first)) <= SEARCH_PAGE_ITEMS
     found = one_by_one(project, first, matches_on, NEXT_CURSOR)
-    assert len({each.place for each in found}) == len(found), "no match twice"
+    assert len({each.key for each in found}) == len(found), "no match twice"
     if len(found) < 2:
         session.credit_only(SEARCH)
 
@@ -91,15 +92,15 @@ def test_existing_project_keeps_to_its_page_sizes(session: Session, scratch: Scr
 @checks("search.literal", tool=SEARCH)
 @pytest.mark.parametrize("case", LITERALS)
 def test_matches_are_literal_and_do_not_overlap(corpus: Project, case: str) -> None:
-    _finds(corpus, LITERALS[case][0], LITERAL_FILES)
+    _assert_finds(corpus, LITERALS[case][0], LITERAL_FILES)
 
 
 @checks("search.literal", tool=SEARCH)
 def test_search_keeps_within_paths(corpus: Project) -> None:
-    _finds(corpus, "dingo", SPREAD_FILES)
-    _finds(corpus, "no such dingo", {})
+    _assert_finds(corpus, "dingo", SPREAD_FILES)
+    _assert_finds(corpus, "no such dingo", {})
     for paths in (["find/a.sv"], ["other/find/a.sv", "find/b.md"]):
-        _finds(corpus, "dingo", {path: SPREAD_FILES[path] for path in paths}, paths=paths)
+        _assert_finds(corpus, "dingo", {path: SPREAD_FILES[path] for path in paths}, paths=paths)
 
 
 @checks("search.offsets", tool=SEARCH)
@@ -136,20 +137,20 @@ def test_pages_give_every_match_once(corpus: Project, limit: int | None) -> None
 
     found = [each for page in listing for each in matches_on(page)]
     assert max(len(matches_on(page)) for page in listing) <= (limit or SEARCH_PAGE_ITEMS)
-    assert tally(found, PAGED_FILES) == occurrences(PAGED_FILES, "koala")
-    assert len({each.place for each in found}) == len(found), "no match twice"
+    assert count_by_file(found, PAGED_FILES) == occurrences(PAGED_FILES, "koala")
+    assert len({each.key for each in found}) == len(found), "no match twice"
     assert listing[-1][NEXT_CURSOR] is None
 
 
 @checks("search.page", "message.response-size", tool=SEARCH)
 def test_pages_of_matches_in_a_long_line_lose_none(session: Session, corpus: Project) -> None:
-    """A match may come with its line, and fifty copies of this one pass the size of a response."""
+    """A match may come with its line, and fifty copies of this line exceed the response limit."""
     limit = SEARCH_PAGE_ITEMS
     if try_search(corpus, "echidna", limit=limit).refused:
         session.advise("A page that would pass 128 KiB is refused, where it could be shortened.")
         limit = 5
 
-    _finds(corpus, "echidna", LONG_LINE_FILES, limit=limit)
+    _assert_finds(corpus, "echidna", LONG_LINE_FILES, limit=limit)
 
 
 @checks("search.page", tool=SEARCH)
@@ -165,7 +166,7 @@ def test_no_page_has_51_matches(corpus: Project) -> None:
 def test_cursor_keeps_to_its_paths(session: Session, corpus: Project) -> None:
     chosen = {path: PAGED_FILES[path] for path in ("find/page0.txt", "find/page2.txt")}
 
-    _finds(corpus, "koala", chosen, paths=list(chosen), limit=20)
+    _assert_finds(corpus, "koala", chosen, paths=list(chosen), limit=20)
 
     cursor = try_search(corpus, "koala", limit=2)[NEXT_CURSOR]
     if try_search(corpus, "dingo", limit=2, cursor=cursor).succeeded:
@@ -190,7 +191,7 @@ def test_search_never_answers_one_manifest_with_anothers_content(project: Projec
     if crossed and crossed.succeeded and not crossed.holds(stale):
         assert len(matches_on(crossed)) <= 1, "no matches of the cursor's manifest in answer to the current one"
     assert try_search(project, old, manifestVersion=sha256(new.encode())).refused, "a refusal of an unknown manifest"
-    _finds(project, old, {path: old})
+    _assert_finds(project, old, {path: old})
 
 
 @checks("search.invalid-utf8", tool=SEARCH)
@@ -204,21 +205,23 @@ def test_invalid_files_are_counted_and_skipped(fresh_project: Project) -> None:
     reply = try_search(fresh_project, "bilby")
 
     assert reply.ok
-    assert tally(matches_on(reply), [*valid, *flaws]) == dict.fromkeys(valid, 1)
+    assert count_by_file(matches_on(reply), [*valid, *flaws]) == dict.fromkeys(valid, 1)
     risen = [count - before.get(path, 0) for path, count in counts_in(reply).items()]
     assert len(flaws) in risen, "a count that rises by the three files that are not UTF-8"
 
 
 @checks("search.limits", tool=SEARCH)
-@pytest.mark.parametrize("limit", BULKS)
+@pytest.mark.parametrize("limit", AT_LIMITS)
 def test_search_covers_up_to_its_limit(scratch: Scratch, limit: str) -> None:
     """Past the limit it may be refused or cut short, and a cursor may lead on to what one call did not cover."""
-    bulk = BULKS[limit]
+    bulk = AT_LIMITS[limit]
     project = bulk.project(scratch)
 
-    _finds(project, IN_EVERY_FILE, bulk.files)
+    _assert_finds(project, IN_EVERY_FILE, bulk.files)
 
     with bulk.one_past(project) as files:
         reply = try_search(project, AT_BOTH_ENDS)
-        if not reply.refused and tally(matches_on(reply), files) == occurrences(files, AT_BOTH_ENDS):
-            assert len(tally(find(project, IN_EVERY_FILE), files)) < len(files), "a refusal, or a search cut short"
+        if not reply.refused and count_by_file(matches_on(reply), files) == occurrences(files, AT_BOTH_ENDS):
+            assert len(count_by_file(find(project, IN_EVERY_FILE), files)) < len(files), (
+                "a refusal, or a search cut short"
+            )

@@ -1,25 +1,25 @@
 """A project's Git source."""
 
 from collections.abc import Callable
-from typing import Any
+from functools import partial
 
-from alticheck.checking import Project, Scratch, Session, Untested, checks
+from alticheck.checking import Project, Scratch, Session, Untested, assert_refused, checks
 from alticheck.dialect import kinds
 from alticheck.dialect.fields import is_named, leaves
 from alticheck.resources.existing import any_project
+from alticheck.topics.git.driver import FULL_HASH
 from alticheck.topics.jobs.side_effects import has_side_effect, jobs_started, time_a_job
 from alticheck.topics.projects import source
 from alticheck.topics.projects.source import DELETE, GET, PUT, SOURCE
 from alticheck.topics.projects.source_repository import made_up_source, real_source
 
 _REFS = "workspace.git.refs"
-_COMMIT = kinds.matching(r"[0-9a-f]{40}")
 _REMOVED = ("removed", "deleted", "disconnected", "existed", "wasremoved", "changed")
 
 
 @checks("source.round-trip", tool=GET, depth="smoke")
 def test_source_is_given_or_null(session: Session) -> None:
-    reply = source.get(any_project(session))
+    reply = any_project(session).call(GET)
 
     assert reply.ok
     assert reply[SOURCE] is None or reply.child(SOURCE).mentions("https://"), "null, or a source with its URL"
@@ -38,7 +38,7 @@ def test_saved_source_is_shown(project: Project) -> None:
 def test_source_is_null_until_saved_and_belongs_to_its_project(project: Project, scratch: Scratch) -> None:
     project.do(PUT, source.new_source(project))
 
-    assert source.get(scratch.bare())[SOURCE] is None
+    assert scratch.bare().call(GET)[SOURCE] is None
 
 
 @checks("source.round-trip", "source.values", "source.remote-url", tool=PUT, depth="smoke")
@@ -53,7 +53,7 @@ def test_each_provider_and_mode_is_saved(project: Project) -> None:
         source.assert_kept(project, wanted)
 
 
-FLAWS: dict[str, list[dict[str, Any]]] = {
+FLAWS: dict[str, list[dict[str, str]]] = {
     "source.values": [{"provider": "bitbucket"}, {"provider": ""}, {"executionMode": "cloud"}, {"executionMode": ""}],
     "source.remote-url": [
         {"remoteUrl": "http://github.com/alticheck/example"},
@@ -81,14 +81,11 @@ def test_url_that_is_no_https_repository_at_the_provider_is_refused(project: Pro
     _all_are_refused(project, FLAWS["source.remote-url"])
 
 
-def _all_are_refused(project: Project, flaws: list[dict[str, Any]]) -> None:
+def _all_are_refused(project: Project, flaws: list[dict[str, str]]) -> None:
     project.do(PUT, source.new_source(project))
-    before = source.saved(project)
 
     for flaw in flaws:
-        assert project.call(PUT, source.new_source(project) | flaw).refused
-
-    assert source.saved(project) == before
+        assert_refused(partial(project.call, PUT, source.new_source(project) | flaw), partial(source.saved, project))
 
 
 @checks("source.no-side-effects", tool=PUT)
@@ -106,7 +103,7 @@ def test_saving_starts_no_job(session: Session, fresh_project: Project) -> None:
 
 def _files_and_commits(project: Project) -> object:
     refs = project.call(_REFS) if project.session.offers(_REFS) else None
-    return project.snapshot(), set(filter(_COMMIT, leaves(refs.payload if refs and refs.succeeded else None)))
+    return project.snapshot(), set(filter(FULL_HASH, leaves(refs.payload if refs and refs.succeeded else None)))
 
 
 def _saving_leaves_alone(project: Project, look: Callable[[Project], object], expected: str) -> None:
@@ -131,7 +128,7 @@ def test_delete_says_whether_it_removed_a_source(project: Project) -> None:
     repeat = project.call(DELETE)
 
     assert repeat.ok
-    first, second = source.answers(project, removing, repeat)
+    first, second = source.deletion_results(project, removing, repeat)
     if left and first != second:
         raise source.wrong_source(GET, "no source, as a second deletion found none")
     assert left == [], "no source afterwards"

@@ -38,7 +38,7 @@ def test_branch_is_pushed_and_fetched(session: Session) -> None:
     commit = link.advance()
 
     assert link.first_push().ok
-    assert link.remote.holder is None or link.tip() == commit, "the remote branch at the pushed commit"
+    assert link.remote.user_id is None or link.tip() == commit, "the remote branch at the pushed commit"
     assert link.send("fetch").ok
 
 
@@ -59,7 +59,7 @@ def test_fetch_brings_commits_and_sends_none(session: Session) -> None:
 
 @checks("transfer.values", tool=TRANSFER)
 def test_pushed_commit_is_fetched_by_another_project(session: Session) -> None:
-    """The other project is the witness of the remote, which takes no control."""
+    """A second project shows what the remote has, so this needs no control API."""
     link = linked(session)
     link.prove()
     pushed, other = link.advance(), link.in_new_project(link.branch)
@@ -127,8 +127,8 @@ def test_transfer_needs_a_current_connection(session: Session) -> None:
         link.prove()
         pushed = link.tip()
         link.advance()
-        assert link.remote.holder
-        provide(session, link.remote.holder.user_id, provider, connected=False)
+        assert link.remote.user_id
+        provide(session, link.remote.user_id, provider, connected=False)
 
         for operation in ("push", "fetch"):
             assert link.send(operation).refused, f"a refusal of a {operation} without a connection"
@@ -175,16 +175,16 @@ def test_member_does_not_transfer_on_anothers_authorization(session: Session) ->
 
 @checks("access.scope", "access.four-gates", "access.project", tool=TRANSFER, needs=OWN_REMOTE)
 def test_provider_connection_opens_no_other_gate(session: Session, people: People) -> None:
-    """The rules across tools try callers who have no provider connection, and would be refused for that alone."""
+    """The checks across tools use callers with no provider connection, who would be refused for that alone."""
     link, tool = new_link(session, new_remote(session)), tool_named(TRANSFER)
     link.prove()
-    pushed, holder = link.tip(), link.remote.holder
+    pushed, remote = link.tip(), link.remote
     link.advance()
-    assert holder
+    assert remote.user_id
 
     grants = {"scopes": [each for each in SCOPES if each != tool.scope], "tools": sorted(TOOLS.keys() - {tool.name})}
     for name, granted in grants.items():
-        limited = people.connect(holder.user_id, f"{holder.connection.name}/limited", **{name: granted})[0]
+        limited = people.connect(remote.user_id, f"{remote.connection.name}/limited", **{name: granted})[0]
         assert link.git.project.seen_by(limited).call(tool, link.arguments("push")).refused, f"a refusal for its {name}"
     assert Link(link.local.project, link.remote, link.branch, "viewer").send("push").refused, "a refusal of a viewer"
 

@@ -2,8 +2,7 @@
 
 import uuid
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import asdict, dataclass
-from functools import cached_property
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from alticheck.calls.paging import pages
@@ -13,6 +12,7 @@ from alticheck.dialect import Field, Node, kinds, stated
 from alticheck.dialect.entries import PARTS, EntryForm, entry_forms
 from alticheck.dialect.fields import leaves
 from alticheck.dialect.shapes import Shape
+from alticheck.json_types import Arguments
 from alticheck.outcomes import Blocked, Violation
 from alticheck.resources.clock import server_now
 from alticheck.resources.files import Project
@@ -31,8 +31,8 @@ HIGH_WATERMARK = stated("highWatermark", "diagnostics.watermark")
 SEQUENCE = Field("sequence", kinds.scalar, ("sequence", "seq", "sequencenumber"), by_elimination=False)
 CONFLICTING_IDS = stated("conflictingIds", "diagnostics.idempotent", kinds.array)
 
-_OWN = "a171c4ec"
-"""How the id of every entry that the harness makes begins."""
+_ID_PREFIX = "a171c4ec"
+"""The prefix of the id of every entry that the harness makes."""
 
 
 @dataclass(frozen=True)
@@ -40,9 +40,9 @@ class Entry:
     id: str
     timestamp: int
     """In Unix seconds."""
-    severity: Any
-    source: Any
-    code: Any
+    severity: object
+    source: object
+    code: object
     message: str
 
 
@@ -57,11 +57,11 @@ def ids_on(page: Reply) -> list[str]:
 
 def _id_of(record: Node) -> str:
     found = [each.lower() for each in leaves(record.data) if kinds.uuid(each)]
-    return next((each for each in found if each.startswith(_OWN)), found[0] if found else "")
+    return next((each for each in found if each.startswith(_ID_PREFIX)), found[0] if found else "")
 
 
-def new_id() -> str:
-    return _OWN + str(uuid.uuid4())[len(_OWN) :]
+def _new_id() -> str:
+    return _ID_PREFIX + str(uuid.uuid4())[len(_ID_PREFIX) :]
 
 
 def prose(length: int, word: str = "word ") -> str:
@@ -69,60 +69,66 @@ def prose(length: int, word: str = "word ") -> str:
     return (word * length)[: length - 1] + "."
 
 
-def _found_form(session: Session) -> list[EntryForm]:
-    return []
+class _ObservedDiagnostics:
+    """Finding out each of these appends entries, so it is done once."""
+
+    def __init__(self, session: Session) -> None:
+        self.form: EntryForm | None = None
+        self.watermark_is_verified = False
 
 
 class History:
-    """Plain methods are set-up, which blocks the check if it fails; `try_` ones give the reply."""
+    """The `try_` methods return any reply. The others are set-up, and block the check unless they succeed."""
 
     def __init__(self, project: Project) -> None:
         self.project = project
         self._session = project.session
+        self._observed = self._session.kept(_ObservedDiagnostics)
+        self.probes = 0
+        """How many entries this object has appended to find the `form`."""
 
-    @cached_property
+    @property
     def form(self) -> EntryForm:
-        found = self._session.kept(_found_form)
-        if not found:
-            found.append(self._find_form())
-        return found[0]
+        """What this server calls the parts of an entry."""
+        self._observed.form = self._observed.form or self._find_form()
+        return self._observed.form
 
-    def entries(self, count: int, **parts: Any) -> list[Entry]:
+    def entries(self, count: int, **parts: object) -> list[Entry]:
         """New entries, not yet appended, a second apart and the oldest first."""
         return _entries(self.form, server_now(self._session), count, parts)
 
-    def entry(self, **parts: Any) -> Entry:
+    def entry(self, **parts: object) -> Entry:
         return self.entries(1, **parts)[0]
 
-    def render(self, entry: Entry) -> dict[str, Any]:
+    def render(self, entry: Entry) -> Arguments:
         return self.form.render(asdict(entry))
 
-    def try_append(self, entries: Sequence[Entry | dict[str, Any]], *, mode: Mode = "normal") -> Reply:
+    def try_append(self, entries: Sequence[Entry | Arguments], *, mode: Mode = "normal") -> Reply:
         sent = [self.render(each) if isinstance(each, Entry) else each for each in entries]
         return self.project.call(APPEND, {"entries": sent}, mode=mode)
 
     def append(self, entries: Sequence[Entry], at_once: int = DIAGNOSTICS_APPEND_ITEMS - 1) -> None:
-        """Stays below the limit of a call, which is for the append tool's own checks to probe."""
+        """Batches stay below the limit of one call, so that a wrong limit fails only the append tool's checks."""
         for start in range(0, len(entries), at_once):
             self.try_append(entries[start : start + at_once]).require()
 
-    def add(self, **parts: Any) -> Entry:
+    def add(self, **parts: object) -> Entry:
         entry = self.entry(**parts)
         self.append([entry])
         return entry
 
-    def try_list(self, **arguments: Any) -> Reply:
+    def try_list(self, **arguments: object) -> Reply:
         return self.project.call(LIST, arguments)
 
-    def pages(self, **arguments: Any) -> Iterator[Reply]:
+    def pages(self, **arguments: object) -> Iterator[Reply]:
         return pages(lambda cursor: self.try_list(cursor=cursor, **arguments), NEXT_CURSOR, "diagnostics.page", 400)
 
-    def listed(self, **arguments: Any) -> list[str]:
+    def listed(self, **arguments: object) -> list[str]:
         """The ids of the harness's own records, in the server's order and with any repeats."""
-        return [each for page in self.pages(**arguments) for each in ids_on(page) if each.startswith(_OWN)]
+        return [each for page in self.pages(**arguments) for each in ids_on(page) if each.startswith(_ID_PREFIX)]
 
     def unsaved(self, entries: Sequence[Entry], listed: Collection[str]) -> list[Entry]:
-        """Those that are not `listed` and that no search shows either, as the pages alone may be at fault."""
+        """The entries that are neither `listed` nor found by a search. The search rules out a fault in paging."""
         return [each for each in entries if each.id not in listed and each.id not in self.listed(query=each.message)]
 
     def records_of(self, entry: Entry) -> list[Node]:
@@ -132,15 +138,17 @@ class History:
         """A value for every record, the server's own included, in as few calls as can be."""
         return [each for page in self.pages(limit=DIAGNOSTICS_PAGE_ITEMS) for each in ids_on(page)]
 
-    def watermark(self) -> Any:
+    def watermark(self) -> object:
         """The observed `highWatermark`, in the type that the delete tool declares."""
-        self._session.kept(require_true_watermark)
+        if not self._observed.watermark_is_verified:
+            verify_watermark(self._session.kept(Scratch))
+            self._observed.watermark_is_verified = True
         observed = self.try_list()[HIGH_WATERMARK]
         shape = Shape(self._session.catalogue.declared(tool_named(DELETE)))["throughSequence"]
         other = int(observed) if isinstance(observed, str) and observed.isdecimal() else str(observed)
         return next(iter(shape.accepted([observed, other])), observed)
 
-    def try_delete(self, watermark: Any, *, mode: Mode = "normal") -> Reply:
+    def try_delete(self, watermark: object, *, mode: Mode = "normal") -> Reply:
         return self.project.call(DELETE, {"throughSequence": watermark}, mode=mode)
 
     def _find_form(self) -> EntryForm:
@@ -151,9 +159,10 @@ class History:
         for form in forms:
             probe = _entries(form, server_now(self._session), 1, {})[0]
             if self.project.seen_by(self.project.home).call(tool, {"entries": [form.render(asdict(probe))]}).ok:
+                self.probes += 1
                 return form
         if forms and forms[0].declared:
-            return forms[0]  # a server that refuses what its own schema asks for has to answer for it
+            return forms[0]  # the server refuses what its own schema asks for, which its checks will report
         raise Blocked(
             f"cannot tell what {APPEND} calls the parts of an entry",
             needs=tool,
@@ -163,12 +172,13 @@ class History:
 
 
 def shared_history(scratch: Scratch) -> History:
-    return History(scratch.shared(_for_few_records))
+    """Checks that share this history add few records, so that one page shows them all."""
+    return History(scratch.shared(name="few diagnostics"))
 
 
-def require_true_watermark(session: Session) -> None:
-    """Where records show their sequence, a wrong `highWatermark` is the list's fault, and not the deletion's."""
-    history = shared_history(session.kept(Scratch))
+def verify_watermark(scratch: Scratch) -> None:
+    """Fail the list for a wrong `highWatermark`, so that a deletion that relies on it is not blamed."""
+    history = shared_history(scratch)
     earlier, watermark = history.add(), history.try_list()[HIGH_WATERMARK]
     later = history.add()
     if history.try_list()[HIGH_WATERMARK] == watermark and later.id in history.listed():
@@ -177,32 +187,20 @@ def require_true_watermark(session: Session) -> None:
     sequences = {_id_of(record): record.get(SEQUENCE) for page in history.pages() for record in page.items(RECORDS)}
     shown = [str(each) for each in (sequences.get(earlier.id), watermark, sequences.get(later.id))]
     if all(map(str.isdecimal, shown)) and not int(shown[0]) <= int(shown[1]) < int(shown[2]):
-        raise Violation(
-            tool_named(LIST),
-            "diagnostics.watermark",
-            expected=f"a `highWatermark` of at least {shown[0]}, a saved record, and below {shown[2]}, a later one",
-            got=shown[1],
-        )
+        expected = f"a `highWatermark` of at least {shown[0]}, a saved record, and below {shown[2]}, a later one"
+        raise Violation(tool_named(LIST), "diagnostics.watermark", expected=expected, got=shown[1])
 
 
-def blame_a_lossy_append(session: Session) -> None:
-    """Before the list fails for records that it lacks: a long call may not have saved them all."""
-    history = History(session.kept(Scratch).fresh())
+def verify_full_append(scratch: Scratch) -> None:
+    """Fail the append if it drops entries of a full batch. Call this before blaming the list for missing records."""
+    history = History(scratch.fresh())
     entries = history.entries(DIAGNOSTICS_APPEND_ITEMS)
     history.append(entries, at_once=len(entries))
     if 0 < (lost := len(history.unsaved(entries, history.listed()))) < len(entries):
         raise Violation(tool_named(APPEND), "diagnostics.entries", expected="every entry saved", got=f"{lost} lost")
 
 
-def _for_few_records(project: Project) -> None:
-    """Checks that share this project add few records, so that one page shows them all."""
-
-
 def _entries(form: EntryForm, now: int, count: int, parts: dict[str, Any]) -> list[Entry]:
-    common = {part: form.values(part)[0] for part in ("severity", "source", "code")}
-    return [
-        Entry(
-            **{"id": new_id(), "timestamp": now - count + each, "message": f"entry number {each:02}", **common, **parts}
-        )
-        for each in range(count)
-    ]
+    severity, source, code = (form.values(part)[0] for part in ("severity", "source", "code"))
+    usual = (Entry(_new_id(), now - count + at, severity, source, code, f"entry number {at:02}") for at in range(count))
+    return [replace(each, **parts) for each in usual]

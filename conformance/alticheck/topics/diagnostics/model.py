@@ -28,10 +28,10 @@ class Diagnostics(Machine):
         self.history = History(session.kept(Scratch).fresh())
         self.codes = self.history.form.values("code")[:2]
         self.unmodelled = {*self._listed()}
-        """The entry by which the form was found may be among them."""
+        """Records from before the first rule, such as the entry that was appended to find the form."""
         self.records: dict[str, Entry] = {}
-        self.watermarks: list[tuple[Any, set[str]]] = []
-        """Each that was observed, with the records that it covered."""
+        self.watermarks: list[tuple[object, set[str]]] = []
+        """Each observed watermark, with the ids of the records that it covered."""
         self._numbers = count()
 
     @rule(APPEND, weight=2, new=(1, 2, 4), repeated=(0, 1, 2), pieces=TEXTS, fault=SOME_MISHAPS)
@@ -45,7 +45,7 @@ class Diagnostics(Machine):
         conflicts = self.accepted(reply, _STORED_ONCE).get(CONFLICTING_IDS)
         self.expect(APPEND, _STORED_ONCE, not conflicts, "no conflict for the same content", "`conflictingIds`")
         self.records |= {each.id: each for each in entries}
-        self._hold(APPEND, _STORED_ONCE)
+        self._verify_records(APPEND, _STORED_ONCE)
 
     @rule(APPEND, nth=range(4), part=("message", "timestamp", "severity", "code"))
     def contradict(self, nth: int, part: str) -> None:
@@ -65,17 +65,17 @@ class Diagnostics(Machine):
     def list_records(self, nth: int, narrowed: str, pages: int) -> None:
         entry = self._record(nth)
         word = entry.message.partition(" ")[0]
-        due = {
+        wanted = {
             "": list(self.records),
             "code": [each.id for each in self.records.values() if each.code == entry.code],
             "query": [entry.id],
         }[narrowed]
         filters = {narrowed: word if narrowed == "query" else entry.code} if narrowed else {}
-        limit = min(-(-len(due) // pages), DIAGNOSTICS_PAGE_ITEMS) if pages > 1 else OMIT
+        limit = min(-(-len(wanted) // pages), DIAGNOSTICS_PAGE_ITEMS) if pages > 1 else OMIT
         self.accepted(self.history.try_list(limit=limit, **filters), "diagnostics.page")
         got = [each for each in self.history.listed(limit=limit, **filters) if each not in self.unmodelled]
-        expected = f"each of {len(due)} records once{narrowed and f', by `{narrowed}`'}"
-        self.expect(LIST, "diagnostics.page", sorted(got) == sorted(due), expected, f"{len(got)} records")
+        expected = f"each of {len(wanted)} records once{narrowed and f', by `{narrowed}`'}"
+        self.expect(LIST, "diagnostics.page", sorted(got) == sorted(wanted), expected, f"{len(got)} records")
 
     @rule(DELETE, back=(0, 1, 2), newer=(1, 0, 2), fault=SOME_MISHAPS)
     def delete(self, back: int, newer: int, fault: InjectedFault | None) -> None:
@@ -91,10 +91,10 @@ class Diagnostics(Machine):
         elif not self.settle(reply, lambda: covered.isdisjoint(self._listed())):
             covered = set()
         self.records = {each: entry for each, entry in self.records.items() if each not in covered}
-        self._hold(DELETE, "diagnostics.watermark")
+        self._verify_records(DELETE, "diagnostics.watermark")
 
     def _entries(self, count: int, pieces: Sequence[str]) -> list[Entry]:
-        """Each message opens with a word of its own."""
+        """Each message starts with a unique word."""
         numbered = zip(self.history.entries(count), self._numbers, strict=False)
         return [
             replace(entry, message=f"word{n:05}x {''.join(pieces)} end", code=self.codes[n % len(self.codes)])
@@ -109,8 +109,8 @@ class Diagnostics(Machine):
     def _listed(self) -> list[str]:
         return self.history.listed(limit=DIAGNOSTICS_PAGE_ITEMS - 1)
 
-    def _hold(self, tool: str, clause: str) -> None:
-        """The list is the witness. A record that it lacks, but that an append conflicts with, is the list's fault."""
+    def _verify_records(self, tool: str, clause: str) -> None:
+        """Compare the list with the model. If a missing record still conflicts with an append, the list is wrong."""
         got = [each for each in self._listed() if each not in self.unmodelled]
         missing = sorted(self.records.keys() - got)
         if missing and tool == APPEND:

@@ -1,1 +1,4 @@
-"""Git, and transfers to providers."""
+"""Git, and transfers to providers.
+
+`driver` makes the calls, `pages` and `sides` read their replies, and `samples` prepares repositories for the checks.
+"""

@@ -1,12 +1,11 @@
-"""A project's repository. Plain methods are set-up, which blocks the check if it fails; `attempt` gives the reply."""
+"""A project's repository. `call` and `attempt` return any reply; the other methods are set-up and need a success."""
 
 import json
 import re
 import secrets
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping
 
+from alticheck.calls.paging import pages
 from alticheck.calls.reply import Reply
 from alticheck.dialect import Field, Node, kinds
 from alticheck.dialect.fields import leaves
@@ -15,7 +14,7 @@ from alticheck.resources.control import encode_files
 from alticheck.resources.files import Project
 from alticheck.resources.runtime import ensure_running
 from alticheck.resources.session import Session
-from alticheck.topics.git.pages import entries, mentions, metadata_pages
+from alticheck.topics.git.pages import NEXT_BODY_OFFSET, NEXT_OFFSET, entries, mentions
 from alticheck_contract import tool_named
 
 FULL_HASH = kinds.matching(r"[0-9a-f]{40}")
@@ -29,21 +28,21 @@ HASH = Field(
 
 _STAGE_BATCH = 50
 _WANTS_RUNTIME = re.compile(r"runtime|running|provision|stopped|not.?(?:ready|active)|inactive", re.IGNORECASE)
-_INCIDENTAL = re.compile(r"[0-9a-f]{7,}|\d{4}-\d\d-\d\d[\d:.TZ+-]*|\d{2,}")
+_VOLATILE = re.compile(r"[0-9a-f]{7,}|\d{4}-\d\d-\d\d[\d:.TZ+-]*|\d{2,}")
+"""Hashes, times and sizes."""
 
 
-@dataclass
-class _Habits:
-    probed: bool = False
-    needs_runtime: bool = False
+class _ObservedGit:
+    """Whether Git needs a running runtime on this server, which the contract leaves open."""
 
-
-def _habits(session: Session) -> _Habits:
-    return _Habits()
+    def __init__(self, session: Session) -> None:
+        self.probed = False
+        self.needs_runtime = False
+        self.accepted_actions: set[str] = set()
 
 
 def token() -> str:
-    """A word that stands nowhere else, so that it shows where a path, a content or a message comes back."""
+    """A unique word, which shows where a path, a file's content or a message comes back in a reply."""
     return f"t{secrets.token_hex(5)}"
 
 
@@ -51,24 +50,28 @@ class Repository:
     def __init__(self, project: Project) -> None:
         self.project = project
         self.session = project.session
+        self._observed = self.session.kept(_ObservedGit)
 
     def ready(self) -> "Repository":
         """Start the runtime, if Git needs one on this server."""
-        habits = self.session.kept(_habits)
-        if habits.needs_runtime:
+        if self._observed.needs_runtime:
             ensure_running(self.project)
-        elif not habits.probed and self.session.offers("workspace.git.status"):
+        elif not self._observed.probed and self.session.offers("workspace.git.status"):
             self.attempt("status")
-            habits.probed = True
+            self._observed.probed = True
         return self
 
-    def call(self, action: str, **arguments: Any) -> Reply:
-        return self.project.call(f"workspace.git.{action}", arguments)
+    def call(self, action: str, **arguments: object) -> Reply:
+        reply = self.project.call(f"workspace.git.{action}", arguments)
+        if reply.succeeded:
+            self._observed.accepted_actions.add(action)
+        return reply
 
-    def attempt(self, action: str, **arguments: Any) -> Reply:
-        """A valid call. Whether Git needs a running runtime is open, so a first refusal is tried again with one."""
+    def attempt(self, action: str, **arguments: object) -> Reply:
+        """Send a valid call. If it is refused and the action has never succeeded, start the runtime and try again."""
         reply = self.call(action, **arguments)
-        if not reply.refused or self.session.has_succeeded(reply.tool) or not self.session.guard.owns(self.project.id):
+        is_known_to_work = action in self._observed.accepted_actions
+        if not reply.refused or is_known_to_work or not self.session.guard.owns(self.project.id):
             return reply
         try:
             ensure_running(self.project)
@@ -77,10 +80,10 @@ class Repository:
                 raise
             return reply
         again = self.call(action, **arguments)
-        self.session.kept(_habits).needs_runtime |= again.succeeded
+        self._observed.needs_runtime |= again.succeeded
         return again
 
-    def do(self, action: str, **arguments: Any) -> Reply:
+    def do(self, action: str, **arguments: object) -> Reply:
         return self.attempt(action, **arguments).require()
 
     def stage(self, paths: Iterable[str], action: str = "stage") -> None:
@@ -94,15 +97,15 @@ class Repository:
         self.stage(files)
 
     def commit(self, files: Mapping[str, str], message: str | None = None) -> str:
-        """Commit these files with whatever is staged already, and give the hash."""
+        """Commit these files with whatever is staged already, and return the hash."""
         self.save(files)
         return self.hash_made_by(self.do("commit", message=message or token()))
 
     def hash_made_by(self, commit: Reply) -> str:
         if FULL_HASH(named := str(commit.get(HASH)).lower()):
             return named
-        listed, opening = self.do("history").items(COMMITS), commit.sent["message"][:11]
-        found = next((each for each in listed if each.mentions(opening)), listed[0] if listed else None)
+        listed, prefix = self.do("history").items(COMMITS), commit.sent["message"][:11]
+        found = next((each for each in listed if each.mentions(prefix)), listed[0] if listed else None)
         if found is None or not FULL_HASH(hash_of(found).lower()):
             raise Blocked("the history does not give a new commit's hash", needs=tool_named("workspace.git.history"))
         return hash_of(found).lower()
@@ -116,19 +119,25 @@ class Repository:
         )
 
     def add_commit(self, files: Mapping[str, str], message: str | None = None) -> str:
-        """A commit for a check that reads it, by the cheapest means. Nothing may be staged."""
+        """Commit through the control API if there is one, else with the tools. Nothing may be staged beforehand."""
         if self.session.control.has("commits"):
             return self.seed_commit(message or token(), files)
         return self.commit(files, message)
 
-    def listing(self, action: str, **arguments: Any) -> list[tuple[str, Any]]:
-        """Every entry of the status, the refs or a commit's file list, with the name of the list that holds it."""
-        return [entry for page in metadata_pages(self.project, action, **arguments) for entry in entries(page)]
+    def pages(self, action: str, continuation: Field = NEXT_OFFSET, /, **arguments: object) -> Iterator[Reply]:
+        """Follow `continuation` to the end. The default pages the status, the refs or a commit's file list."""
+        argument = "bodyOffset" if continuation is NEXT_BODY_OFFSET else "offset"
+        clause = str(continuation.clause)
+        return pages(lambda at: self.call(action, **arguments, **{argument: at}), continuation, clause, 200)
+
+    def listing(self, action: str, **arguments: object) -> list[tuple[str, object]]:
+        """Every entry of `pages`, with the name of the list that holds it."""
+        return [entry for page in self.pages(action, **arguments) for entry in entries(page)]
 
     def marks(self, paths: Iterable[str]) -> dict[str, list[str]]:
-        return marks_on(metadata_pages(self.project, "status"), paths)
+        return marks_on(self.pages("status"), paths)
 
-    def recent(self) -> list[Any]:
+    def recent(self) -> list[object]:
         """The history's entries, enough of them to show a new commit."""
         return [each.data for each in self.do("history", limit=100).items(COMMITS)]
 
@@ -137,13 +146,13 @@ class Repository:
         return reply.succeeded and reply.mentions(content)
 
     def staged_diff_changes(self, path: str, content: str) -> bool:
-        """Whether the content comes or goes with what is staged. An unchanged file may show it on both sides."""
+        """Whether the staged change adds or removes this content. An unchanged file may show it on both sides."""
         reply = self.call("diff", path=path, staged=True)
         return reply.succeeded and reply.mentions(content) and list(leaves(reply.data)).count(content) < 2
 
 
-class Drafts:
-    """Changed files that are not staged at first, and which of them are staged later on."""
+class ChangedFiles:
+    """Files that start as unstaged changes, with ways to tell later which of them are staged."""
 
     def __init__(self, git: Repository, contents: Mapping[str, str]) -> None:
         self.git = git
@@ -152,7 +161,7 @@ class Drafts:
         self.unstaged_marks = git.marks(contents)
 
     @classmethod
-    def write(cls, git: Repository, *paths: str) -> "Drafts":
+    def write(cls, git: Repository, *paths: str) -> "ChangedFiles":
         contents = {path: token() for path in paths}
         git.project.write_all(contents)
         return cls(git, contents)
@@ -164,7 +173,7 @@ class Drafts:
         return [path for path, content in self.contents.items() if self.git.staged_diff_changes(path, content)]
 
     def staged(self, expected: list[str]) -> list[str]:
-        """For a check of another tool: a fault of the status alone is not held against that tool."""
+        """The staged paths. If the status disagrees with `expected` but the diff agrees, the status is at fault."""
         found = self.staged_by_status()
         if found != expected and self.git.session.offers("workspace.git.diff") and self.staged_by_diff() == expected:
             return expected
@@ -172,10 +181,10 @@ class Drafts:
 
 
 def marks_on(status: Iterable[Reply], paths: Iterable[str]) -> dict[str, list[str]]:
-    """How the status shows each path, be it by flags, codes or the list it is in. Marks are only compared."""
+    """How the status marks each path: by flags, codes or the list that it is in. Compare marks; do not parse them."""
     listed = [(name, item, json.dumps(item, sort_keys=True)) for page in status for name, item in entries(page)]
     return {
-        path: sorted(name + _INCIDENTAL.sub("", text) for name, item, text in listed if mentions(item, path))
+        path: sorted(name + _VOLATILE.sub("", text) for name, item, text in listed if mentions(item, path))
         for path in paths
     }
 
@@ -188,7 +197,7 @@ def hashes(history: Reply) -> list[str]:
     return [hash_of(entry).lower() for entry in history.items(COMMITS)]
 
 
-def garbles(reply: Reply, commit: str) -> bool:
-    """Whether the reply gives this commit's hash only cut short or in upper case."""
+def has_malformed_hash(reply: Reply, commit: str) -> bool:
+    """Whether the reply shows this commit's hash, but only abbreviated or in upper case."""
     forms = {each for each in leaves(reply.data) if isinstance(each, str) and len(each) >= 7}
     return commit not in forms and any(commit.startswith(each.lower()) for each in forms)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import count
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from alticheck.calls.reply import Reply
 from alticheck.outcomes import Blocked
@@ -36,7 +36,7 @@ class Commit:
 
 
 def _tag(text: str) -> str:
-    """Every text opens with a word of its own, which shows which text a reply is about."""
+    """The unique word that starts each text of the model, and identifies it in a reply."""
     return text[:_TAG_LENGTH]
 
 
@@ -69,30 +69,30 @@ class Git(SavedFiles):
     @rule(STAGE, paths=_SOME_PATHS, also_edited=PATHS, fault=SOME_MISHAPS)
     def stage(self, paths: Sequence[str], also_edited: str, fault: InjectedFault | None) -> None:
         for path in dict.fromkeys([*paths, also_edited]):
-            self._have_unstaged(path)
+            self._ensure_unstaged(path)
         reply = self.send(self.project, STAGE, {"paths": sorted({*paths})}, fault)
         if self._has_applied(reply, fault, paths[0], self.texts[paths[0]][-1], is_staged=True):
             self.index |= {path: self.texts[path][-1] for path in paths}
-        self._hold_index(STAGE)
+        self._verify_index(STAGE)
 
     @rule(UNSTAGE, path=PATHS, also_staged=PATHS, fault=SOME_MISHAPS)
     def unstage(self, path: str, also_staged: str, fault: InjectedFault | None) -> None:
-        self._have_staged(path, also_staged)
+        self._ensure_staged(path, also_staged)
         reply = self.send(self.project, UNSTAGE, {"paths": [path]}, fault)
         if self._has_applied(reply, fault, path, self.index[path], is_staged=False):
             self.index = {each: text for each, text in self.index.items() if each != path}
             self.index |= {path: self.head[path]} if path in self.head else {}
-        self._hold_index(UNSTAGE)
+        self._verify_index(UNSTAGE)
         self.read_back(UNSTAGE, "git.stage", path, self.files[path].content)
 
     @rule(COMMIT, path=PATHS, edited_since=PATHS, fault=SOME_MISHAPS)
     def commit(self, path: str, edited_since: str, fault: InjectedFault | None) -> None:
-        self._have_staged(path)
-        self._have_unstaged(edited_since)
+        self._ensure_staged(path)
+        self._ensure_unstaged(edited_since)
         if made := self._commit(fault):
             for each, (_, text) in made.changes.items():
-                self._hold_committed(made, each, text)
-        self._hold_index(COMMIT)
+                self._verify_committed(made, each, text)
+        self._verify_index(COMMIT)
 
     @rule(DIFF, path=PATHS, staged=(True, False), pieces=TEXTS, edge=("", "", *EDGES))
     def diff(self, path: str, staged: bool, pieces: Sequence[str], edge: str) -> None:
@@ -101,18 +101,18 @@ class Git(SavedFiles):
         if staged:
             self._stage(path)
         elif old != self.head.get(path):
-            old = None  # whether an unstaged change is held against the index or the last commit is open
+            old = None  # whether an unstaged change is compared with the index or the last commit is open
         self._judge_sides("diff", self.head.get(path) if staged else old, new, path=path, staged=staged)
 
     @rule(COMMIT_FILE, back=range(4), nth=range(3))
     def commit_file(self, back: int, nth: int) -> None:
-        made = self._earlier(back)
+        made = self._earlier_commit(back)
         path = sorted(made.changes)[nth % len(made.changes)]
         self._judge_sides("commit.file", *made.changes[path], hash=made.hash, path=path)
 
     @rule(COMMIT_GET, back=range(4))
     def commit_details(self, back: int) -> None:
-        made = self._earlier(back)
+        made = self._earlier_commit(back)
         listed = self._own_paths(self.accepted(self.git.call("commit.get", hash=made.hash), "git.metadata-page"))
         is_right = listed == sorted(made.changes)
         if extra := sorted({*listed} - {*made.changes}):
@@ -124,25 +124,25 @@ class Git(SavedFiles):
 
     @rule(HISTORY, path=PATHS, limit=(1, 2, 3), offset=(0, 1, 2))
     def history(self, path: str, limit: int, offset: int) -> None:
-        self._earlier(0)
+        self._earlier_commit(0)
         whole = self._history()
         offset = min(offset, len(whole) - 1)
         page = self._history(limit=limit, offset=offset)
         is_part = page and page == whole[offset : offset + limit][: len(page)] and len(page) <= limit
         self.expect(HISTORY, "git.history-page", is_part, f"up to {limit} of its commits, from {offset}", "others")
-        if due := {each.hash for each in self.commits if path in each.changes}:
+        if wanted := {each.hash for each in self.commits if path in each.changes}:
             got = self._history(path=path)
-            self.expect(HISTORY, "git.history-page", sorted(got) == sorted(due), f"the commits of {path}", "others")
+            self.expect(HISTORY, "git.history-page", sorted(got) == sorted(wanted), f"the commits of {path}", "others")
 
     @rule(STATUS, path=PATHS)
     def status(self, path: str) -> None:
-        self._have_unstaged(path)
+        self._ensure_unstaged(path)
         page = self.accepted(self.git.call("status"), "git.metadata-page")
         entries = self.git.listing("status") if page.get(git_pages.NEXT_OFFSET) else git_pages.entries(page)
         listed = {each for each in (*PATHS, _BASE) if any(git_pages.mentions(item, each) for _, item in entries)}
-        due = {each for each in PATHS if self._is_changed(each)}
-        holds = listed >= due if _BASE in listed else listed == due  # a server may list unchanged files too
-        self.expect(STATUS, "git.metadata-page", holds, f"the changed files {sorted(due)}", str(sorted(listed)))
+        wanted = {each for each in PATHS if self._is_changed(each)}
+        holds = listed >= wanted if _BASE in listed else listed == wanted  # a server may list unchanged files too
+        self.expect(STATUS, "git.metadata-page", holds, f"the changed files {sorted(wanted)}", str(sorted(listed)))
         if self._last_status and self._last_status[0] != listed:
             is_new = page[git_pages.SNAPSHOT] != self._last_status[1]
             self.expect(STATUS, "git.snapshot-hash", is_new, "a new `snapshotSha256` for other entries", "the old one")
@@ -155,20 +155,20 @@ class Git(SavedFiles):
         self.texts[path].append(f"t{next(self._numbers):06}x{rest}")
         self.save(path, self.texts[path][-1])
 
-    def _have_unstaged(self, path: str) -> None:
+    def _ensure_unstaged(self, path: str) -> None:
         if not self.texts[path] or self.texts[path][-1] == self.index.get(path):
             self._edit(path)
 
-    def _have_staged(self, *paths: str) -> None:
+    def _ensure_staged(self, *paths: str) -> None:
         for path in dict.fromkeys(paths):
             if self.index.get(path) == self.head.get(path):
-                self._have_unstaged(path)
+                self._ensure_unstaged(path)
                 self._stage(path)
 
     def _stage(self, path: str) -> None:
         self.accepted(self.git.call("stage", paths=[path]), "git.stage")
         self.index[path] = self.texts[path][-1]
-        self._hold_index(STAGE)
+        self._verify_index(STAGE)
 
     def _has_applied(self, reply: Reply, fault: InjectedFault | None, path: str, text: str, *, is_staged: bool) -> bool:
         if is_lost(reply, fault):
@@ -176,14 +176,14 @@ class Git(SavedFiles):
         self.accepted(reply, "git.stage")
         return True
 
-    def _hold_index(self, tool: str) -> None:
-        """The staged diff is the witness. If it disagrees with the model, a commit shows what really is staged."""
+    def _verify_index(self, tool: str) -> None:
+        """Compare the staged diff with the model. If they differ, a commit shows if `tool` or the diff is wrong."""
         for path in filter(self._is_changed, PATHS):
-            due = [self.index[path]] if self.index.get(path) != self.head.get(path) else []
-            if self._uncommitted_in(self.git.call("diff", path=path, staged=True), path) != due:
+            wanted = [self.index[path]] if self.index.get(path) != self.head.get(path) else []
+            if self._uncommitted_in(self.git.call("diff", path=path, staged=True), path) != wanted:
                 truth = self.git.call("commit.file", hash=self.git.commit({_BASE: self.new_mark()}), path=path)
-                expected = f"{'the last staged change' if due else 'no change'} of {path} to be staged"
-                self.expect(DIFF, "git.two-sides", self._uncommitted_in(truth, path) != due, expected)
+                expected = f"{'the last staged change' if wanted else 'no change'} of {path} to be staged"
+                self.expect(DIFF, "git.two-sides", self._uncommitted_in(truth, path) != wanted, expected)
                 self.expect(tool, self.judges[tool][0], False, expected)
         self.expect(tool, self.judges[tool][0], True, "")
 
@@ -191,7 +191,7 @@ class Git(SavedFiles):
         others = (each for each in self.texts[path] if each != self.head.get(path))
         return [each for each in others if reply.succeeded and reply.mentions(_tag(each))]
 
-    def _history(self, **arguments: Any) -> list[str]:
+    def _history(self, **arguments: object) -> list[str]:
         reply = self.git.attempt("history", **{"limit": HISTORY_PAGE_ITEMS - 1, **arguments})
         listed = hashes(self.accepted(reply, "git.history-page"))
         if not all(map(FULL_HASH, listed)):
@@ -221,7 +221,7 @@ class Git(SavedFiles):
     def _is_still_staged(self, changes: dict[str, tuple[str | None, str]]) -> bool:
         return any(self.git.staged_diff_shows(path, _tag(text)) for path, (_, text) in changes.items())
 
-    def _hold_committed(self, made: Commit, path: str, text: str) -> None:
+    def _verify_committed(self, made: Commit, path: str, text: str) -> None:
         """If the commit's file is not the staged text, a diff against it tells which of the two tools is wrong."""
         shown = self.git.call("commit.file", hash=made.hash, path=path)
         if shown.succeeded and shown.mentions(_tag(text)):
@@ -232,7 +232,7 @@ class Git(SavedFiles):
         self.expect(COMMIT, "git.commit", self.git.staged_diff_shows(path, _tag(text)), expected)
         self.expect(COMMIT_FILE, "git.two-sides", False, expected)
 
-    def _earlier(self, back: int) -> Commit:
+    def _earlier_commit(self, back: int) -> Commit:
         if not self.commits:
             self.commit(PATHS[0], PATHS[-1], None)
         return self.commits[-1 - back % len(self.commits)]
@@ -240,11 +240,11 @@ class Git(SavedFiles):
     def _own_paths(self, page: Reply) -> list[str]:
         return sorted(path for _, item in git_pages.entries(page) for path in PATHS if git_pages.mentions(item, path))
 
-    def _judge_sides(self, action: str, old: str | None, new: str, **arguments: Any) -> None:
+    def _judge_sides(self, action: str, old: str | None, new: str, **arguments: object) -> None:
         tool, clause = f"workspace.git.{action}", "git.two-sides"
         first = self.accepted(self.git.call(action, **arguments), clause)
         has_more = first[git_sides.NEXT_OFFSET] is not None
-        chunks = git_sides.chunks(self.project, action, **arguments) if has_more else [first]
+        chunks = list(self.git.pages(action, git_sides.NEXT_OFFSET, **arguments)) if has_more else [first]
         for side, text in [("new", new), *([("old", old)] if old else [])]:
             place = git_sides.place_of(first, text)
             self.expect(tool, clause, place, f"the {side} side's text", "a result without it")

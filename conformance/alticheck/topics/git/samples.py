@@ -10,15 +10,17 @@ from alticheck.resources.files import Project
 from alticheck.resources.prepared import prepared
 from alticheck.resources.session import Session
 from alticheck.text import numbered_text, utf16_length
-from alticheck.topics.git.driver import COMMITS, Drafts, Repository, token
+from alticheck.topics.git.driver import COMMITS, ChangedFiles, Repository, token
 from alticheck_contract.limits import GIT_CHUNK_UNITS, GIT_PAGE_ITEMS, HISTORY_DEFAULT_ITEMS, STAGE_PATHS
 
-# Fifty paths in one of these folders pass 32 KiB. How long a path may be, and in what alphabet, is open.
+# Fifty paths in one of these folders exceed 32 KiB. A server may refuse such paths, so each folder is tried in turn.
 _LONG_FOLDERS = ("/".join(["回路" * 38] * 3), "/".join(["long" * 45] * 4))
 _PROJECTS_TO_TRY = 12
 
 
 class Sample:
+    """A repository in a shared project. A subclass fills it; get one with `sample(session, Subclass)`."""
+
     def __init__(self, project: Project) -> None:
         self.git = Repository(project).ready()
         self.project = project
@@ -34,7 +36,7 @@ def sample(session: Session, kind: type[S]) -> S:
 
 
 class ScratchRepository(Sample):
-    """For checks that stage and commit. It has a commit, and whatever they left behind."""
+    """For checks that stage and commit. It has at least one commit, and whatever earlier checks left."""
 
     def __init__(self, project: Project) -> None:
         super().__init__(project)
@@ -68,7 +70,7 @@ class Change:
     new: str | None
 
 
-class Texts(Sample):
+class SampleDiffs(Sample):
     """Changes of every kind, both as `diff` and as `commit.file` shows them."""
 
     def __init__(self, project: Project) -> None:
@@ -96,23 +98,23 @@ class Texts(Sample):
 
 
 def _text(units: int) -> str:
-    """Its opening makes UTF-16 units, code points and bytes all differ."""
-    opening = f"{token()} {'😀' * 9} é\r\n"
-    return opening + numbered_text(units - utf16_length(opening))
+    """A text of this many UTF-16 units, whose lengths in code points and in bytes differ from that."""
+    start = f"{token()} {'😀' * 9} é\r\n"
+    return start + numbered_text(units - utf16_length(start))
 
 
-class Crowd(Sample):
-    """One new file more than a call can stage: over a page of short paths, then a page of long ones."""
+class ManyChanges(Sample):
+    """One more new file than a call can stage: over a page of short paths, then a page of long ones."""
 
     def __init__(self, project: Project) -> None:
         super().__init__(project)
         self.tracked = f"{token()}.sv"
         self.first = self.git.commit({self.tracked: token()})
-        self.drafts = Drafts(self.git, _write_many(project))
+        self.changed = ChangedFiles(self.git, _write_many(project))
 
 
-class Chronicle(Sample):
-    """More than a page of commits. Some are of one path, which begins the path of each of the others."""
+class LongHistory(Sample):
+    """More than a page of commits. Every eighth changes `path`; the others change paths that start with it."""
 
     def __init__(self, project: Project) -> None:
         super().__init__(project)
@@ -125,26 +127,21 @@ class Chronicle(Sample):
 def _write_many(project: Project) -> dict[str, str]:
     stem = token()
     files = {f"0{stem}{number:03}.v": token() for number in range(STAGE_PATHS + 1 - GIT_PAGE_ITEMS)}
-    probes = ({f"{folder}/{stem}.v": token()} for folder in (*_LONG_FOLDERS, "z"))
-    probe = next((each for each in probes if project.try_write(*next(iter(each.items()))).succeeded), {})
-    folder = next(iter(probe), "z/").rpartition("/")[0]
+    folder, probe = "z", {}
+    for candidate in (*_LONG_FOLDERS, "z"):
+        if project.try_write(path := f"{candidate}/{stem}.v", content := token()).succeeded:
+            folder, probe = candidate, {path: content}
+            break
     files |= {f"{folder}/z{stem}{number:03}.v": token() for number in range(GIT_PAGE_ITEMS - len(probe))}
     project.write_all(files)
     return files | probe
 
 
-def existing_repositories(session: Session) -> list[Repository]:
+def existing_repositories(session: Session, most: int | None = None) -> list[Repository]:
     """Repositories with commits that the run did not create. They are only read, and may change meanwhile."""
-    return session.kept(_find_repositories)
-
-
-def _find_repositories(session: Session) -> list[Repository]:
-    found = []
-    for project in islice(other_projects(session), 1 if session.plan.depth == "smoke" else _PROJECTS_TO_TRY):
-        history = project.call("workspace.git.history", {"limit": 1})
-        if history.succeeded and history.get(COMMITS):
-            found.append(Repository(project))
-    return found
+    projects = islice(other_projects(session), 1 if session.plan.depth == "smoke" else _PROJECTS_TO_TRY)
+    histories = ((git, git.call("history", limit=1)) for git in map(Repository, projects))
+    return list(islice((git for git, history in histories if history.succeeded and history.get(COMMITS)), most))
 
 
 def readable_repositories(session: Session) -> list[Repository]:
@@ -156,6 +153,6 @@ def story_or_existing(session: Session) -> SampleHistory | Repository:
     try:
         return sample(session, SampleHistory)
     except Untested:
-        if found := existing_repositories(session):
+        if found := existing_repositories(session, 1):
             return found[0]
         raise

@@ -3,14 +3,10 @@
 import hashlib
 import re
 from collections.abc import Iterator
-from itertools import islice
-from typing import Any
 
-from alticheck.calls.paging import pages
 from alticheck.calls.reply import Reply
 from alticheck.dialect import kinds, stated
 from alticheck.dialect.fields import Path
-from alticheck.resources.files import Project
 from alticheck.text import sha256
 
 NEXT_OFFSET = stated("nextOffset", "git.two-sides", kinds.optional(kinds.integer))
@@ -20,23 +16,16 @@ _NEW = {"new", "after", "modified", "right", "current", "to", "target"}
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+")
 _DIGEST = re.compile(r"(?:sha\d*[:-])?([0-9a-f]{40}|[0-9a-f]{64})", re.IGNORECASE)
 _LABELS = ("side", "name", "label", "role", "kind")
-_SHORTEST_OPENING = 8
+_PREFIX_LENGTH = 8
 _DEEPEST = 6
 
 
-def chunks(project: Project, action: str, most: int | None = None, **arguments: Any) -> list[Reply]:
-    def fetch(offset: Any) -> Reply:
-        return project.call(f"workspace.git.{action}", {**arguments, "offset": offset})
-
-    return list(islice(pages(fetch, NEXT_OFFSET, "git.two-sides", 200), most))
-
-
-def values(chunk: Reply) -> dict[Path, Any]:
-    """Every scalar by its place. The sides may be a list, whose items then go by their labels or positions."""
+def values(chunk: Reply) -> dict[Path, object]:
+    """Every scalar by its path. If the sides come as a list, an item's label or position is its key."""
     return dict(_scalars(chunk.data, ()))
 
 
-def _scalars(data: Any, path: Path) -> Iterator[tuple[Path, Any]]:
+def _scalars(data: object, path: Path) -> Iterator[tuple[Path, object]]:
     if not isinstance(data, dict | list):
         yield path, data
     elif len(path) < _DEEPEST:
@@ -45,19 +34,19 @@ def _scalars(data: Any, path: Path) -> Iterator[tuple[Path, Any]]:
             yield from _scalars(part, (*path, key))
 
 
-def _label(item: Any, position: int) -> str:
+def _label(item: object, position: int) -> str:
     labels = [item.get(key) for key in _LABELS] if isinstance(item, dict) else []
     return next((str(each) for each in labels if kinds.text(each) and each in _OLD | _NEW), str(position))
 
 
 def place_of(first: Reply, text: str) -> Path | None:
-    """Where the first chunk has the opening of `text`."""
-    openings = {
+    """Where the first chunk has the start of `text`."""
+    starts = {
         path: value
         for path, value in values(first).items()
-        if isinstance(value, str) and value[:_SHORTEST_OPENING] == text[:_SHORTEST_OPENING]
+        if isinstance(value, str) and value[:_PREFIX_LENGTH] == text[:_PREFIX_LENGTH]
     }
-    return max(openings, key=lambda path: len(openings[path]), default=None)
+    return max(starts, key=lambda path: len(starts[path]), default=None)
 
 
 def text_at(chunk: Reply, place: Path) -> str:
@@ -77,7 +66,7 @@ def side_named(place: Path) -> str | None:
 
 
 def digests(chunk: Reply) -> dict[Path, str]:
-    """The hashes that may be of a side's content: not the commit's, nor one that is named as the chunk's."""
+    """The values that could be a side's hash. The commit's hash and those of a chunk or manifest are left out."""
     return {
         path: found[1].lower()
         for path, value in values(chunk).items()

@@ -1,18 +1,17 @@
 """A scratch project with a remote repository that the run may push to."""
 
 from dataclasses import dataclass
-from typing import Any
 
 from alticheck.calls.reply import Reply
+from alticheck.json_types import Arguments
 from alticheck.outcomes import NoFixture, Untested
 from alticheck.resources.control import encode_files
 from alticheck.resources.files import Project
-from alticheck.resources.people import People, Person
 from alticheck.resources.scratch import Scratch
-from alticheck.resources.session import Session
+from alticheck.resources.session import Connection, Session
 from alticheck.topics.git.driver import Repository, token
 from alticheck.topics.git.samples import ScratchRepository, sample
-from alticheck.topics.members.driver import set_role
+from alticheck.topics.members.driver import new_colleague, set_role
 from alticheck.topics.providers.driver import fixture_of, provide
 
 
@@ -21,50 +20,53 @@ class Remote:
     provider: str
     id: str
     installation: str | None
-    page: int = 1
-    holder: Person | None = None
-    """The user that the run made it for. The fixture repository is the caller's, and no control reaches it."""
+    page: int
+    connection: Connection
+    """Of a user who is authorized for the repository."""
+    user_id: str | None = None
+    """That user, if the run made the remote. None for the fixture repository, which the control API cannot reach."""
 
 
 def new_remote(session: Session, provider: str = "github") -> Remote:
-    """A repository of a new user of the caller's organization: no control may touch the caller's own connections."""
-    people = session.kept(People)
+    """A repository of a new user, as the control API must not change the caller's own provider connections."""
     session.control.need("providers")
-    holder = people.make(people.me().organization_id)
-    made = provide(session, holder.user_id, provider)
-    return Remote(provider, made.repositories[0], made.installations[0] if provider == "github" else None, 1, holder)
+    user = new_colleague(session)
+    made = provide(session, user.user_id, provider)
+    installation = made.installations[0] if provider == "github" else None
+    return Remote(provider, made.repositories[0], installation, 1, user.connection, user.user_id)
 
 
-def usual_remote(session: Session) -> Remote:
-    return session.kept(_find_remote)
-
-
-def _find_remote(session: Session) -> Remote:
+def fixture_remote(session: Session) -> Remote | None:
+    """The repository that the settings name, or None if the run can make one instead. Untested with neither."""
     fixture = fixture_of(session.owner)
     if session.control.has("providers", "users", "connections") and (session.guard.allows("write") or not fixture):
-        return new_remote(session)
+        return None
     if fixture is None:
         raise NoFixture(
-            "it needs a repository that the run may push to",
+            "it needs a repository at a Git provider",
             remedy="name one as `fixtures.repository` in alticheck.toml, or give the control `providers`",
         )
-    return Remote(fixture.provider, fixture.id, fixture.installation_id, fixture.page)
+    return Remote(fixture.provider, fixture.id, fixture.installation_id, fixture.page, session.owner)
+
+
+def any_remote(session: Session) -> Remote:
+    return fixture_remote(session) or new_remote(session)
 
 
 class Link:
-    """A project as the remote's holder sees it, and a branch of the run's own."""
+    """A project, a remote and a branch of the run's own. `git` calls as the remote's user, `local` as the owner."""
 
     def __init__(self, project: Project, remote: Remote, branch: str | None = None, role: str = "owner") -> None:
         self.session = project.session
         self.remote = remote
         self.branch = branch or self.session.unique()
-        self.local = Repository(project)
-        if remote.holder:
-            set_role(project, remote.holder.user_id, role)
-        self.git = Repository(project.seen_by(remote.holder.connection)) if remote.holder else self.local
-        self._proven = False
+        self.git = self.local = Repository(project)
+        if remote.user_id:
+            set_role(project, remote.user_id, role)
+            self.git = Repository(project.seen_by(remote.connection))
+        self._is_pushed = False
 
-    def arguments(self, operation: str) -> dict[str, Any]:
+    def arguments(self, operation: str) -> Arguments:
         return {
             "provider": self.remote.provider,
             "repositoryId": self.remote.id,
@@ -74,7 +76,7 @@ class Link:
             "operation": operation,
         }
 
-    def send(self, operation: str, /, **changes: Any) -> Reply:
+    def send(self, operation: str, /, **changes: object) -> Reply:
         return self.git.call("transfer", **{**self.arguments(operation), **changes})
 
     def advance(self, content: str | None = None) -> str:
@@ -94,20 +96,20 @@ class Link:
         return reply
 
     def prove(self) -> None:
-        """Have the branch on both ends."""
-        if not self._proven:
+        """Set-up: push the branch once, so that it exists in the project and in the remote."""
+        if not self._is_pushed:
             self.advance()
             self.first_push().require()
-            self._proven = True
+            self._is_pushed = True
 
     def tip(self) -> str | None:
-        branches = self.session.control.request("providers", "GET", f"/repositories/{self.remote.id}")["branches"]
-        return str(branches[self.branch]) if self.branch in branches else None
+        return self._remote_branches().get(self.branch)
 
     def state(self) -> object:
-        if self.remote.holder:
-            return self.session.control.request("providers", "GET", f"/repositories/{self.remote.id}")["branches"]
-        return self.local.listing("refs")
+        return self._remote_branches() if self.remote.user_id else self.local.listing("refs")
+
+    def _remote_branches(self) -> dict[str, str]:
+        return dict(self.session.control.request("providers", "GET", f"/repositories/{self.remote.id}")["branches"])
 
     def commit_remotely(self, content: str | None = None) -> str:
         files = encode_files({"theirs.txt": (content or token()).encode()})
@@ -136,16 +138,16 @@ class Link:
 class _Linked(ScratchRepository):
     def __init__(self, project: Project) -> None:
         super().__init__(project)
-        self.link = Link(project, usual_remote(project.session))
+        self.link = Link(project, any_remote(project.session))
 
 
 def linked(session: Session) -> Link:
     """The shared link. Its branch never diverges."""
-    usual_remote(session)
+    fixture_remote(session)  # with no remote to be had, stop before a project is made
     return sample(session, _Linked).link
 
 
-def new_link(session: Session, remote: Remote | None = None, role: str = "owner") -> Link:
+def new_link(session: Session, remote: Remote | None = None) -> Link:
     """The shared link's project with a new branch, and with another remote if one is given."""
     shared = linked(session)
-    return Link(shared.local.project, remote or shared.remote, role=role)
+    return Link(shared.local.project, remote or shared.remote)

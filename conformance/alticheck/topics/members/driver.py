@@ -5,20 +5,20 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import islice
-from typing import Any
 
 from alticheck.calls.caller import OMIT
 from alticheck.calls.paging import pages
-from alticheck.calls.path import Mode
 from alticheck.calls.reply import Reply
 from alticheck.dialect import Field, Node, kinds
 from alticheck.dialect.fields import is_named, leaves, walk
+from alticheck.json_types import Arguments
 from alticheck.outcomes import NoFixture, Untested
 from alticheck.resources.files import Project
 from alticheck.resources.people import People, Person
 from alticheck.resources.scratch import Scratch
 from alticheck.resources.session import Connection, Session
 from alticheck.settings import IdentityName
+from alticheck.topics.replies import values_named
 from alticheck_contract.limits import MEMBER_PAGE_ITEMS
 
 ROLES = ("owner", "editor", "viewer")
@@ -47,21 +47,22 @@ USER_ID = Field("id", kinds.scalar, ("userid", "user.id", "accountid", "id"), by
 DEVICE_ID = Field("id", kinds.scalar, ("deviceid", "id"), by_elimination=False)
 DEVICE_USER = Field("user", kinds.scalar, ("userid", "ownerid", "accountid", "user.id", "owner.id"), ("*by",), False)
 
-_DID = ("*created", "*added", "*changed", "*updated", "*removed", "*deleted", "did*", "isnew", "inserted", "modified")
-_DID_NOT = ("unchanged", "already*", "noop", "notfound", "notmember", "didnot*", "notchanged", "unmodified")
+_OUTCOME_NAMES = ("outcome", "result", "status", "action", "change")
+_ACTED = ("*created", "*added", "*changed", "*updated", "*removed", "*deleted", "did*", "isnew", "inserted", "modified")
+_DID_NOTHING = ("unchanged", "already*", "noop", "notfound", "notmember", "didnot*", "notchanged", "unmodified")
 
 
 @dataclass(frozen=True)
 class Listing:
     """One list that pages by `limit` and a cursor."""
 
-    fetch: Callable[[dict[str, Any]], Reply]
+    fetch: Callable[[Arguments], Reply]
     items: Field
     cursor: Field = CURSOR
     argument: str = "after"
     id: Field = USER_ID
 
-    def page(self, limit: Any = OMIT, after: Any = OMIT) -> Reply:
+    def page(self, limit: object = OMIT, after: object = OMIT) -> Reply:
         return self.fetch({"limit": limit, self.argument: after})
 
     def entries(self, page: Reply) -> list[Node]:
@@ -73,7 +74,7 @@ class Listing:
     def ids(self, page: Reply) -> list[str]:
         return [str(each.get(self.id) or json.dumps(each.data, sort_keys=True)) for each in self.entries(page)]
 
-    def pages(self, limit: Any = OMIT, most: int = 20) -> Iterator[Reply]:
+    def pages(self, limit: object = OMIT, most: int = 20) -> Iterator[Reply]:
         found = pages(lambda after: self.page(limit, after), self.cursor, "member.page")
         for page in islice(found, most):
             yield page
@@ -84,7 +85,7 @@ class Listing:
         return [entry for page in self.pages(MEMBER_PAGE_ITEMS) for entry in self.entries(page)]
 
     def locate_cursor(self, first: Reply, second: str) -> None:
-        """On a page of one entry, the cursor is the value that leads to the `second`. If none does, names decide."""
+        """Try each value on `first`, a page of one entry, as the cursor to the id `second`. Else go by its name."""
 
         def leads_on(value: object) -> bool:
             following = self.page(1, value) if value and not isinstance(value, int) else None
@@ -129,9 +130,20 @@ def named_in_settings(session: Session, *names: IdentityName) -> dict[IdentityNa
     }
 
 
+def other_accounts(session: Session) -> list[Connection]:
+    return list(named_in_settings(session, "admin", "editor", "viewer", "outsider").values())
+
+
+def new_colleague(session: Session) -> Person:
+    """A new user in the caller's organization."""
+    people = session.kept(People)
+    return people.make(people.me().organization_id)
+
+
 def iam_reader(session: Session) -> Connection:
     """The caller, or else the `admin` of the settings: an ordinary member is rightly refused IAM."""
-    if session.kept(_may_see_iam):
+    reply = session.owner.call(IAM)
+    if reply.ok or not reply.refused:
         return session.owner
     if admin := named_in_settings(session, "admin").get("admin"):
         return admin
@@ -141,13 +153,8 @@ def iam_reader(session: Session) -> Connection:
     )
 
 
-def _may_see_iam(session: Session) -> bool:
-    reply = session.owner.call(IAM)
-    return reply.ok or not reply.refused
-
-
 def try_iam(connection: Connection) -> Reply:
-    """For another user's connection, which may lack the consent that the caller's has."""
+    """Call IAM as another user. The check is untested if that user's token lacks consent for the tool."""
     reply = connection.call(IAM)
     if reply.refused and reply.error and reply.error.says_unavailable:
         raise NoFixture(f"IAM is not available to `{connection.name}`", remedy="let that token use the tool")
@@ -156,8 +163,8 @@ def try_iam(connection: Connection) -> Reply:
 
 def administers(entry: Node) -> bool:
     """Whether a user of IAM has the role of an owner or administrator."""
-    roles = [value for path, value in walk(entry.data) if is_named(path, ("*role", "*roles"))]
-    return any("owner" in word or "admin" in word for word in (str(each).lower() for each in leaves(roles)))
+    words = (str(each).lower() for each in leaves(values_named(entry.data, "*role", "*roles")))
+    return any("owner" in word or "admin" in word for word in words)
 
 
 def words_in(entry: Node) -> set[str]:
@@ -165,7 +172,7 @@ def words_in(entry: Node) -> set[str]:
 
 
 def role_in(entry: Node) -> str | None:
-    named = [value for path, value in walk(entry.data) if is_named(path, ("role", "projectrole"))]
+    named = values_named(entry.data, "role", "projectrole")
     words = {str(each).lower() for each in named} & set(ROLES) or words_in(entry) & set(ROLES)
     return words.pop() if len(words) == 1 else None
 
@@ -190,9 +197,8 @@ def sole_owner(project: Project) -> str:
     return me
 
 
-def change(project: Project, action: str, user: str, role: Any = OMIT, mode: Mode = "normal") -> Reply:
-    arguments = {"userId": user, "role": OMIT if action == "remove" else role}
-    return project.call(f"project.members.{action}", arguments, mode=mode)
+def change(project: Project, action: str, user: str, role: object = OMIT) -> Reply:
+    return project.call(f"project.members.{action}", {"userId": user, "role": OMIT if action == "remove" else role})
 
 
 def set_role(project: Project, user: str, role: str | None) -> None:
@@ -203,13 +209,9 @@ def set_role(project: Project, user: str, role: str | None) -> None:
         change(project, "remove" if role is None else "update" if present else "add", user, role).require()
 
 
-def _for_changing_roles(project: Project) -> None:
-    """Names a shared project of its own."""
-
-
 def without_colleagues(scratch: Scratch) -> Project:
     """A project with no editor or viewer in it, for a check that leaves the caller its owner."""
-    project = scratch.shared(_for_changing_roles, bare=True)
+    project = scratch.shared(name="changing roles", bare=True)
     if any(each != "projects.create" for each in project.changes):
         for name in ("editor", "viewer"):
             with suppress(Untested):
@@ -218,14 +220,14 @@ def without_colleagues(scratch: Scratch) -> Project:
 
 
 def ordinary_user(session: Session, preferred: IdentityName = "editor") -> Person:
-    """A user whose membership may change. Either of the two can be given any role, so one in the settings will do."""
+    """A user whose membership may change. `editor` and `viewer` can each take any role, so either one will do."""
     people = session.kept(People)
     named = named_in_settings(session, preferred, "editor", "viewer")
     return people.colleague(preferred if people.can_make else next(iter(named), preferred))
 
 
 def second_user(session: Session, preferred: IdentityName = "editor") -> Person | None:
-    """The same, if the run has one."""
+    """An `ordinary_user`, or None if the run has none."""
     try:
         return ordinary_user(session, preferred)
     except Untested:
@@ -234,7 +236,7 @@ def second_user(session: Session, preferred: IdentityName = "editor") -> Person 
 
 @contextmanager
 def in_role(project: Project, role: IdentityName) -> Iterator[Project]:
-    """The project as its `editor` or `viewer` sees it. The other of the two may stand in, for the block alone."""
+    """The project as its `editor` or `viewer` sees it. If only the other is configured, it takes the role meanwhile."""
     people, person = project.session.kept(People), ordinary_user(project.session, role)
     if people.can_make or named_in_settings(project.session, role):
         yield people.member(project, role)
@@ -260,9 +262,8 @@ def says_it_acted(reply: Reply) -> bool | None:
     """Whether the reply says that something was created, changed or removed; None if its words leave doubt."""
     said = []
     for path, value in walk(reply.data):
-        if isinstance(value, bool) and is_named(path, (*_DID_NOT, *_DID)):
-            said.append(value != is_named(path, _DID_NOT))
-        elif isinstance(value, str) and is_named(path, ("outcome", "result", "status", "action", "change")):
-            word = (value,)
-            said += [not is_named(word, (*_DID_NOT, "not*"))] if is_named(word, (*_DID_NOT, *_DID)) else []
+        if isinstance(value, bool) and is_named(path, (*_DID_NOTHING, *_ACTED)):
+            said.append(value != is_named(path, _DID_NOTHING))
+        elif isinstance(value, str) and is_named(path, _OUTCOME_NAMES) and is_named((value,), (*_DID_NOTHING, *_ACTED)):
+            said.append(not is_named((value,), (*_DID_NOTHING, "not*")))
     return any(said) if said else None

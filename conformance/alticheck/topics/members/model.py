@@ -15,7 +15,7 @@ LIST, ADD = "project.members.list", "project.members.add"
 UPDATE, REMOVE = "project.members.update", "project.members.remove"
 
 _COLLEAGUES: tuple[IdentityName, ...] = ("editor", "viewer")
-"""Only their names: each is given any role."""
+"""These are identities, not roles: the rules give each of them any role."""
 _ROLES = members.ROLES[::-1]
 _CLAUSES = ("member.changes", "member.authority", "member.last-owner")
 
@@ -56,7 +56,7 @@ class Members(Machine):
             arguments = {"userId": target.user_id, "role": wanted or OMIT}
             reply = self.project.seen_by(acting.connection).call(tool, arguments)
             self.refused(reply, "member.authority", "a change by a member who is no owner")
-            self._hold(tool, "member.authority", target, self.roles.get(target.user_id))
+            self._verify_role(tool, "member.authority", target, self.roles.get(target.user_id))
 
     @rule(UPDATE, REMOVE, ADD, tool=(UPDATE, REMOVE, ADD), role=_ROLES[:2])
     def give_up_the_last_ownership(self, tool: str, role: str) -> None:
@@ -71,9 +71,9 @@ class Members(Machine):
     @rule(LIST, ADD, limit=(1, 2))
     def list_members(self, limit: int) -> None:
         listing = members.members(self.project)
-        self._hold_candidates()
+        self._verify_candidates()
         self._member(_COLLEAGUES[0])
-        self._hold_candidates()
+        self._verify_candidates()
         limit = min(limit, len(self.roles) - 1)
         first = self.accepted(listing.page(limit), "member.page")
         if not first.knows(listing.cursor):
@@ -83,8 +83,8 @@ class Members(Machine):
         paged = sorted(user for page in found for user in page)
         self.expect(LIST, "member.page", paged == sorted(self.roles), "each member once", f"{len(paged)} entries")
 
-    def _hold_candidates(self) -> None:
-        """Who is a candidate does not show who may see them, so a pass earns the clause no credit."""
+    def _verify_candidates(self) -> None:
+        """No member may be a candidate. That says nothing of who may see candidates, so a pass credits no clause."""
         listing = members.candidates(self.project)
         if both := self.roles.keys() & listing.ids(listing.page()):
             self.expect(LIST, "member.authority", False, "no member among the candidates", f"{len(both)}")
@@ -102,24 +102,25 @@ class Members(Machine):
         self, tool: str, target: Person, role: str | None, fault: InjectedFault | None, by: Person | None = None
     ) -> None:
         before = self.roles.get(target.user_id)
-        is_open = tool == ADD and before is not None  # adding a member may or may not change their role
-        is_idle = is_open or before == role
+        may_keep_role = tool == ADD and before is not None  # adding a member may or may not change their role
+        may_do_nothing = may_keep_role or before == role
         project = self.project.seen_by(by.connection) if by else self.project
-        fault = None if is_idle else fault
+        fault = None if may_do_nothing else fault
         reply = self.send(project, tool, {"userId": target.user_id, "role": role or OMIT}, fault)
         if is_lost(reply, fault):
             self.settle(reply, lambda: members.roles(self.project).get(target.user_id) != before)
-            self._hold(tool, "member.changes", target, role, before)
+            self._verify_role(tool, "member.changes", target, role, before)
             return
-        (self.answered if is_idle else self.accepted)(reply, "member.changes")
-        self._hold(tool, "member.changes", target, *([before] if reply.refused else [role, *[before] * is_open]))
-        if reply.succeeded and not (is_open and self.roles.get(target.user_id) != before):
+        (self.answered if may_do_nothing else self.accepted)(reply, "member.changes")
+        outcomes = [before] if reply.refused else [role, before] if may_keep_role else [role]
+        self._verify_role(tool, "member.changes", target, *outcomes)
+        if reply.succeeded and not (may_keep_role and self.roles.get(target.user_id) != before):
             acted = self.roles.get(target.user_id) != before
             expected = f"a reply that says that {'something' if acted else 'nothing'} changed"
             self.expect(tool, "member.changes", members.says_it_acted(reply) in (acted, None), expected, "the opposite")
 
-    def _hold(self, tool: str, clause: str, target: Person, *outcomes: str | None) -> None:
-        """The list is the witness. Whether the user really has access tells if it is the one that errs."""
+    def _verify_role(self, tool: str, clause: str, target: Person, *outcomes: str | None) -> None:
+        """The list must show one of `outcomes`. If not, the user's access tells if the list or `tool` is wrong."""
         listed, user = members.roles(self.project), target.user_id
         got = listed.get(user)
         if got not in outcomes and (got is None) != (outcomes[0] is None):

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 from alticheck.calls.caller import OMIT
 from alticheck.calls.paging import pages
@@ -11,12 +10,14 @@ from alticheck.calls.reply import Reply
 from alticheck.dialect import Field, kinds, stated
 from alticheck.dialect.blocks import parse_text
 from alticheck.dialect.fields import is_named, leaves, walk
+from alticheck.json_types import Arguments
 from alticheck.outcomes import NoFixture, Untested
 from alticheck.protocol.references import objects
 from alticheck.resources.people import People
 from alticheck.resources.session import Connection, Session
 from alticheck.settings import FixtureRepository
-from alticheck.topics.members.driver import named_in_settings
+from alticheck.topics.members.driver import new_colleague, other_accounts
+from alticheck.topics.replies import values_named
 
 PROVIDERS = ("github", "gitlab")
 INSTALLATIONS = "git.installations.list"
@@ -36,7 +37,7 @@ _TOKEN = re.compile(
     r"|://[\w.~%+-]*:([\w.~%+=-]{8,})@|://(?=[\w-]*\d)([\w-]{32,})(?::[\w-]*)?@"
     r"|[?&](?:access_|private_|oauth_)token=([\w.~%+-]{8,})|\bBearer (?=[\w.~+/-]*\d)([\w.~+/-]{16,})"
 )
-"""By a provider's prefix, as a URL's password or user or parameter, or as a header's value."""
+"""Matches a token by a provider's prefix, as a URL's password, user or parameter, or after `Bearer`."""
 _TOKEN_NAMES = ("*token", "*secret", "pat")
 _VAGUER_NAMES = ("*tokens", "*credential", "*credentials", "*password", "*apikey", "*accesskey", "bearer", "oauth")
 _VALUE_NAMES = ("value", "access", "refresh", "key")
@@ -47,7 +48,7 @@ _ABOUT_A_TOKEN = re.compile(
     r"^(?:not|never|un|in)[a-z_-]*$|^[a-z_-]*(?:ed|hidden|withheld|present|absent|missing|available|expiring)$|^x+$",
     re.IGNORECASE,
 )
-"""A token's field may hold its state, or a mask."""
+"""What a token's field may hold without leaking it: a state such as `expired`, or a mask."""
 _CONNECTED = ("connected", "active", "linked")
 _NOT_CONNECTED = re.compile(r"connect|link|authori[sz]|install|integrat|configur|not.?found", re.IGNORECASE)
 
@@ -78,9 +79,9 @@ def ids_on(page: Reply) -> list[str]:
 class ProviderList:
     connection: Connection
     tool: str
-    arguments: dict[str, Any]
+    arguments: Arguments
 
-    def page(self, number: Any = 1, **changes: Any) -> Reply:
+    def page(self, number: object = 1, **changes: object) -> Reply:
         return self.connection.call(self.tool, {**self.arguments, "page": number, **changes})
 
     def pages(self) -> Iterator[Reply]:
@@ -97,7 +98,7 @@ def repositories(connection: Connection, installation: str | None) -> ProviderLi
 
 
 def surely_lacks(listing: ProviderList, item_id: str) -> bool:
-    """Whether another user's list is without the item, or refused to them for more than a lack of consent."""
+    """Whether the list lacks the item or is refused. A refusal for lack of consent to the tool proves nothing."""
     first = listing.page()
     if first.refused:
         return not (first.error and first.error.says_unavailable)
@@ -106,10 +107,10 @@ def surely_lacks(listing: ProviderList, item_id: str) -> bool:
 
 def own_lists(session: Session, tool: str) -> list[ProviderList]:
     """What the caller can list with this tool. A provider that is not connected may be refused."""
-    found = session.kept(_own_installations if tool == INSTALLATIONS else _own_repositories)
-    if not found:
-        raise _nothing_to_list(session, tool)
-    return found
+    session.kept(_connect_made_caller)
+    if found := _lists_of(session.owner, tool):
+        return found
+    raise _nothing_to_list(session, tool)
 
 
 def any_lists(session: Session, tool: str) -> list[ProviderList]:
@@ -121,30 +122,30 @@ def any_lists(session: Session, tool: str) -> list[ProviderList]:
             if found := _lists_of(connection, tool):
                 return found
         if session.control.has("providers") and session.kept(People).can_make:
-            connection = session.kept(_connected_user)
-            return _lists_of(connection, tool) or [_first_list(connection, tool)]
+            user = new_colleague(session)
+            _connect(session, user.user_id)
+            return _lists_of(user.connection, tool) or [_first_list(user.connection, tool)]
         raise
 
 
-def _connected_user(session: Session) -> Connection:
-    people = session.kept(People)
-    person = people.make(people.me().organization_id)
+def _connect(session: Session, user_id: str) -> None:
     for provider in PROVIDERS:
-        provide(session, person.user_id, provider)
-    return person.connection
+        provide(session, user_id, provider)
+
+
+def _connect_made_caller(session: Session) -> None:
+    """A caller whom the run made starts with no provider connection. Call this through `kept`, so that it runs once."""
+    if session.control.has("providers") and (user := session.kept(People).me().user_id) in session.guard.made:
+        _connect(session, user)
 
 
 def _first_list(connection: Connection, tool: str) -> ProviderList:
-    """The one that takes no installation."""
+    """The tool's list that needs no installation id."""
     return installations(connection) if tool == INSTALLATIONS else repositories(connection, None)
 
 
-def other_accounts(session: Session) -> list[Connection]:
-    return list(named_in_settings(session, "admin", "editor", "viewer", "outsider").values())
-
-
 def _nothing_to_list(session: Session, tool: str) -> Untested:
-    """A refusal is put down to the account only where the refusal or the connection's state says so."""
+    """A missing fixture only if the refusal or the connection's state says that the provider is not connected."""
     provider = "github" if tool == INSTALLATIONS else "gitlab"
     refusal = _first_list(session.owner, tool).page()
     explained = not refusal.ok and refusal.error and _NOT_CONNECTED.search(refusal.error.text)
@@ -152,22 +153,6 @@ def _nothing_to_list(session: Session, tool: str) -> Untested:
     if explained or is_connected(session.owner, provider) is False:
         return NoFixture("the account has no provider connection to list from", remedy=remedy)
     return Untested(f"{tool} is refused, and nothing says that the provider is not connected", remedy=remedy)
-
-
-def _connect_made_user(session: Session) -> None:
-    if session.control.has("providers") and (user := session.kept(People).me().user_id) in session.guard.made:
-        for provider in PROVIDERS:
-            provide(session, user, provider)
-
-
-def _own_installations(session: Session) -> list[ProviderList]:
-    session.kept(_connect_made_user)
-    return _lists_of(session.owner, INSTALLATIONS)
-
-
-def _own_repositories(session: Session) -> list[ProviderList]:
-    session.kept(_connect_made_user)
-    return _lists_of(session.owner, REPOSITORIES)
 
 
 def _lists_of(connection: Connection, tool: str) -> list[ProviderList]:
@@ -205,12 +190,12 @@ def is_connected(connection: Connection, provider: str) -> bool | None:
 
 def connected_in(connections: Reply, provider: str) -> bool | None:
     state = state_of(connections, provider)
-    flags = [value for path, value in walk(state) if is_named(path, _CONNECTED) and isinstance(value, bool)]
-    words = [str(value).lower() in _CONNECTED for path, value in walk(state) if is_named(path, ("state", "status"))]
+    flags = [each for each in values_named(state, *_CONNECTED) if isinstance(each, bool)]
+    words = [str(each).lower() in _CONNECTED for each in values_named(state, "state", "status")]
     return all(flags + words) if flags + words else None if state else False
 
 
-def state_of(connections: Reply, provider: str) -> Any:
+def state_of(connections: Reply, provider: str) -> object:
     """The part of the reply that is about one provider, or None."""
     for path, value in walk(connections.data):
         if path and is_named(path, (f"{provider}*",)):
@@ -224,11 +209,8 @@ def state_of(connections: Reply, provider: str) -> Any:
 def leaked_tokens(reply: Reply) -> list[str]:
     """Values that are provider tokens by their form or their name, in any part of a result or of an error."""
     message = reply.exchange.response or {}
-    parts = [
-        reply.payload,
-        message,
-        *(parse_text(each) for each in leaves(message) if isinstance(each, str) and each[:1] in "{["),
-    ]
+    embedded = (parse_text(each) for each in leaves(message) if isinstance(each, str) and each[:1] in "{[")
+    parts = [reply.payload, message, *embedded]
     texts = (each for each in leaves(parts) if isinstance(each, str))
     found = [match[match.lastindex or 0] for each in texts for match in _TOKEN.finditer(each)]
     for name, value in (field for part in objects(parts) for field in part.items()):

@@ -1,4 +1,4 @@
-"""Finding, among files that the run did not write, the few that can show the most of reading."""
+"""Finding existing files that exercise reading: long ones, binary ones, and ones with characters outside ASCII."""
 
 import codecs
 import posixpath
@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import islice
+from itertools import count, islice
 from typing import Literal, get_args
 
 from alticheck.calls.reply import Reply
@@ -36,14 +36,14 @@ class _Bounds:
 
 
 _BY_DEPTH = {"smoke": _Bounds(1, 3, 3), "standard": _Bounds(8, 20, 400), "deep": _Bounds(12, 100, 2000)}
-_BESIDE_SCRATCH_FILES = _Bounds(1, 20, 24)
-"""What these reads do not find can be written."""
+_WITH_WRITE_ACCESS = _Bounds(1, 20, 24)
+"""A smaller search, for a run that can write whatever file it does not find."""
 
 _LONG_ASTRAL = "😀é" + numbered_text(2 * TEXT_CHUNK_UNITS)
 
 
 @dataclass
-class Opening:
+class FileStart:
     """The first chunks of a file, read as base64."""
 
     project: Project
@@ -86,19 +86,19 @@ class Opening:
         return {trait for trait, holds in has.items() if holds}
 
 
-def read_opening(project: Project, path: str, most: int = CHUNKS_TO_READ) -> Opening:
-    opening, offset = Opening(project, path), 0
-    while offset is not None and len(opening.chunks) < most:
+def read_start(project: Project, path: str, most: int = CHUNKS_TO_READ) -> FileStart:
+    start, offset = FileStart(project, path), 0
+    while offset is not None and len(start.chunks) < most:
         chunk = project.try_read(path, offset=offset, encoding="base64")
         if not chunk.succeeded:
-            opening.failure = chunk
+            start.failure = chunk
             break
-        if opening.chunks and chunk[VERSION] != opening.chunks[0][VERSION]:
-            opening.was_edited = True
+        if start.chunks and chunk[VERSION] != start.chunks[0][VERSION]:
+            start.was_edited = True
             break
-        opening.chunks.append(chunk)
+        start.chunks.append(chunk)
         offset = chunk[NEXT_OFFSET]
-    return opening
+    return start
 
 
 @dataclass(frozen=True)
@@ -109,30 +109,33 @@ class Sample:
     """Empty for a file that could not be read."""
 
 
-def samples(session: Session) -> list[Sample]:
-    """For each trait, the first existing file that has it; and the first that could not be read."""
-    return session.kept(_survey)
+class FileSurvey:
+    """Finding the samples can take thousands of reads, so checks share one survey through `session.kept`."""
 
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self.samples = _survey(session)
+        """For each trait, the first existing file that has it; and the first that could not be read."""
 
-def sample_with(session: Session, trait: Trait, what: str) -> Sample:
-    """An existing file, else one that is written for the purpose. `what` describes it to the user."""
-    if found := next((each for each in samples(session) if trait in each.traits), None):
-        return found
-    try:
-        project = session.kept(Scratch).shared()
-        path = project.write(project.new_path(), noise(64) if trait == "binary" else _LONG_ASTRAL).path
-    except Untested as error:
-        remedy = f"name a project with {what} as `fixtures.project` in alticheck.toml"
-        # A broken list can hide every file, but cannot then leave the tool without a verdict unnoticed.
-        lack = NoFixture if samples(session) else Untested
-        raise lack(f"it needs {what}, and none was found", remedy=remedy, permission=error.permission) from error
-    return Sample(project, path, frozenset([trait]))
+    def sample_with(self, trait: Trait, what: str) -> Sample:
+        """An existing file, else one that is written for the purpose. `what` describes it to the user."""
+        if found := next((each for each in self.samples if trait in each.traits), None):
+            return found
+        try:
+            project = self._session.kept(Scratch).shared()
+            path = project.write(project.new_path(), noise(64) if trait == "binary" else _LONG_ASTRAL).path
+        except Untested as error:
+            remedy = f"name a project with {what} as `fixtures.project` in alticheck.toml"
+            # Finding no file at all may be the list's fault, so that does not count as a missing fixture.
+            lack = NoFixture if self.samples else Untested
+            raise lack(f"it needs {what}, and none was found", remedy=remedy, permission=error.permission) from error
+        return Sample(project, path, frozenset([trait]))
 
 
 def _survey(session: Session) -> list[Sample]:
     bounds = _BY_DEPTH[session.plan.depth]
     if session.plan.depth == "standard" and _can_write(session):
-        bounds = _BESIDE_SCRATCH_FILES
+        bounds = _WITH_WRITE_ACCESS
     found: list[Sample] = []
     lacking, reads_left = set(get_args(Trait)), bounds.reads
     for project in islice(_projects(session), bounds.projects):
@@ -140,14 +143,14 @@ def _survey(session: Session) -> list[Sample]:
         for path in _likeliest_first(_sizes(project, bounds.pages)):
             if share <= 0 or not lacking:
                 break
-            opening = read_opening(project, path, min(CHUNKS_TO_READ, share))
-            reads = len(opening.chunks) or 1
+            start = read_start(project, path, min(CHUNKS_TO_READ, share))
+            reads = len(start.chunks) or 1
             share, reads_left = share - reads, reads_left - reads
-            if opening.failure and all(each.traits for each in found):
+            if start.failure and all(each.traits for each in found):
                 found.append(Sample(project, path, frozenset()))
-            elif not opening.failure and lacking & opening.traits:
-                found.append(Sample(project, path, frozenset(opening.traits)))
-                lacking -= opening.traits
+            elif not start.failure and lacking & start.traits:
+                found.append(Sample(project, path, frozenset(start.traits)))
+                lacking -= start.traits
         if not lacking - {"long-astral"}:
             break
     return found
@@ -170,7 +173,7 @@ def _projects(session: Session) -> Iterator[Project]:
 
 
 def _sizes(project: Project, most_pages: int) -> dict[str, int]:
-    """By path; 0 where the list shows none. A fault of the list is left to the checks of the list."""
+    """Each file's size, or 0 if the list shows none. Faults on later pages are ignored: the list has its own checks."""
     sizes: dict[str, int] = {}
     if project.id != readable_project(project.session).id and not project.call("workspace.files.list").succeeded:
         return sizes
@@ -182,22 +185,18 @@ def _sizes(project: Project, most_pages: int) -> dict[str, int]:
         paths, entries = project.paths_on(page), page.items(FILES)
         by_name = {name: each.get(SIZE) or 0 for each in entries for name in paths if each.holds(name)}
         sizes |= {path: by_name.get(path, 0) for path in paths}
-    # Whether a file past its limit, which only a terminal or a fetch can make, can be read is open.
-    return {path: size for path, size in sizes.items() if size <= FILE_BYTES or has_a_larger_limit(path)}
+    # A terminal or a fetch can make a file over its size limit. Whether such a file can be read is open.
+    return {path: size for path, size in sizes.items() if size <= FILE_BYTES or _has_a_larger_limit(path)}
 
 
-def has_a_larger_limit(path: str) -> bool:
+def _has_a_larger_limit(path: str) -> bool:
     return path.endswith(".gds") or (path.startswith(f"{ANALYSIS_FOLDER}/") and path.endswith(".json"))
 
 
 def _likeliest_first(sizes: dict[str, int]) -> list[str]:
-    """One file of each suffix before a second of any; large ones first, then those that stand out."""
-    crowds = Counter(map(posixpath.dirname, sizes))
-    paths = sorted(sizes, key=lambda path: (-sizes[path], path.isascii(), crowds[posixpath.dirname(path)]))
-    by_suffix: defaultdict[str, int] = defaultdict(int)
-    turns = {}
-    for path in paths:
-        suffix = posixpath.splitext(path)[1].lower()
-        turns[path] = by_suffix[suffix]
-        by_suffix[suffix] += 1
-    return sorted(paths, key=turns.__getitem__)
+    """One file of each suffix before a second of any; large ones first, then non-ASCII names, then small folders."""
+    folder_sizes = Counter(map(posixpath.dirname, sizes))
+    paths = sorted(sizes, key=lambda path: (-sizes[path], path.isascii(), folder_sizes[posixpath.dirname(path)]))
+    turns: defaultdict[str, Iterator[int]] = defaultdict(count)
+    turn_of = {path: next(turns[posixpath.splitext(path)[1].lower()]) for path in paths}
+    return sorted(paths, key=turn_of.__getitem__)

@@ -1,4 +1,4 @@
-"""Projects that stand exactly at a limit of search, replace and hierarchy."""
+"""Projects that are exactly at a limit of search, replace and hierarchy."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -13,10 +13,10 @@ from alticheck_contract.limits import FILE_BYTES, SEARCH_BYTES, SEARCH_FILES
 
 IN_EVERY_FILE = "everywhere"
 AT_BOTH_ENDS = "outermost"
-ROOT = "bulk_top"
+_ROOT = "bulk_top"
 DEEPEST_INSTANCE = "u_bulk_leaf"
 
-_FIRST = f"// {IN_EVERY_FILE} {AT_BOTH_ENDS}\n" + parent(ROOT, "bulk_middle").source + parent("bulk_leaf").source
+_FIRST = f"// {IN_EVERY_FILE} {AT_BOTH_ENDS}\n" + parent(_ROOT, "bulk_middle").source + parent("bulk_leaf").source
 _LAST = f"// {IN_EVERY_FILE} {AT_BOTH_ENDS}\n" + parent("bulk_middle", "bulk_leaf").source
 _LAST_PATH = "rtl/y.sv"
 
@@ -41,7 +41,7 @@ def _many_bytes() -> dict[str, str]:
 
 
 @dataclass(frozen=True)
-class Bulk:
+class ProjectAtLimit:
     build: Callable[[], dict[str, str]]
     excess: tuple[str, str]
     """The path and content of the one write that takes the project past the limit."""
@@ -68,6 +68,6 @@ class Bulk:
         keep_only(project, self.files)
 
 
-MANY_FILES = Bulk(_many_files, ("rtl/z.sv", f"// {IN_EVERY_FILE} {AT_BOTH_ENDS}\n"))
-MANY_BYTES = Bulk(_many_bytes, (_LAST_PATH, padded(_LAST, 1025)))
-BULKS = {"500-files": MANY_FILES, "16-mib": MANY_BYTES}
+MANY_FILES = ProjectAtLimit(_many_files, ("rtl/z.sv", f"// {IN_EVERY_FILE} {AT_BOTH_ENDS}\n"))
+MANY_BYTES = ProjectAtLimit(_many_bytes, (_LAST_PATH, padded(_LAST, 1025)))
+AT_LIMITS = {"500-files": MANY_FILES, "16-mib": MANY_BYTES}

@@ -1,10 +1,10 @@
 """RTL designs whose hierarchy is known by construction.
 
-Every module has a port and a neutral name, so that no reading takes it for a testbench. No file is named after a
+Every module has a port and a neutral name, so that no server takes it for a testbench. No file is named after a
 module, and no name is used twice, so that a name in a reply can only mean one thing.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from random import Random
@@ -72,13 +72,19 @@ def tree(modules: int, fanout: int, stem: str = "node") -> Design:
     return Design(parent(name, *names[at * fanout + 1 : (at + 1) * fanout + 1]) for at, name in enumerate(names))
 
 
-def random_design(random: Random, modules: int, files: int = 3) -> Design:
-    """A tree under `node_0`, no deeper than every reading shows, declared in any order over `.sv` and `.v` files."""
-    paths = [f"rtl/source{each}{random.choice(('.sv', '.v'))}" for each in range(files)]
-    made, depths = [Module("node_0", path=paths[0])], [0]
-    for number in range(1, modules):
-        above = random.choice([at for at, depth in enumerate(depths) if depth < SURELY_SHOWN_LEVELS])
-        made[above].instances[f"u_node_{number}"] = f"node_{number}"
-        made.append(Module(f"node_{number}", path=random.choice(paths)))
+def grown_tree(size: int, levels: int, path: str, place: Callable[[int, list[int]], tuple[int, str]]) -> list[Module]:
+    """A tree of at most `levels` under `node_0` in `path`. `place(number, parents)` picks a parent and a file."""
+    modules, depths = [Module("node_0", path=path)], [0]
+    for number in range(1, size):
+        above, path = place(number, [at for at, depth in enumerate(depths) if depth < levels])
+        modules[above].instances[f"u_node_{number}"] = f"node_{number}"
+        modules.append(Module(f"node_{number}", path=path))
         depths.append(depths[above] + 1)
+    return modules
+
+
+def random_design(random: Random, modules: int) -> Design:
+    """A tree that every legal server shows whole, declared in any order over `.sv` and `.v` files."""
+    paths = [f"rtl/source{each}{random.choice(('.sv', '.v'))}" for each in range(3)]
+    made = grown_tree(modules, SURELY_SHOWN_LEVELS, paths[0], lambda _, at: (random.choice(at), random.choice(paths)))
     return Design(random.sample(made, len(made)))

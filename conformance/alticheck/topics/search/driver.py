@@ -1,18 +1,21 @@
 """Search and replace: matches and receipts, whatever their fields are called."""
 
 import json
+import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
 
 from alticheck.calls.paging import pages
 from alticheck.calls.path import Mode
 from alticheck.calls.reply import Reply
 from alticheck.dialect import Field, kinds, stated
 from alticheck.dialect.fields import Path, is_named, leaves, walk
+from alticheck.json_types import Arguments
 from alticheck.resources.files import Project
 from alticheck.text import sha256, utf16_length
+from alticheck.topics.replies import assert_ok
 
 SEARCH = "workspace.search"
 REPLACE = "workspace.search.replace"
@@ -22,19 +25,20 @@ MATCHES = Field("matches", kinds.array, (*_GROUPS, "files"), never=("*skip*", "*
 NEXT_CURSOR = stated("nextCursor", "search.page")
 FINAL_CHECK = stated("finalCheck", "replace.per-file")
 
+_COUNT_NAMES = ("replace*ments", "replaced", "matches", "*matchcount", "replace*count", "count")
 _OTHER_MEASURES = ("*byte*", "*codepoint*", "*utf8*", "*preview*", "*snippet*", "*context*", "*excerpt*")
 
 
 @dataclass(frozen=True)
 class Match:
-    data: Any
+    data: object
 
     def path_among(self, paths: Collection[str]) -> str:
         return next((each for each in leaves(self.data) if isinstance(each, str) and each in paths), "another file")
 
     @property
     def numbers(self) -> dict[Path, int]:
-        """Whatever may be a position in UTF-16 units."""
+        """Every number that could be a position in UTF-16 units."""
         found: dict[Path, object] = {}
         for path, value in walk(self.data):
             found |= {(*path, str(at)): each for at, each in enumerate(value)} if kinds.array(value) else {path: value}
@@ -45,25 +49,19 @@ class Match:
         }
 
     @property
-    def place(self) -> str:
-        """Equal for the same match, and only for it."""
+    def key(self) -> str:
+        """A key that identifies the match."""
         return json.dumps(self.data, sort_keys=True)
 
 
-def try_search(project: Project, query: str, **arguments: Any) -> Reply:
+def try_search(project: Project, query: str, **arguments: object) -> Reply:
     manifest = arguments.pop("manifestVersion", None) or project.manifest
     return project.call(SEARCH, {"manifestVersion": manifest, "query": query, **arguments})
 
 
-def search_pages(project: Project, query: str, **arguments: Any) -> Iterator[Reply]:
-    """For a check of this tool: a refusal fails it."""
-
-    def fetch(cursor: Any) -> Reply:
-        page = try_search(project, query, cursor=cursor, **arguments)
-        assert page.ok
-        return page
-
-    return pages(fetch, NEXT_CURSOR, "search.page", 600)
+def search_pages(project: Project, query: str, **arguments: object) -> Iterator[Reply]:
+    fetch = partial(try_search, project, query, **arguments)
+    return pages(lambda cursor: assert_ok(fetch(cursor=cursor)), NEXT_CURSOR, "search.page", 600)
 
 
 def matches_on(page: Reply) -> list[Match]:
@@ -71,38 +69,34 @@ def matches_on(page: Reply) -> list[Match]:
     return [Match(each) for item in page[MATCHES] for each in _ungrouped(item)]
 
 
-def find(project: Project, query: str, **arguments: Any) -> list[Match]:
+def find(project: Project, query: str, **arguments: object) -> list[Match]:
     return [match for page in search_pages(project, query, **arguments) for match in matches_on(page)]
 
 
-def tally(matches: list[Match], paths: Collection[str]) -> dict[str, int]:
-    """How many matches each file has."""
+def count_by_file(matches: list[Match], paths: Collection[str]) -> dict[str, int]:
     return dict(Counter(each.path_among(paths) for each in matches))
 
 
 def occurrences(files: Mapping[str, str], query: str) -> dict[str, int]:
-    """The tally that a literal search has to give."""
+    """How many matches a literal search must find in each file."""
     return {path: text.count(query) for path, text in files.items() if query in text}
 
 
-def _ungrouped(item: Any) -> Iterator[Any]:
+def _ungrouped(item: object) -> Iterator[object]:
     """Matches may come grouped by file or by line."""
-    groups = (
-        [key for key in item if kinds.array(item[key]) and is_named((key,), _GROUPS)] if kinds.mapping(item) else []
-    )
-    if not groups:
+    fields = item if isinstance(item, dict) else {}
+    group = next((key for key in fields if kinds.array(fields[key]) and is_named((key,), _GROUPS)), None)
+    if group is None:
         yield item
         return
-    rest = {key: value for key, value in item.items() if key != groups[0]}
-    for member in item[groups[0]]:
+    rest = {key: value for key, value in fields.items() if key != group}
+    for member in fields[group]:
         yield from _ungrouped({**rest, **member} if kinds.mapping(member) else {**rest, "offset": member})
 
 
 def positions(text: str, query: str) -> dict[str, list[int]]:
-    """Where the matches stand, under each legal way to count."""
-    starts: list[int] = []
-    while (at := text.find(query, starts[-1] + len(query) if starts else 0)) >= 0:
-        starts.append(at)
+    """The positions of the matches, for each legal way to count them."""
+    starts = [match.start() for match in re.finditer(re.escape(query), text)]
     length = utf16_length(query)
     in_file = [utf16_length(text[:at]) for at in starts]
     in_line = [utf16_length(text[:at].rpartition("\n")[2]) for at in starts]
@@ -131,27 +125,23 @@ def counts_in(reply: Reply) -> dict[Path, int]:
 
 
 def versions_of(project: Project, files: Mapping[str, str]) -> dict[str, str | None]:
-    """The versions of files whose content is known. One read shows whether they can be worked out."""
+    """The versions of files whose content is known. If the first is the SHA-256 of its content, no other is read."""
     hashes: dict[str, str | None] = {path: sha256(text.encode()) for path, text in files.items()}
     first = next(iter(files))
     return hashes if project.version(first) == hashes[first] else {path: project.version(path) for path in files}
 
 
-def replace_arguments(
-    project: Project, query: str, replacement: str, versions: Mapping[str, str | None]
-) -> dict[str, Any]:
+def replace_arguments(project: Project, query: str, replacement: str, versions: Mapping[str, str | None]) -> Arguments:
     files = [{"path": path, "fileVersion": version} for path, version in versions.items()]
     return {"manifestVersion": project.manifest, "query": query, "replacement": replacement, "files": files}
 
 
-def try_replace(
-    project: Project, query: str, replacement: str, files: Mapping[str, str], *, mode: Mode = "normal"
-) -> Reply:
+def try_replace(project: Project, query: str, replacement: str, files: Mapping[str, str]) -> Reply:
     """Replace in these files, given with their present content."""
-    return send_replace(project, replace_arguments(project, query, replacement, versions_of(project, files)), mode=mode)
+    return send_replace(project, replace_arguments(project, query, replacement, versions_of(project, files)))
 
 
-def send_replace(project: Project, arguments: Mapping[str, Any], *, mode: Mode = "normal") -> Reply:
+def send_replace(project: Project, arguments: Mapping[str, object], *, mode: Mode = "normal") -> Reply:
     reply = project.call(REPLACE, arguments, mode=mode)
     if reply.error:
         project.changes.append(REPLACE)  # a partial replace may come as an error
@@ -165,12 +155,12 @@ def is_refusal(reply: Reply) -> bool:
 
 @dataclass(frozen=True)
 class Receipt:
-    values: dict[Path, Any]
-    """Its scalars, under the path of the list that it stands in."""
+    values: dict[Path, object]
+    """Its scalars by path. The path starts with that of the list that holds the receipt."""
 
     @property
     def outcome(self) -> dict[Path, object]:
-        """What it says apart from numbers, paths, times and ids: the same for files that fared the same."""
+        """The receipt without numbers, paths, times and ids. It is equal for files with the same outcome."""
         varying = (kinds.sha256, kinds.uuid, kinds.timestamp)
         return {
             path: "a value" if any(kind(value) for kind in varying) else value
@@ -178,7 +168,7 @@ class Receipt:
             if type(value) not in (int, float) and not is_named(path, ("*message", "*detail", "*note"))
         }
 
-    def named(self, kind: kinds.Kind, *names: str) -> list[Any]:
+    def named(self, kind: kinds.Kind, *names: str) -> list[object]:
         return [value for path, value in self.values.items() if kind(value) and is_named(path, names)]
 
     def reads_like(self, other: "Receipt") -> bool:
@@ -187,13 +177,11 @@ class Receipt:
         return self.outcome == other.outcome and (has_status or self.counts == other.counts)
 
     @property
-    def counts(self) -> list[int]:
-        return self.named(
-            kinds.integer, "replace*ments", "replaced", "matches", "*matchcount", "replace*count", "count"
-        )
+    def counts(self) -> list[object]:
+        return self.named(kinds.integer, *_COUNT_NAMES)
 
     @property
-    def versions(self) -> list[str]:
+    def versions(self) -> list[object]:
         """All its hashes, if one of them claims to be the file's version."""
         claims = self.named(kinds.sha256, "version", "fileversion", "new*version", "after*version", "versionafter")
         return self.named(kinds.sha256, "*") if claims else []

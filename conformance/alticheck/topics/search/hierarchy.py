@@ -6,8 +6,7 @@ An entry need not name its instance. Where none does, the instance `u_NAME` coun
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
+from functools import cached_property, partial
 
 from alticheck.calls.paging import pages
 from alticheck.calls.reply import Reply
@@ -16,6 +15,7 @@ from alticheck.dialect.fields import is_named, leaves
 from alticheck.outcomes import Blocked
 from alticheck.protocol.references import objects
 from alticheck.resources.files import Project
+from alticheck.topics.replies import assert_ok
 from alticheck.topics.search.designs import INSTANCE_PREFIX, Design
 from alticheck_contract import tool_named
 
@@ -34,7 +34,7 @@ _IDENTIFIER = re.compile(r"[A-Za-z_]\w*")
 
 @dataclass(frozen=True)
 class Hierarchy:
-    entries: list[Any]
+    entries: list[object]
 
     @cached_property
     def names(self) -> set[str]:
@@ -48,13 +48,13 @@ class Hierarchy:
         return self._name_of(instance) in self.names
 
     def instances_of(self, design: Design, root: str) -> set[str]:
-        """Those of the design that are shown. A module that belongs under `root` stands for its instances there."""
+        """The design's instances that are shown. If entries name only modules, each stands for its instances."""
         if self.names_instances:
             return self.names & design.instances.keys()
-        due = design.instances_below(root)
-        belonging = {root, *(design.instances[each] for each in due)}
+        below = design.instances_below(root)
+        belonging = {root, *(design.instances[each] for each in below)}
         shown = {name: module for name, module in design.instances.items() if module in self.names}
-        return {name for name, module in shown.items() if name in due or module not in belonging}
+        return {name for name, module in shown.items() if name in below or module not in belonging}
 
     def times_shown(self, instance: str) -> int:
         """How many entries, at any level, are about it: they hold its name, or a path that ends in that."""
@@ -73,20 +73,14 @@ class Hierarchy:
         return instance if self.names_instances else instance.removeprefix(INSTANCE_PREFIX)
 
 
-def try_hierarchy(project: Project, **arguments: Any) -> Reply:
+def try_hierarchy(project: Project, **arguments: object) -> Reply:
     manifest = arguments.pop("manifestVersion", None) or project.manifest
     return project.call(HIERARCHY, {"manifestVersion": manifest, **arguments})
 
 
-def hierarchy_pages(project: Project, **arguments: Any) -> Iterator[Reply]:
-    """For a check of this tool: a refusal fails it."""
-
-    def fetch(offset: Any) -> Reply:
-        page = try_hierarchy(project, offset=offset, **arguments)
-        assert page.ok
-        return page
-
-    return pages(fetch, NEXT_OFFSET, "hierarchy.page", 300)
+def hierarchy_pages(project: Project, **arguments: object) -> Iterator[Reply]:
+    fetch = partial(try_hierarchy, project, **arguments)
+    return pages(lambda offset: assert_ok(fetch(offset=offset)), NEXT_OFFSET, "hierarchy.page", 300)
 
 
 def shown_on(*replies: Reply) -> Hierarchy:
@@ -95,19 +89,16 @@ def shown_on(*replies: Reply) -> Hierarchy:
     return Hierarchy([entry for page in replies for entry in page[ENTRIES]])
 
 
-def hierarchy(project: Project, **arguments: Any) -> Hierarchy:
+def hierarchy(project: Project, **arguments: object) -> Hierarchy:
     return shown_on(*hierarchy_pages(project, **arguments))
 
 
 def remove_all(project: Project, paths: list[str]) -> None:
-    """For checks that count files, which a file left behind would fail."""
+    """Delete files, and block the check if the last is still there: it would upset a check that counts files."""
     for path in paths:
         project.delete(path)
-    if (
-        paths
-        and project.session.offers("workspace.file.read")
-        and project.try_read(paths[-1], encoding="base64").succeeded
-    ):
+    can_verify = paths and project.session.offers("workspace.file.read")
+    if can_verify and project.try_read(paths[-1], encoding="base64").succeeded:
         raise Blocked("a deleted file can still be read", needs=tool_named("workspace.file.delete"))
 
 

@@ -1,7 +1,7 @@
 """The hierarchy of generated designs, whose answer is known by construction."""
 
 from collections.abc import Sequence
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from alticheck.calls.caller import OMIT
 from alticheck.calls.paging import pages
@@ -10,7 +10,7 @@ from alticheck.resources.scratch import Scratch
 from alticheck.resources.session import Session
 from alticheck.topics.modelling.machine import Machine
 from alticheck.topics.modelling.rules import Several, rule
-from alticheck.topics.search.designs import INSTANCE_PREFIX, SURELY_SHOWN_LEVELS, Design, Module, parent
+from alticheck.topics.search.designs import INSTANCE_PREFIX, SURELY_SHOWN_LEVELS, Design, grown_tree, parent
 from alticheck.topics.search.hierarchy import HIERARCHY, NEXT_OFFSET, Hierarchy, keep_only, shown_on, try_hierarchy
 
 _ROOT = "node_0"
@@ -33,19 +33,16 @@ _DISTRACTIONS = Several(
     4,
 )
 _GAPS = (" ", " #(.WIDTH(8), .DEPTH(4)) ", " #(.WIDTH(8), .DEPTH((1 + 2) * 4)) ", " /* 😀 */\r\n    ")
-"""What stands between a module's name and its instance's."""
+"""Source text between a module's name and its instance's name."""
 _PREFERRED = ("chip_top", "top", "TOP", "Chip_Top")
 
 
 def _design(shape: Sequence[int], distractions: Sequence[str]) -> Design:
-    """A tree under the root, no deeper than every reading shows."""
-    modules, depths = [Module(_ROOT, path=_PATHS[0])], [0]
-    for number, pick in enumerate(shape, 1):
-        shallow = [at for at, depth in enumerate(depths) if depth < SURELY_SHOWN_LEVELS - 1]
-        above = shallow[-1 - pick // 2 % len(shallow)]
-        modules[above].instances[f"u_node_{number}"] = f"node_{number}"
-        modules.append(Module(f"node_{number}", path=_PATHS[pick % 2]))
-        depths.append(depths[above] + 1)
+    def place(number: int, parents: list[int]) -> tuple[int, str]:
+        above, file = divmod(shape[number - 1], 2)
+        return parents[-1 - above % len(parents)], _PATHS[file]
+
+    modules = grown_tree(len(shape) + 1, SURELY_SHOWN_LEVELS - 1, _PATHS[0], place)
     for number, text in enumerate(distractions):
         modules[number % len(modules)].body += text
     return Design(reversed(modules))
@@ -76,8 +73,8 @@ class Designs(Machine):
 
     @rule(HIERARCHY, shape=_SHAPES, distractions=_DISTRACTIONS, testbench=(False, True))
     def from_the_only_candidate(self, shape: Sequence[int], distractions: Sequence[str], testbench: bool) -> None:
-        bench = {_TESTBENCH: f"module top_tb;\n  {_ROOT} u_ghost (.clk());\nendmodule\n"} if testbench else {}
-        design = self._save(_design(shape, distractions), bench)
+        files = {_TESTBENCH: f"module top_tb;\n  {_ROOT} u_ghost (.clk());\nendmodule\n"} if testbench else {}
+        design = self._save(_design(shape, distractions), files)
         self._judge_default_root(design, _ROOT, "hierarchy.root-candidates")
 
     @rule(HIERARCHY, shape=_SHAPES, name=_PREFERRED, rival=("stop", "zeta_top", "atop"), path=_PATHS)
@@ -118,8 +115,8 @@ class Designs(Machine):
         self.saved = files
         return design
 
-    def _shown(self, **arguments: Any) -> Hierarchy:
-        def fetch(offset: Any) -> Reply:
+    def _shown(self, **arguments: object) -> Hierarchy:
+        def fetch(offset: object) -> Reply:
             clause = "hierarchy.parse" if "root" in arguments else "hierarchy.root-candidates"
             reply = try_hierarchy(self.project, offset=offset, **arguments)
             return self.accepted(reply, clause if offset is OMIT else "hierarchy.page")
@@ -127,23 +124,21 @@ class Designs(Machine):
         return shown_on(*pages(fetch, NEXT_OFFSET, "hierarchy.page", 50))
 
     def _judge_default_root(self, design: Design, root: str, clause: str) -> None:
-        """If the same root fares no better by its name, the fault is in the parsing."""
+        """If the result is also wrong when the root is named, the fault is in parsing and not in choosing the root."""
         shown = self._shown()
         if self._modules_in(shown, design, root) != _below(design, root):
             self._judge(self._shown(root=root), design, root, "hierarchy.parse")
         self._judge(shown, design, root, clause)
 
     def _judge(self, shown: Hierarchy, design: Design, root: str, clause: str) -> None:
-        got, due = self._modules_in(shown, design, root), _below(design, root)
-        self.expect(HIERARCHY, clause, got == due, f"below {root}: {sorted(due)}", str(sorted(got)))
+        got, wanted = self._modules_in(shown, design, root), _below(design, root)
+        self.expect(HIERARCHY, clause, got == wanted, f"below {root}: {sorted(wanted)}", str(sorted(got)))
 
     def _modules_in(self, shown: Hierarchy, design: Design, root: str) -> set[str]:
-        """A module shows by its own name or its instance's. Only the root's children are asked for, not the root."""
+        """The modules that are shown, by their own name or their instance's. The root is left out."""
         names = {name.removeprefix(INSTANCE_PREFIX) for name in shown.names}
-        instantiated = {child for module in design.modules.values() for child in module.instances.values()}
-        return names & {*instantiated, "ghost"} - {root}
+        return names & {*design.instances.values(), "ghost"} - {root}
 
 
 def _below(design: Design, root: str) -> set[str]:
-    children = design.modules[root].instances.values()
-    return {*children, *(each for child in children for each in _below(design, child))}
+    return {design.instances[each] for each in design.instances_below(root, len(design.modules))}
