@@ -31,8 +31,6 @@ class Fault:
 class Control:
     def __init__(self, path: CallPath) -> None:
         self._path = path
-        self.advanced = 0.0
-        """By how many seconds this worker has moved the server's clock."""
         status, body = path.target.control("GET", "/capabilities") or (200, {})
         if status != 200 or not isinstance(body, dict):
             hint = "; check its token" if status in (401, 403) else ""
@@ -117,7 +115,6 @@ class Control:
 
     def advance(self, seconds: float) -> None:
         self.request("clock", "POST", "/clock", {"seconds": seconds})
-        self.advanced += seconds
 
     def raise_generation(self, project_id: str) -> None:
         self.request("generation", "POST", f"/projects/{project_id}/generation")

@@ -19,7 +19,7 @@ from alticheck.resources.files import Project
 from alticheck.resources.projects import LIFECYCLE
 from alticheck.resources.runtime_states import Phase, RuntimeState, places, state_in
 from alticheck.resources.session import Session
-from alticheck_contract import TOOLS, Tool, tool_named
+from alticheck_contract import Tool, tool_named
 
 GET, STATUS = "workspace.runtime.get", "workspace.status"
 PROVISION, STOP, RESUME = "workspace.runtime.provision", "workspace.runtime.stop", "workspace.runtime.resume"
@@ -31,9 +31,6 @@ HANDLE = Field(
     ("sessionid", "session.id", "*sessionid", "*handle", "terminalid", "terminal.id", "session", "id", "*id"),
     never=("projectid", "project.id", "name", "*at", "state", "status", "*cursor"),
 )
-
-MAY_STOP = (*LIFECYCLE, *(each.short for each in TOOLS.values() if each.topic == "projects"), NOT_BY_A_TOOL)
-"""The changes after which a runtime may no longer run."""
 
 _GRACE_SECONDS = 10.0
 _CHANGED_BY_A_START = (
