@@ -31,7 +31,7 @@ class Selection(msgspec.Struct, kw_only=True):
 
 
 class Rehearsal(msgspec.Struct):
-    """What an outside server offers. The embedded simulator is cut down to it, to foresee what a run would do."""
+    """What an outside server offers. The embedded simulator is cut down to it, to predict what a run would do."""
 
     tools: list[str]
     controls: list[str]
@@ -44,6 +44,8 @@ class Plan(msgspec.Struct, kw_only=True):
     allow: list[str] | None = None
     depth: Depth = "standard"
     seed: int = 0
+    shuffle: int | None = None
+    """A seed for a random order of the checks, to show that no verdict depends on the order."""
     workers: int = 1
     gateways: list[str] = []
     """pytest-xdist gateways of remote workers, in place of local ones."""

@@ -95,7 +95,7 @@ class Matrix:
         except NoVerdict as error:
             return unjudged(defect, str(error))
         outcome.seconds = round(time.monotonic() - began, 2)
-        if crashes:  # a catch would then be of another mistake than the declared one
+        if crashes:  # a check would then catch the crash, not the declared mistake
             outcome.verdict, outcome.problem = "error", f"the defect crashed the simulator: {crashes[0].exc_info}"
         return outcome
 

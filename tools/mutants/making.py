@@ -17,7 +17,7 @@ _DIFF_CONTEXT = 50
 @dataclass(frozen=True)
 class Mutant:
     id: str
-    """It holds while the mutated expression and the name of its top-level definition do."""
+    """It changes only if the mutated expression or the name of its top-level definition does."""
     module: str
     original: str
     statement: cst.CSTNode
@@ -66,7 +66,7 @@ def population(modules: list[str]) -> list[Mutant]:
 
 
 def sample(mutants: list[Mutant], size: int, seed: int) -> list[Mutant]:
-    """Each id draws its own lot, so an edit of the simulator leaves the rest of the sample as it was."""
+    """Each id is sampled on its own, so an edit of the simulator leaves the rest of the sample as it was."""
     return sorted(mutants, key=lambda each: _digest(f"{seed} {each.id}"))[:size]
 
 

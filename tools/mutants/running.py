@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, Literal
+from typing import Literal
 from unittest.mock import patch
 
 import msgspec
@@ -75,7 +75,7 @@ class Trial:
             self.longest_check = max(self.longest_check, time.process_time() - began if case_id else 0)
             self.cases[case.id], case_id, began = case, case.id, time.process_time()
 
-        def spy(cloud: object, token: str | None, name: str, arguments: object) -> Any:
+        def spy(cloud: object, token: str | None, name: str, arguments: object) -> object:
             nonlocal tool
             tool = name
             return answer_call(cloud, token, name, arguments)
@@ -169,7 +169,7 @@ def _run(order: list[str] | None, on_case: Callable[[Case], None], on_check: Cal
                 items[:] = sorted(wanted, key=lambda item: places[self.cases[item.nodeid].id])
 
         @pytest.hookimpl(tryfirst=True)
-        def pytest_runtest_protocol(self, item: pytest.Item, nextitem: pytest.Item | None) -> bool:
+        def pytest_runtest_protocol(self, item: pytest.Item, nextitem: pytest.Item | None) -> bool | None:
             on_case(self.cases[item.nodeid])
             super().pytest_runtest_protocol(item, nextitem)
             if places and places[self.cases[item.nodeid].id] % _FIRST_CHECKS == 0:

@@ -1,5 +1,6 @@
 """The options that name a target and select checks, and the plan that they make."""
 
+import os
 import re
 from collections.abc import Callable
 from pathlib import Path
@@ -114,6 +115,7 @@ def plan_from(
         selection=Selection(tools=_tools(tools), clauses=_clauses(clauses), checks=list(checks), shard=_shard(shard)),
         gateways=list(gateways),
         allow=_permissions(allow),
+        shuffle=int(seed) if (seed := os.environ.get("ALTICHECK_SHUFFLE", "")).isdecimal() else None,
         extra_checks=[str(Path(each).resolve()) for each in extra_checks],
         target_options=[*words, *(word for each in extra_checks for word in ("--checks", each))],
         **plain,

@@ -1,8 +1,11 @@
 """A collected test as a case: its check ids, and whether the plan selects it."""
 
+import inspect
+import traceback
 import zlib
 from dataclasses import dataclass
 from pathlib import Path
+from types import CodeType
 
 import pytest
 
@@ -12,6 +15,7 @@ from alticheck.plan import DEPTHS, Plan
 from alticheck.selection import Subject, subject_selected, tool_selected
 from alticheck_contract import TOOLS, Tool
 
+SUITES = ("alticheck_scenarios.server", "alticheck.properties")
 AUDIT_PREFIX = "replies/"
 _ACROSS_TOOLS = ("access", "arguments", "nda", "uncertain")
 
@@ -26,10 +30,19 @@ class Case:
     spec: Spec
     subjects: tuple[Subject, ...]
     title: str
+    code: CodeType
+    shipped: bool
+    """It belongs to one of `SUITES`."""
     own: bool = False
-    """It comes from the user's `--checks`."""
+    """The user named its file, so it is reported even if the depth leaves it out."""
     rank: int = 0
     """Its place in the order in which all cases run."""
+
+    def place_of(self, error: BaseException | None) -> str:
+        """The last line of the check's own file that the error came through, or else the check's first line."""
+        file, frames = self.code.co_filename, traceback.walk_tb(error.__traceback__ if error else None)
+        lines = [self.code.co_firstlineno, *(line for frame, line in frames if frame.f_code.co_filename == file)]
+        return f"{Path(file).name}:{lines[-1]}"
 
     @property
     def cuts_across(self) -> bool:
@@ -57,17 +70,18 @@ def case_of(item: pytest.Item) -> Case | None:
             Subject(f"{case_id}[{TOOLS[tool].short}]" if several else case_id, TOOLS[tool], clauses)
             for tool, clauses in spec.subjects.items()
         ]
-    return Case(case_id, spec, tuple(subjects), name.replace("_", " "))
+    code, shipped = inspect.unwrap(item.function).__code__, item.function.__module__.startswith(SUITES)
+    return Case(case_id, spec, tuple(subjects), name.replace("_", " "), code, shipped)
 
 
 def case_selected(plan: Plan, case: Case, audited: frozenset[str]) -> bool:
-    """`audited` are the clauses that every reply is judged on: selecting one runs the checks that bring replies."""
+    """`audited` are the clauses that every reply is judged on: selecting one runs the checks that get replies."""
     selection = plan.selection
     if selection.shard and zlib.crc32(case.id.encode()) % selection.shard[1] != selection.shard[0] - 1:
         return False
     if any(subject_selected(plan, each) for each in case.subjects):
         return case.own or is_deep_enough(plan, case)
-    return is_deep_enough(plan, case) and any(_brings_replies(plan, each.tool, audited) for each in case.subjects)
+    return is_deep_enough(plan, case) and any(_gets_replies(plan, each.tool, audited) for each in case.subjects)
 
 
 def is_deep_enough(plan: Plan, case: Case) -> bool:
@@ -76,7 +90,7 @@ def is_deep_enough(plan: Plan, case: Case) -> bool:
     return named or DEPTHS.index(case.spec.depth) <= DEPTHS.index(plan.depth)
 
 
-def _brings_replies(plan: Plan, tool: Tool, audited: frozenset[str]) -> bool:
+def _gets_replies(plan: Plan, tool: Tool, audited: frozenset[str]) -> bool:
     by_id = [each for each in plan.selection.checks if f"{each}/".startswith(AUDIT_PREFIX)]
     asked = any("[" not in each or each.endswith(f"[{tool.short}]") for each in by_id)
     return tool_selected(plan, tool) and (asked or not audited.isdisjoint(plan.selection.clauses))

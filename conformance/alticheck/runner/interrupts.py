@@ -5,6 +5,7 @@ import os
 import select
 import signal
 import sys
+import threading
 import time
 from contextlib import suppress
 
@@ -30,6 +31,11 @@ class Interrupts:
                 signal.signal(number, self._on_signal)
                 atexit.register(signal.signal, number, signal.SIG_IGN)  # Python drops its handlers as it exits
 
+    def handle_as_worker(self) -> None:
+        if threading.current_thread() is threading.main_thread():
+            self.handle()
+            threading.Thread(target=_stop_when_orphaned, args=[os.getppid()], daemon=True).start()
+
     def _on_signal(self, number: int, frame: object) -> None:
         if self._first is None:
             self._first = time.monotonic()
@@ -42,6 +48,13 @@ class Interrupts:
 
 
 INTERRUPTS = Interrupts()
+
+
+def _stop_when_orphaned(parent: int) -> None:
+    """A worker must not go on spending once the main process has been killed."""
+    while os.getppid() == parent:
+        time.sleep(0.1)
+    os.kill(os.getpid(), signal.SIGTERM)
 
 
 def say(line: str) -> None:

@@ -14,29 +14,27 @@ import pytest
 
 from alticheck.errors import NoVerdict
 from alticheck.plan import Plan
-from alticheck.runner.cases import Case
+from alticheck.runner.cases import SUITES, Case
 from alticheck.runner.interrupts import INTERRUPTS
-from alticheck.runner.results import Result
-from alticheck.runner.worker import RESULTS, SUITES, Tally, Worker
+from alticheck.runner.worker import Tally, Worker, checks_in, tallies_from
+from alticheck_reports.model import Check
 
 INTERRUPTED = "the run was interrupted"
-SPENT = "alticheck.spent"
+PLAN = "alticheck.plan"
 _USERS_VARIABLES = ("PYTEST_ADDOPTS", "PYTEST_PLUGINS", "PYTEST_DEBUG", "PYTEST_XDIST_AUTO_NUM_WORKERS")
 
 
 class Collector:
-    """The part of the plugin that gathers results, from this process or from workers."""
+    """The pytest plugin that gathers results, from this process or from workers."""
 
-    def __init__(self, plan: Plan, on_total: Callable[[int], None], on_result: Callable[[Result], None]) -> None:
+    def __init__(self, plan: Plan, on_total: Callable[[int], None], on_check: Callable[[Check], None]) -> None:
         self._plan = plan
         self._on_total = on_total
-        self._on_result = on_result
-        self.results: list[Result] = []
+        self._on_check = on_check
+        self.checks: list[Check] = []
         self.tallies: list[Tally] = []
         self.problems: list[str] = []
         self.load_errors: list[str] = []
-        self.unshared_spending: list[tuple[int, float]] = []
-        """The billable calls and credits of each worker that keeps its own count."""
         self._local_workers: dict[object, int] = {}
 
     def pytest_keyboard_interrupt(self) -> None:
@@ -54,10 +52,9 @@ class Collector:
             self.load_errors.append(f"cannot load the checks in {report.nodeid}: {cause}")
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        encoded = dict(report.user_properties).get(RESULTS)
-        for result in msgspec.json.decode(encoded, type=list[Result]) if isinstance(encoded, bytes) else []:
-            self.results.append(result)
-            self._on_result(result)
+        for check in checks_in(report):
+            self.checks.append(check)
+            self._on_check(check)
 
     def pytest_internalerror(self, excinfo: pytest.ExceptionInfo[BaseException]) -> bool:
         self.problems.append(
@@ -71,7 +68,7 @@ class Collector:
         shares = len(node.nodemanager.specs) if plan.gateways else 1  # remote workers cannot share a count
         credits = min(plan.max_credits / shares, sys.float_info.max)  # JSON has no infinity
         plan = msgspec.structs.replace(plan, max_billable=plan.max_billable // shares, max_credits=credits)
-        node.workerinput["alticheck.plan"] = msgspec.json.encode(plan)
+        node.workerinput[PLAN] = msgspec.json.encode(plan)
         if node.gateway.spec.popen and not node.gateway.spec.via and os.name == "posix":
             self._local_workers[node] = node.gateway.remote_exec("import os; channel.send(os.getpid())").receive()
 
@@ -80,12 +77,9 @@ class Collector:
         self._on_total(len(ids))
 
     @pytest.hookimpl(optionalhook=True)
-    def pytest_testnodedown(self, node: Any, error: object) -> None:
+    def pytest_testnodedown(self, node: object, error: object) -> None:
         self._local_workers.pop(node, None)
-        if spent := getattr(node, "workeroutput", {}).pop(SPENT, None):
-            self.unshared_spending.append(spent)
-        if encoded := getattr(node, "workeroutput", {}).pop(RESULTS, None):
-            self.tallies.append(msgspec.json.decode(encoded, type=Tally))
+        self.tallies += tallies_from(node)
         if error and not INTERRUPTS.came:
             self.problems.append(f"a worker was lost: {str(error).strip().splitlines()[-1]}")
 
@@ -97,7 +91,7 @@ def run_here(plan: Plan, worker: Worker, collector: Collector, *options: str) ->
 def collect(plan: Plan) -> list[Case]:
     """Every check, without connecting to anything."""
     worker = Worker(plan)
-    run_here(plan, worker, Collector(plan, lambda total: None, lambda result: None), "--collect-only")
+    run_here(plan, worker, Collector(plan, lambda total: None, lambda check: None), "--collect-only")
     return list(worker.cases.values())
 
 
@@ -117,12 +111,19 @@ def _pytest(plan: Plan, plugins: list[object], collector: Collector, options: li
         *(word for name in (*unused, "unraisableexception", "threadexception") for word in ("-p", f"no:{name}")),
         *options,
     ]
+    require_assertions()
     with _without_users_variables():
         code = pytest.main(arguments, plugins)
     if collector.load_errors:
         raise NoVerdict(collector.load_errors[0])
-    if code not in (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED) and not collector.problems:
+    finished = (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED, pytest.ExitCode.NO_TESTS_COLLECTED)
+    if code not in finished and not collector.problems:
         collector.problems.append(INTERRUPTED if code == pytest.ExitCode.INTERRUPTED else f"pytest: {code!r}")
+
+
+def require_assertions() -> None:
+    if sys.flags.optimize:
+        raise NoVerdict("Python's -O option and PYTHONOPTIMIZE turn assertions off, so nothing could fail")
 
 
 def _check_files(plan: Plan) -> str:
@@ -133,8 +134,6 @@ def _check_files(plan: Plan) -> str:
 
 @contextmanager
 def _without_users_variables() -> Iterator[None]:
-    if sys.flags.optimize:
-        raise NoVerdict("Python's -O option and PYTHONOPTIMIZE turn assertions off, so nothing could fail")
     removed = {name: os.environ.pop(name) for name in _USERS_VARIABLES if name in os.environ}
     try:
         yield

@@ -1,4 +1,4 @@
-"""Mistakes in a user's own files of checks, by which a test would be left out unnoticed."""
+"""Mistakes in a user's own files of checks, which would otherwise leave a test out unnoticed."""
 
 import inspect
 from collections import Counter
@@ -10,12 +10,8 @@ from alticheck.plan import Plan
 from alticheck.runner.cases import Case
 
 
-def is_own(plan: Plan, file: Path) -> bool:
-    return any(file.is_relative_to(each) for each in plan.extra_checks)
-
-
 def mistake_in(name: str, member: object, module: str) -> str | None:
-    """`member` is what the module of that name holds under `name`."""
+    """What is wrong with one top-level name of a module, if anything."""
     is_declared = hasattr(member, ATTRIBUTE)
     if inspect.isfunction(member) and name.startswith("test") and not is_declared:
         return f"`{name}` has no @checks(...), so nothing says which tool and clause it judges"
@@ -30,7 +26,7 @@ def mistake_in(name: str, member: object, module: str) -> str | None:
 
 
 def mistakes_among(plan: Plan, files: Iterable[Path], cases: Iterable[Case]) -> Iterator[tuple[str, str]]:
-    """Each with the place that has it. `files` are those in which checks were found."""
+    """Pairs of a place and its mistake. `files` are those in which checks were found."""
     found = set(files)
     for path in plan.extra_checks:
         if not any(file.is_relative_to(path) for file in found):

@@ -1,4 +1,4 @@
-"""Foreseeing a run on an outside server, by making it on the simulator cut down to what that server offers."""
+"""A dry run: the same checks on a simulator that offers only what the outside server offers."""
 
 import secrets
 from collections.abc import Iterator

@@ -6,7 +6,7 @@ import traceback
 from pathlib import Path
 from typing import Literal
 
-import msgspec
+import pytest
 
 from alticheck.calls.audit import RULES
 from alticheck.calls.disclosure import Disclosure
@@ -19,7 +19,9 @@ from alticheck.runner.assertions import assertion_of
 from alticheck.runner.cases import AUDIT_PREFIX, Case, TooShallow
 from alticheck.selection import Subject
 from alticheck_contract import CLAUSES, TOOLS, Tool
+from alticheck_reports import digest
 from alticheck_reports.model import Check, Step
+from alticheck_reports.text import printable
 
 _TRANSCRIPT_STEPS = 12
 _EXAMPLE_STEPS = 40
@@ -32,18 +34,14 @@ _LACKS: dict[type[Untested], Literal["fixture", "bound", "depth"]] = {
 }
 
 
-class Result(msgspec.Struct):
-    """A check's result, as it travels from a worker."""
-
-    check: Check
-
-
-def result_of(session: Session, case: Case, subject: Subject, error: BaseException | None) -> Result:
+def result_of(session: Session, case: Case, subject: Subject, error: BaseException | None) -> Check:
     record, tool = session.record, subject.tool
     own = [reply for reply in record.replies if reply.tool is tool]
     error = record.outcomes.get(tool.name, error)
     if error is None and len(case.subjects) > 1 and not own and tool.name not in record.judged:
         error = _why_not_called(session, tool)
+    if isinstance(error, pytest.skip.Exception):
+        error = Untested(str(error))
     check = Check(id=subject.id, tool=tool.name, clauses=list(subject.clauses), verdict="pass")
     if subject is case.subjects[0]:
         check.calls = len(record.replies) + record.dropped_replies
@@ -52,13 +50,13 @@ def result_of(session: Session, case: Case, subject: Subject, error: BaseExcepti
     if error is None:
         check.clauses = [each for each in check.clauses if each in record.judged.get(tool.name, check.clauses)]
         check.verified = case.spec.verifies and any(reply.succeeded for reply in own)
-        return Result(check)
+        return check
     if isinstance(error, Untested):
         check.verdict, check.message, check.remedy = "untested", session.secrets.redact(str(error)), error.remedy
         check.withheld_permission = error.permission
         check.lacks = next((lack for kind, lack in _LACKS.items() if isinstance(error, kind)), None)
         check.incidental = not case.spec.calls_its_tool and session.catalogue.offers(tool)
-        return Result(check)
+        return check
     _explain(session, check, case, subject, error)
     events = record.transcripts.get(tool.name, record.events if len(case.subjects) == 1 else [])
     replies = [event.reply for event in events if event.reply]
@@ -66,7 +64,19 @@ def result_of(session: Session, case: Case, subject: Subject, error: BaseExcepti
     if check.verdict == "fail":
         check.relies_on = sorted({reply.tool.name for reply in replies} - {tool.name})
         check.rank = case.rank if case.spec.basic and case.spec.calls_its_tool else None
-    return Result(check)
+    return check
+
+
+def summary_of(check: Check) -> str:
+    """A result as pytest shows it."""
+    cause = f"{check.message} ({check.remedy})" if check.remedy else check.message
+    if check.verdict != "fail":
+        return printable(f"{check.verdict}: {cause}")
+    rows = (f"  {label:<9} {value}" for label, value in digest.evidence(check) if label != "rerun")
+    clauses = (f"  {CLAUSES[each].text}" for each in check.clauses)
+    return "\n".join(
+        map(printable, [f"{check.tool or 'the server'} broke {', '.join(check.clauses)}", *clauses, *rows])
+    )
 
 
 def _why_not_called(session: Session, tool: Tool) -> Untested:
@@ -99,14 +109,14 @@ def _explain(session: Session, check: Check, case: Case, subject: Subject, error
     steps = _EXAMPLE_STEPS if isinstance(error, Finding) else _TRANSCRIPT_STEPS
     check.transcript = [_step(event, show) for event in record.events[-steps:]]
     check.reproduced = getattr(error, "reproduced", None)
-    if isinstance(error, AssertionError | Crashed) and culprit in (None, subject.tool):
+    if isinstance(error, AssertionError | Crashed | pytest.fail.Exception) and culprit in (None, subject.tool):
         check.verdict, check.message = "fail", f"The server failed the check “{case.title}”."
         if isinstance(error, Violation):
             check.clauses = [error.clause, *(each for each in subject.clauses if each != error.clause)]
             check.clauses = [error.clause] if len(case.subjects) > 1 or isinstance(error, Finding) else check.clauses
         if isinstance(error, Finding):
             shrunk = f", shrunk from {error.steps_at_first}" if error.steps < error.steps_at_first else ""
-            check.message = f"The server parted from the model at step {error.steps}{shrunk}."
+            check.message = f"The server differed from the model at step {error.steps}{shrunk}."
         last = record.last_reply(subject.tool)
         check.sent = _sent(last, show) if last else ""
         check.expected, check.got = _expected_and_got(error, record, last, show)
@@ -117,6 +127,8 @@ def _explain(session: Session, check: Check, case: Case, subject: Subject, error
         check.message = show.line(f"{error.tool.short} broke {error.clause}: {error}")
     elif isinstance(error, Blocked | StartOver):
         check.message, check.remedy = show.line(str(error)), getattr(error, "remedy", "")
+    elif not case.shipped:
+        check.message = f"an error in the check, not the server: {type(error).__name__} at {case.place_of(error)}"
     else:
         frame = traceback.extract_tb(error.__traceback__)[-1]
         place = f"{Path(frame.filename).name}:{frame.lineno}"

@@ -15,7 +15,7 @@ from alticheck.resources.session import Session
 from alticheck.runner.assemble import add_results, outline
 from alticheck.runner.interrupts import INTERRUPTS, drop_closed_outputs, say
 from alticheck.runner.launch import INTERRUPTED, Collector, run_here, run_on_workers
-from alticheck.runner.worker import Worker, tally_of
+from alticheck.runner.worker import Worker
 from alticheck.selection import id_selected
 from alticheck.targets.base import ConnectFailed
 from alticheck_contract import CLAUSES, TOOLS
@@ -36,7 +36,7 @@ def run(
     except ConnectFailed as error:
         return _unusable_server(plan, started, error)
     try:
-        report = _run_suites(session, started, Collector(plan, on_total, lambda result: on_check(result.check)))
+        report = _run_suites(session, started, Collector(plan, on_total, on_check))
     finally:
         session.close()
     report.summary.seconds = round(time.monotonic() - began, 3)
@@ -55,8 +55,8 @@ def _run_suites(session: Session, started: str, collector: Collector) -> Report:
         try:
             if spread:
                 run_on_workers(plan, collector)
-                for calls, credits in collector.unshared_spending:
-                    session.spending.add(calls, credits)
+                for tally in collector.tallies:
+                    session.spending.add(*tally.unshared_spending)
             if not collector.problems:
                 run_here(plan, worker, collector)
         finally:
@@ -64,17 +64,16 @@ def _run_suites(session: Session, started: str, collector: Collector) -> Report:
     except KeyboardInterrupt:
         collector.problems.append(INTERRUPTED)
     except BaseException:
-        say(_clean_up(session))  # no report will name what is left
-        _remove_files(session)
+        say(clean_up(session))  # no report will name what is left
+        remove_files(session)
         raise
-    if left := _clean_up(session):
+    if left := clean_up(session):
         session.problems.append(left)
-    spent = session.spending.totals()
-    _remove_files(session)
+    spent, tallies = session.spending.totals(), [*collector.tallies, worker.tally()]
+    remove_files(session)
     report.run.problems += collector.problems
-    report.checks = _list_findings(session)
-    checks = [result.check for result in collector.results]
-    add_results(report, plan, checks, [*collector.tallies, tally_of(session)], worker.known_ids)
+    report.checks = tool_list_checks(session)
+    add_results(report, plan, collector.checks, tallies, worker.known_ids)
     report.summary.billable_calls, report.summary.credits = spent
     _reject_unknown_ids(plan, report)
     return report
@@ -93,8 +92,8 @@ def connect(plan: Plan) -> Session:
         time.sleep(_CONNECT_PAUSE_SECONDS)
 
 
-def _clean_up(session: Session) -> str:
-    """Gives what is left and how to remove it, or ""."""
+def clean_up(session: Session) -> str:
+    """Remove what the run made. Returns a line that names what is left and how to remove it, or ""."""
     plan = session.plan
     session.record = Record()
     try:
@@ -122,13 +121,13 @@ def _sweep(session: Session) -> list[str]:
     return sweep.left()
 
 
-def _remove_files(session: Session) -> None:
+def remove_files(session: Session) -> None:
     session.quota.remove_files()
     with suppress(OSError):  # it stays while it holds a record
         Path(session.plan.state_dir).rmdir()
 
 
-def _list_findings(session: Session) -> list[Check]:
+def tool_list_checks(session: Session) -> list[Check]:
     """The tool list is the one reply that belongs to no tool."""
     flaws = session.catalogue.flaws
     check = Check(id="replies/tool-list", tool="", clauses=["protocol.result"], verdict="fail" if flaws else "pass")
