@@ -1,6 +1,9 @@
+import time
+
 import pytest
 
 from alticheck.protocol.schemas import MAX_FLAWS, Schema
+from alticheck.protocol.wording import failures
 from support.raw_http import RawServer
 
 DRAFT_7 = "http://json-schema.org/draft-07/schema#"
@@ -116,3 +119,54 @@ def test_a_deep_value_under_branching_recursion_is_judged_without_explaining():
         value = [value]
 
     assert "too deeply" in Schema({"type": "array", "anyOf": [{"items": {"$ref": "#"}}] * 2}).flaws(value)[0]
+
+
+def test_a_flaw_inside_a_nullable_object_is_named():
+    schema = Schema({"properties": {"job": {"anyOf": [{"type": "object", "required": ["id"]}, {"type": "null"}]}}})
+
+    assert schema.flaws({"job": {}}) == ["$.job breaks `required`: id is missing"]
+
+
+def test_a_schema_that_cannot_be_used_is_still_held_against_its_metaschema():
+    schema = Schema({"allOf": [{"$ref": "#"}], "properties": {"a": {"minLength": -1}}})
+
+    assert "cycle" in schema.problem
+    assert "#/properties/a/minLength: -1 is less than the minimum of 0" in schema.invalid
+
+
+def test_wording_a_failure_fetches_nothing():
+    server = RawServer(lambda request: request.send(200, {"type": "string"}))
+    try:
+        found = failures({"$ref": server.url}, 1, MAX_FLAWS, lambda pattern, value: True)
+    finally:
+        server.stop()
+
+    assert (found, server.requests) == ([], [])
+
+
+CATASTROPHIC, NEAR_MATCH = "^(a+)+$", "a" * 100 + "!"
+MANY_OBJECTS = [{"n": n} for n in range(20_000)]
+
+
+@pytest.mark.parametrize(
+    ("document", "value"),
+    [
+        ({"patternProperties": {CATASTROPHIC: {}}, "additionalProperties": False}, {NEAR_MATCH: 1}),
+        ({"$schema": DRAFT_7, "items": {"$ref": "#"}, "pattern": CATASTROPHIC}, [NEAR_MATCH]),
+        ({"items": {"$schema": DRAFT_7, "pattern": CATASTROPHIC}}, [NEAR_MATCH]),
+        ({"uniqueItems": True, "maxItems": 1}, MANY_OBJECTS),
+        ({"allOf": [{"uniqueItems": True}] * 500, "maxItems": 1}, MANY_OBJECTS[:1000]),
+    ],
+)
+def test_wording_a_failure_ends_on_a_hostile_schema(document, value):
+    began = time.process_time()
+
+    assert Schema(document).flaws(value)
+    assert time.process_time() - began < 10
+
+
+def test_judging_a_huge_schema_ends():
+    began = time.process_time()
+
+    assert Schema({"type": MANY_OBJECTS}).invalid
+    assert time.process_time() - began < 10

@@ -4,9 +4,9 @@ import uuid
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import Any
-from urllib.parse import unquote
 
 from alticheck.dialect.fields import is_named
+from alticheck.protocol.references import at_pointer
 from alticheck.protocol.schemas import Schema
 
 _DEEPEST = 8
@@ -21,7 +21,7 @@ _WORDS = ("alticheck", "ALTICHECK", "alticheck.txt", "a", "A", "1")
 class Shape:
     """One place in an input schema, with `$ref`s followed and `allOf` merged. A missing schema says nothing."""
 
-    def __init__(self, schema: Any, document: Any = None, depth: int = 0) -> None:
+    def __init__(self, schema: object, document: object = None, depth: int = 0) -> None:
         self._document = schema if document is None else document
         self._depth = depth
         self._schema = _merged(schema, self._document, depth)
@@ -70,7 +70,7 @@ class Shape:
         return self.properties.get(name) or self._inner({})
 
     def accepts(self, value: object) -> bool:
-        return not self._validator.flaws({"alticheck": value})
+        return self._validator.accepts({"alticheck": value})
 
     def accepted(self, candidates: Iterable[Any]) -> list[Any]:
         return [each for each in candidates if self.accepts(each)]
@@ -112,7 +112,7 @@ class Shape:
         for name in dict.fromkeys(ranked):
             yield from ({**rest, name: each} for each in self[name].carrying(text, role))
 
-    def _inner(self, schema: Any) -> "Shape":
+    def _inner(self, schema: object) -> "Shape":
         return Shape(schema, self._document or {}, self._depth + 1)
 
     @cached_property
@@ -123,11 +123,12 @@ class Shape:
         return Schema({**context, "properties": {**(document.get("properties") or {}), "alticheck": self._schema}})
 
 
-def _merged(schema: Any, document: Any, depth: int) -> dict[str, Any]:
+def _merged(schema: object, document: object, depth: int) -> dict[str, Any]:
     if not isinstance(schema, dict) or depth > 2 * _DEEPEST:
         return {}
     parts = schema["allOf"][:_MOST_FORMS] if isinstance(schema.get("allOf"), list) else []
-    parts = [_target(schema.get("$ref"), document), *parts]
+    if isinstance(reference := schema.get("$ref"), str) and reference.startswith("#/"):
+        parts = [at_pointer(document, reference), *parts]
     own = {key: value for key, value in schema.items() if key not in ("$ref", "allOf", "$id")}
     merged: dict[str, Any] = {}
     for part in [*(_merged(each, document, depth + 2) for each in parts), own]:
@@ -139,15 +140,3 @@ def _merged(schema: Any, document: Any, depth: int) -> dict[str, Any]:
             elif key not in ("properties", "required"):
                 merged[key] = value
     return merged
-
-
-def _target(reference: object, document: Any) -> Any:
-    """What a local `$ref` points at. Nothing is fetched."""
-    if not isinstance(reference, str) or not reference.startswith("#/"):
-        return None
-    try:
-        for step in unquote(reference).split("/")[1:]:
-            document = document[int(step) if isinstance(document, list) else step.replace("~1", "/").replace("~0", "~")]
-    except (LookupError, TypeError, ValueError):
-        return None
-    return document

@@ -23,12 +23,12 @@ _CACHEABLE: dict[str, Form] = {
 _MIRRORABLE = ("string", "integer", "boolean", "null")
 
 
-def handshake_flaws(result: Any, revision: str) -> list[str]:
+def handshake_flaws(result: object, revision: str) -> list[str]:
     """Flaws of the result of `server/discover` or `initialize`, from a server that has tools."""
     return _handshake_form(revision).flaws(result)
 
 
-def tool_list_flaws(result: Any, revision: str) -> list[str]:
+def tool_list_flaws(result: object, revision: str) -> list[str]:
     """Flaws of one `tools/list` page. Those of each definition in it come from `tool_flaws`."""
     return _list_form(revision).flaws(result)
 
@@ -37,14 +37,14 @@ def tool_flaws(tool: dict[str, Any], revision: str) -> list[str]:
     """Flaws of one definition. A legal schema that the harness cannot use is none: see `Schema.problem`."""
     flaws = _tool_form(revision).flaws(tool)
     for key in ("inputSchema", "outputSchema"):
-        if isinstance(tool.get(key), dict) and (schema := Schema(tool[key], revision)).invalid:
-            flaws.append(f"$.{key}: {schema.problem}")
+        if isinstance(tool.get(key), dict) and (invalid := Schema(tool[key], revision).invalid):
+            flaws.append(f"$.{key}: {invalid}")
     if revision == MODERN and isinstance(tool.get("inputSchema"), dict):
         flaws.extend(f"$.inputSchema: {flaw}" for flaw in _mirroring_flaws(tool["inputSchema"]))
     return flaws
 
 
-def tool_result_flaws(result: Any, revision: str) -> list[str]:
+def tool_result_flaws(result: object, revision: str) -> list[str]:
     if revision == MODERN and isinstance(result, dict) and result.get("resultType") == "input_required":
         return _input_required_form().flaws(result)
     return _result_form(revision).flaws(result)

@@ -13,7 +13,7 @@ class Runaway(Exception):
     """Validating one value would never end, or take far too long."""
 
 
-def objects(value: Any) -> Iterator[dict[str, Any]]:
+def objects(value: object) -> Iterator[dict[str, Any]]:
     """Every object in a JSON value."""
     pending = [value]
     while pending:
@@ -25,7 +25,17 @@ def objects(value: Any) -> Iterator[dict[str, Any]]:
             pending.extend(node)
 
 
-def require_bounded(document: Any) -> None:
+def at_pointer(node: Any, pointer: str) -> object:
+    """What the JSON Pointer in a URI's fragment points at, or None."""
+    try:
+        for step in unquote(pointer).split("/")[1:]:
+            node = node[int(step) if isinstance(node, list) else step.replace("~1", "/").replace("~0", "~")]
+    except (LookupError, TypeError, ValueError):
+        return None
+    return node
+
+
+def require_bounded(document: object) -> None:
     """Raise `Runaway` unless each subschema applies a bounded number of others to the same value."""
     nodes = list(objects(document))
     referring = [node for node in nodes if "$ref" in node or "$dynamicRef" in node]
@@ -40,7 +50,7 @@ def require_bounded(document: Any) -> None:
 
 
 class _Expansion:
-    def __init__(self, document: Any, nodes: list[dict[str, Any]]) -> None:
+    def __init__(self, document: object, nodes: list[dict[str, Any]]) -> None:
         self._document = document
         self._sizes: dict[int, int | None] = {}
         self._named = {
@@ -50,7 +60,7 @@ class _Expansion:
             if isinstance(node.get(keyword), str)
         }
 
-    def size(self, node: Any) -> int:
+    def size(self, node: object) -> int:
         if not isinstance(node, dict):
             return 0
         if id(node) not in self._sizes:
@@ -63,7 +73,7 @@ class _Expansion:
             raise Runaway(f"its $refs apply more than {MAX_SUBSCHEMAS:,} subschemas to one value")
         return size
 
-    def _applied(self, node: dict[str, Any]) -> Iterator[Any]:
+    def _applied(self, node: dict[str, Any]) -> Iterator[object]:
         for keyword in _IN_PLACE:
             value = node.get(keyword)
             yield from value if isinstance(value, list) else [value]
@@ -74,14 +84,8 @@ class _Expansion:
             if isinstance(node.get(keyword), str):
                 yield self._resolve(node[keyword])
 
-    def _resolve(self, reference: str) -> Any:
+    def _resolve(self, reference: str) -> object:
         base, _, fragment = reference.partition("#")
         if fragment and not fragment.startswith("/"):
             return self._named.get(f"#{fragment}")
-        node: Any = self._named.get(base) if base else self._document
-        for step in unquote(fragment).split("/")[1:]:
-            try:
-                node = node[int(step) if isinstance(node, list) else step.replace("~1", "/").replace("~0", "~")]
-            except (LookupError, TypeError, ValueError):
-                return None
-        return node
+        return at_pointer(self._named.get(base) if base else self._document, fragment)

@@ -1,4 +1,7 @@
-"""Validation against a JSON Schema that a server sent, and that is therefore not trusted."""
+"""Validation against a JSON Schema that a server sent, and that is therefore not trusted.
+
+`jsonschema-rs` decides whether each value is valid. `jsonschema` judges the schema itself and words the failures.
+"""
 
 import json
 import re
@@ -20,7 +23,8 @@ _BACKTRACK_UP_TO = 4096
 _LINEAR = jsonschema_rs.RegexOptions()
 _BACKTRACKING = jsonschema_rs.FancyRegexOptions(backtrack_limit=20_000)
 _DRAFT_7 = "http://json-schema.org/draft-07/schema#"
-_FIELD_NAME = re.compile(r"[a-z_][A-Za-z_]{0,31}")
+# Explaining a recursive schema's branches can take time exponential in the depth.
+_TOO_DEEP: list[tuple[list[str | int], str]] = [([], "breaks the schema, and nests too deeply to say where")]
 _NO_VERDICT = (
     ValidationErrorKind.BacktrackLimitExceeded,
     ValidationErrorKind.RegexEngineFailure,
@@ -38,40 +42,54 @@ class Schema:
 
     def __init__(self, document: Any, revision: str | None = None) -> None:
         self.problem: str | None = None
-        """Why the schema is invalid or unusable. Such a schema finds no flaws."""
-        self.invalid = False
-        """The problem breaks JSON Schema itself. Other problems only keep the harness from using the schema."""
+        """Why the schema cannot be used. Such a schema finds no flaws."""
         self.remote = False
         """The problem is a `$ref` to another document."""
+        self._malformed = False
         self._document = document
         self._validator: jsonschema_rs.Validator | None = None
         self._compile(document)
-        if self.invalid and revision == "2025-06-18" and isinstance(document, dict):
+        if self.problem and revision == "2025-06-18" and isinstance(document, dict) and self.invalid:
             # That revision names no default dialect, and its SDKs wrote draft 7.
             older = Schema({"$schema": _DRAFT_7, **document})
             if not older.invalid:
                 vars(self).update(vars(older))
 
-    def flaws(self, value: Any) -> list[str]:
+    @cached_property
+    def invalid(self) -> str | None:
+        """How the schema breaks JSON Schema itself. Other problems only keep the harness from using it."""
+        from alticheck.protocol.wording import metaschema_flaw
+
+        if isinstance(self._document, dict) and (flaw := metaschema_flaw(self._document)):
+            return f"it is not valid JSON Schema {_first_line(flaw)}"
+        return self.problem if self._malformed else None
+
+    def accepts(self, value: object) -> bool:
+        return not self._failures(value)
+
+    def flaws(self, value: object) -> list[str]:
         """Where the value breaks the schema, by path and keyword. The value is never quoted."""
+        found = self._failures(value)
+        if found and found != _TOO_DEEP and isinstance(self._document, dict):
+            from alticheck.protocol.wording import failures
+
+            found = failures(self._document, value, 10 * MAX_FLAWS, _matches) or found
+        return list(dict.fromkeys(f"{self._path(path)} {words}" for path, words in found))[:MAX_FLAWS]
+
+    def _failures(self, value: Any) -> list[tuple[list[str | int], str]]:
         try:
-            return self._flaws(value)
+            if self._validator is None or self._validator.is_valid(value):
+                return []
+            if "$ref" in self._declared_names and nests_deeper_than(_EXPLAIN_REFS_TO_DEPTH, value):
+                return _TOO_DEEP
+            errors = [each for each in _errors(self._validator, value) if not isinstance(each.kind, _NO_VERDICT)]
         except UnicodeEncodeError:
-            return self._flaws(_without_surrogates(value))
+            return self._failures(_without_surrogates(value))
+        return [(each.instance_path, f"breaks `{_keyword(each)}`") for each in errors]
 
-    def _flaws(self, value: Any) -> list[str]:
-        if self._validator is None or self._validator.is_valid(value):
-            return []
-        if "$ref" in self._declared_names and nests_deeper_than(_EXPLAIN_REFS_TO_DEPTH, value):
-            # Explaining a recursive schema's branches can take time exponential in the depth.
-            return ["$ breaks the schema, and nests too deeply to say where"]
-        errors = _errors(self._validator, value)
-        described = (self._describe(error) for error in errors if not isinstance(error.kind, _NO_VERDICT))
-        return list(dict.fromkeys(described))[:MAX_FLAWS]
-
-    def _compile(self, document: Any) -> None:
+    def _compile(self, document: object) -> None:
         if not isinstance(document, dict | bool):
-            self.problem, self.invalid = "it is not a JSON Schema object", True
+            self.problem, self._malformed = "it is not a JSON Schema object", True
             return
         try:
             require_bounded(document)
@@ -92,7 +110,7 @@ class Schema:
         elif _is_regex_error(error):
             self.problem = f"it has a regular expression that cannot be used: {message}"
         else:
-            self.invalid = True
+            self._malformed = True
             where = "/".join(map(str, error.instance_path))
             self.problem = f"it is not valid JSON Schema at #/{where}: {message}"
 
@@ -106,9 +124,6 @@ class Schema:
             f"[{step}]" if isinstance(step, int) else f".{step}" if step in self._declared_names else ".*"
             for step in steps
         )
-
-    def _describe(self, error: ValidationError) -> str:
-        return f"{self._path(error.instance_path)} breaks `{_keyword(error)}`{_detail(error)}"
 
 
 def _errors(validator: jsonschema_rs.Validator, value: Any) -> list[ValidationError]:
@@ -126,19 +141,8 @@ def _keyword(error: ValidationError) -> str:
     return "pattern" if isinstance(error.kind, ValidationErrorKind.Custom) else error.kind.name
 
 
-def _detail(error: ValidationError) -> str:
-    facts = error.kind.as_dict()
-    if "types" in facts:
-        return f": expected {' or '.join(facts['types'])}"
-    if "property" in facts:
-        return f": {facts['property']} is missing"
-    if isinstance(error.kind, ValidationErrorKind.AdditionalProperties):
-        names = [name if _FIELD_NAME.fullmatch(name) else "*" for name in error.kind.unexpected[:MAX_FLAWS]]
-        return f": {', '.join(names)} not declared"
-    for fact in ("limit", "expected_value", "options"):
-        if fact in facts:
-            return f": the schema says {json.dumps(facts[fact], default=str)[:80]}"
-    return ""
+def _matches(pattern: str, value: object) -> bool:
+    return Schema({"pattern": pattern}).accepts(value)
 
 
 def _refuse_to_fetch(uri: str) -> NoReturn:
@@ -172,12 +176,12 @@ class _EcmaPattern:
     It is respelt if that helps. If it needs backtracking, it judges only short strings, and otherwise none.
     """
 
-    def __init__(self, parent_schema: dict[str, Any], value: str, schema_path: list[str | int]) -> None:
+    def __init__(self, parent_schema: object, value: str, schema_path: list[str | int]) -> None:
         respelt = _RESPELLABLE.sub(lambda found: _RESPELLINGS.get(found[0], found[0]), value)
         self._linear = _pattern_validator(respelt, _LINEAR)
         self._for_short = self._linear or _pattern_validator(respelt, _BACKTRACKING)
 
-    def validate(self, instance: Any) -> None:
+    def validate(self, instance: object) -> None:
         if not isinstance(instance, str):
             return
         validator = self._for_short if len(instance) <= _BACKTRACK_UP_TO else self._linear
@@ -193,7 +197,7 @@ def _pattern_validator(pattern: str, engine: "jsonschema_rs.PatternOptionsType")
         return None
 
 
-def _without_surrogates(value: Any) -> Any:
+def _without_surrogates(value: object) -> Any:
     return json.loads(json.dumps(value, ensure_ascii=False).translate(_STAND_INS))
 
 
