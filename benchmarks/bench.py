@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import urllib3
+import httpx2
 
 from benchmarks.timing import timed
 
@@ -40,9 +40,9 @@ class Server:
 
     def control(self, path: str, body: object = None) -> None:
         headers = {"Authorization": f"Bearer {self.info['controlToken']}"}
-        reply = urllib3.request("POST", self.info["controlUrl"] + path, json=body, headers=headers, retries=False)
-        if reply.status >= 300:
-            raise RuntimeError(f"POST {path} got HTTP {reply.status}: {reply.data!r}")
+        reply = httpx2.post(self.info["controlUrl"] + path, json=body, headers=headers, timeout=60, trust_env=False)
+        if reply.status_code >= 300:
+            raise RuntimeError(f"POST {path} got HTTP {reply.status_code}: {reply.content!r}")
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,8 @@ import shlex
 import threading
 import time
 
+import httpx2
 import pytest
-import urllib3
 
 from alticheck.plan import Plan, Rehearsal
 from alticheck.runner.run import run
@@ -136,7 +136,7 @@ def test_wait_outlasts_a_server_that_is_starting(serve):
 
 
 def follow_in_background(url):
-    threading.Thread(target=urllib3.request, args=("GET", url)).start()
+    threading.Thread(target=httpx2.get, args=(url,), kwargs={"follow_redirects": True, "trust_env": False}).start()
 
 
 def test_saved_sign_in_is_used_and_refreshed(tmp_path):

@@ -1,5 +1,5 @@
+import httpx2
 import pytest
-import urllib3
 
 from alticheck_simulator import Cloud
 from alticheck_simulator.pages.frame import FORM_BYTES
@@ -46,7 +46,7 @@ def test_a_refused_form_saves_nothing(cloud):
     setup = set_up(cloud, "google")
 
     def post(body, url=setup["setupUrl"]):
-        return urllib3.request("POST", url, body=body, retries=False, timeout=60).status
+        return httpx2.post(url, content=body, timeout=60, trust_env=False).status_code
 
     signed = f"token={cloud.tokens['owner']}&key="
     assert [post("key=k"), post(signed), post(signed + "k" * FORM_BYTES)] == [403, 400, 413]

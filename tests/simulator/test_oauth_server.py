@@ -3,8 +3,8 @@ from base64 import urlsafe_b64encode
 from hashlib import sha256
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
+import httpx2
 import pytest
-import urllib3
 
 from alticheck_contract import PREFIX, SCOPE_PREFIX
 from alticheck_simulator import Cloud
@@ -19,12 +19,12 @@ CHALLENGE = urlsafe_b64encode(sha256(VERIFIER.encode()).digest()).decode().rstri
 
 
 def send(method, url, **more):
-    return urllib3.request(method, url, retries=False, redirect=False, timeout=60, **more)
+    return httpx2.request(method, url, timeout=60, trust_env=False, **more)
 
 
 def post_form(url, fields):
     body = urlencode(fields)
-    return send("POST", url, body=body, headers={"content-type": "application/x-www-form-urlencoded"})
+    return send("POST", url, content=body, headers={"content-type": "application/x-www-form-urlencoded"})
 
 
 def query_of(url):
@@ -43,7 +43,7 @@ class App:
     def authorize(self, **more):
         query = {"client_id": self.id, "response_type": "code", "code_challenge": CHALLENGE, "state": "s&1"}
         query |= {"code_challenge_method": "S256", "redirect_uri": self.callback, **more}
-        return send("GET", self.base + "/authorize", fields=query).headers["location"]
+        return send("GET", self.base + "/authorize", params=query).headers["location"]
 
     def allow(self, **fields):
         form = {"decision": "allow", "identity": "owner", "scope": "read", "tool": PREFIX + "cloud.identity"}
@@ -77,7 +77,7 @@ def cloud(served):
 def test_a_challenge_leads_to_the_metadata(served, host):
     url = served[1].url.replace("127.0.0.1", host)
     response = send("POST", url, json={})
-    assert response.status == 401
+    assert response.status_code == 401
     resource = send("GET", re.fullmatch('Bearer resource_metadata="(.*)"', response.headers["www-authenticate"])[1])
     assert resource.json()["resource"] == url
     issuer = resource.json()["authorization_servers"][0]
@@ -121,9 +121,9 @@ def test_bad_requests_get_no_code(cloud):
     assert query_of(app.authorize(resource="https://other.example/mcp"))["error"] == "invalid_target"
     assert query_of(app.authorize(scope="everything"))["error"] == "invalid_scope"
     url = app.authorize(scope=SCOPE_PREFIX + "read")
-    assert post_form(url, {"decision": "allow", "identity": "owner", "scope": "write"}).status == 400
-    assert post_form(url, {"decision": "x" * FORM_BYTES}).status == 413
-    assert [post_form(url, {"decision": "deny"}).status for _ in range(2)] == [303, 404]
+    assert post_form(url, {"decision": "allow", "identity": "owner", "scope": "write"}).status_code == 400
+    assert post_form(url, {"decision": "x" * FORM_BYTES}).status_code == 413
+    assert [post_form(url, {"decision": "deny"}).status_code for _ in range(2)] == [303, 404]
     for uri in ("http://other.example/callback", "javascript:alert(1)"):
         refusal = send("POST", cloud.base_url + "/register", json={"redirect_uris": [uri]})
         assert refusal.json()["error"] == "invalid_redirect_uri"

@@ -5,8 +5,8 @@ import socket
 from contextlib import ExitStack
 from urllib.parse import urlsplit
 
+import httpx2
 import pytest
-import urllib3
 
 from alticheck_contract.limits import MIB, REQUEST_BYTES
 from alticheck_simulator import Cloud
@@ -49,7 +49,7 @@ def test_stalled_uploads_end_and_hold_up_no_small_request(info, monkeypatch):
         stalled = [stack.enter_context(begin_upload(info, "/mcp", info.tokens["owner"], 300_000)) for _ in range(4)]
         headers = {"authorization": f"Bearer {info.control_token}"}
 
-        assert urllib3.request("GET", info.control_url + "/capabilities", headers=headers).status == 200
+        assert httpx2.get(info.control_url + "/capabilities", headers=headers, trust_env=False).status_code == 200
         assert [status_on(each) for each in stalled] == [408] * 4
 
 
@@ -57,8 +57,10 @@ def test_millions_of_values_are_refused_unparsed(info):
     body = b'{"id":1,"params":[' + b"{}," * (REQUEST_BYTES // 3 - 10) + b"{}]}"
 
     for url, token in ((info.url, info.tokens["owner"]), (info.control_url + "/faults", info.control_token)):
-        response = urllib3.request("POST", url, body=body, headers={"authorization": f"Bearer {token}"})
-        assert (response.status, b"JSON values" in response.data) == (413, True)
+        response = httpx2.post(
+            url, content=body, headers={"authorization": f"Bearer {token}"}, timeout=60, trust_env=False
+        )
+        assert (response.status_code, b"JSON values" in response.content) == (413, True)
 
 
 def test_text_is_not_counted_as_values():

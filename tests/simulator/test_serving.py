@@ -8,7 +8,6 @@ import time
 
 import httpx2
 import pytest
-import urllib3
 from mcp import Client, StdioServerParameters
 from mcp.client.streamable_http import streamable_http_client
 
@@ -44,7 +43,7 @@ def post(url, token, body, method="tools/call", name="projects.create", **more):
         "mcp-method": method,
         "mcp-name": PREFIX + name,
     }
-    return urllib3.request("POST", url, body=body, headers=headers | more, retries=False, timeout=60)
+    return httpx2.post(url, content=body, headers=headers | more, timeout=60, trust_env=False)
 
 
 async def read_write_and_meet_an_nda(transport, mode):
@@ -93,9 +92,9 @@ def test_http_and_embedded_answer_alike(served, request_body, token):
     status, embedded = Endpoint(cloud).exchange(token, body)
     response = post(info.url, token, body, name="project.source.delete")
     streamed = event_stream and status == 200
-    assert response.status == status
+    assert response.status_code == status
     assert response.headers["content-type"] == ("text/event-stream" if streamed else "application/json")
-    assert json.loads(response.data.removeprefix(b"event: message\ndata: ")) == json.loads(embedded)
+    assert json.loads(response.content.removeprefix(b"event: message\ndata: ")) == json.loads(embedded)
     assert ("www-authenticate" in response.headers) == (status != 200)
 
 
@@ -104,7 +103,7 @@ def test_a_drop_cuts_the_socket(served, request_body, caplog, point, made):
     cloud, info, _ = served
     before = len(cloud.world.projects)
     cloud.inject(action="drop", point=point)
-    with pytest.raises(urllib3.exceptions.ProtocolError):
+    with pytest.raises((httpx2.RemoteProtocolError, httpx2.ReadError)):
         post(info.url, info.tokens["owner"], request_body("projects.create", {"name": "a"}))
     assert len(cloud.world.projects) == before + made
     assert not [record for record in caplog.records if record.levelname == "ERROR"]
@@ -114,7 +113,7 @@ def test_a_fault_sets_the_status(served, request_body):
     cloud, info, _ = served
     cloud.inject(action="delay", seconds=0.01)
     cloud.inject(action="http-error", status=503)
-    assert post(info.url, info.tokens["owner"], request_body("projects.create", {"name": "a"})).status == 503
+    assert post(info.url, info.tokens["owner"], request_body("projects.create", {"name": "a"})).status_code == 503
 
 
 @pytest.mark.parametrize("cause", UNREADABLE)
@@ -123,12 +122,14 @@ def test_an_unreadable_request_is_told_why(served, request_body, cause):
     body = UNREADABLE[cause](request_body("projects.create", {"name": "@"}))
     before = len(cloud.world.projects)
     response = post(info.url, info.tokens["owner"], body)
-    assert (response.status, response.data) == Endpoint(cloud).exchange(info.tokens["owner"], body)
-    assert response.status in (400, 413)
+    assert (response.status_code, response.content) == Endpoint(cloud).exchange(info.tokens["owner"], body)
+    assert response.status_code in (400, 413)
     assert response.json()["id"] == 7
     assert cause in response.json()["error"]["message"]
     assert len(cloud.world.projects) == before
-    assert post(info.url, info.tokens["owner"], request_body("cloud.identity"), name="cloud.identity").status == 200
+    assert (
+        post(info.url, info.tokens["owner"], request_body("cloud.identity"), name="cloud.identity").status_code == 200
+    )
 
 
 def test_the_largest_replies_fit_on_the_wire(served, request_body):
@@ -136,8 +137,8 @@ def test_the_largest_replies_fit_on_the_wire(served, request_body):
 
     def size(tool, **arguments):
         response = post(info.url, info.tokens["owner"], request_body(tool, arguments), name=tool)
-        assert b"structuredContent" in response.data
-        return len(response.data)
+        assert b"structuredContent" in response.content
+        return len(response.content)
 
     project = {"projectId": cloud.call("projects.create", name="a")["project"]["id"]}
     own = {**project, "generation": 1}
@@ -161,10 +162,10 @@ def test_the_largest_replies_fit_on_the_wire(served, request_body):
 def test_the_control_api_needs_its_token_and_a_loopback_origin(served):
     _, info, _ = served
     url, body = info.control_url + "/clock", b'{"seconds": 0}'
-    assert post(url, info.control_token, body).status == 200
-    assert post(url, info.tokens["owner"], body).status == 401
-    assert post(url, info.control_token, body, origin="https://other.example").status == 403
-    assert post(url, info.control_token, body, host="other.example").status == 421
+    assert post(url, info.control_token, body).status_code == 200
+    assert post(url, info.tokens["owner"], body).status_code == 401
+    assert post(url, info.control_token, body, origin="https://other.example").status_code == 403
+    assert post(url, info.control_token, body, host="other.example").status_code == 421
 
 
 def test_stdio_outlives_unreadable_requests(request_body):
