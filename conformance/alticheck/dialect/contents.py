@@ -94,7 +94,7 @@ def leaves_of(reply: Node) -> list[Leaf]:
     return list(_leaves(data))
 
 
-def _leaves(data: Any) -> Iterator[Leaf]:
+def _leaves(data: object) -> Iterator[Leaf]:
     """Shallowest first."""
     level = [Leaf((), data, None)]
     while level:
@@ -132,9 +132,9 @@ def assert_holds(reply: Node, *parts: Part, keeping: str = _NO_NAME) -> None:
         line = f'"{reply.tool.short}:{possible[0].key}" = "path.to.field"'
         why = f"cannot tell where {reply.tool.short} puts {possible[0].label}"
         raise Untested(why, remedy=f"add under [dialect] in alticheck.toml: {line}")
-    for doubt in filter(None, (part.unless for part in unlocated)):
+    for untested in filter(None, (part.unless for part in unlocated)):
         # An empty list may be left out, but a broken server gives the same result.
-        raise doubt if news else Untested(str(doubt), remedy=doubt.remedy)
+        raise untested if news else Untested(str(untested), remedy=untested.remedy)
 
 
 def nothing_to_show(what: str, remedy: str) -> NoFixture:

@@ -38,7 +38,7 @@ def stated(name: str, clause: str, kind: kinds.Kind = kinds.anything) -> Field:
     return Field(name, kind, clause=clause)
 
 
-def walk(data: Any) -> Iterator[tuple[Path, Any]]:
+def walk(data: object) -> Iterator[tuple[Path, Any]]:
     """Every value in nested objects, shallowest first. Lists are values; their items are not entered."""
     level: list[tuple[Path, Any]] = [((), data)]
     for _ in range(_DEEPEST):
@@ -48,7 +48,7 @@ def walk(data: Any) -> Iterator[tuple[Path, Any]]:
             return
 
 
-def leaves(data: Any) -> Iterator[Any]:
+def leaves(data: object) -> Iterator[Any]:
     """Every scalar, lists' items included."""
     pending = [data]
     while pending:

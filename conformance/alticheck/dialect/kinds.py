@@ -43,6 +43,7 @@ def mapping(value: object) -> bool:
     return isinstance(value, dict)
 
 
+field_name = matching(r"[A-Za-z_$@-]+\d{0,3}")
 uuid = matching(r"[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}")
 sha256 = matching(r"[0-9a-fA-F]{64}")
 timestamp = matching(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d[\d:.,+Z-]*")

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from alticheck.dialect import kinds
 from alticheck.dialect.fields import Field, Path, is_named, leaves, walk
 from alticheck.outcomes import Blocked, Violation
 from alticheck_contract import Tool
@@ -17,7 +18,7 @@ class Dialect:
         self.configured = {key: tuple(filter(None, path.split("."))) for key, path in overrides.items()}
         self.calibrated: dict[str, Path] = {}
         self.inferred: dict[str, Path] = {}
-        self.last_read: tuple[str, Any] = ("", _ABSENT)
+        self.last_read: tuple[str, object] = ("", _ABSENT)
         """Lets a failure name the field that it compared."""
 
     def describe(self) -> dict[str, str]:
@@ -28,7 +29,7 @@ class Dialect:
 class Node:
     """Part of a tool's result."""
 
-    def __init__(self, data: Any, tool: Tool, dialect: Dialect, sent: Mapping[str, Any], within: str = "") -> None:
+    def __init__(self, data: object, tool: Tool, dialect: Dialect, sent: Mapping[str, Any], within: str = "") -> None:
         self._data = data
         self.tool = tool
         self.dialect = dialect
@@ -37,7 +38,7 @@ class Node:
 
     @property
     def data(self) -> Any:
-        """The raw JSON: for workspace helpers, never for checks."""
+        """The raw JSON: for topic drivers, never for checks."""
         return self._data
 
     def __getitem__(self, field: Field) -> Any:
@@ -59,7 +60,7 @@ class Node:
         return self._part(field, self[field])
 
     def items(self, field: Field) -> list["Node"]:
-        return [self._part(field, item) for item in self[field]]
+        return [] if self._shows_no_items(field) else [self._part(field, item) for item in self[field]]
 
     def holds(self, value: object) -> bool:
         """Whether this exact scalar stands anywhere, under whatever name."""
@@ -103,8 +104,23 @@ class Node:
     def _key(self, field: Field) -> str:
         return f"{self.tool.short}:{self._within}{field.key}"
 
-    def _part(self, field: Field, data: Any) -> "Node":
+    def _part(self, field: Field, data: object) -> "Node":
         return Node(data, self.tool, self.dialect, self.sent, f"{self._within}{field.key}.")
+
+    def _shows_no_items(self, field: Field) -> bool:
+        """Whether an open list is null or left out, which is how some servers show an empty one."""
+        if field.clause is not None or not isinstance(self.data, dict):
+            return False
+        key, dialect = self._key(field), self.dialect
+        inferred = dialect.inferred.get(key, ())  # if only by elimination, it may have been another list
+        seen_at = dialect.calibrated.get(key, inferred if is_named(inferred, field.names) else None)
+        if (place := dialect.configured.get(key, seen_at)) is not None and _at(self.data, place) is None:
+            return True
+        if self.has(field):
+            return False
+        if seen_at is not None and _at(self.data, seen_at) is _ABSENT:
+            return True
+        return not any(_could_hold_items(field, path, value) for path, value in walk(self.data))
 
     def _find(self, field: Field) -> Any:
         if field.clause is not None:
@@ -146,12 +162,24 @@ class Node:
         return Violation(self.tool, field.clause, expected=f"the field `{field.key}`", got=got)
 
 
-def _at(data: Any, path: Path) -> Any:
+def _at(data: object, path: Path) -> Any:
     for key in path:
         if not isinstance(data, dict) or key not in data:
             return _ABSENT
         data = data[key]
     return data
+
+
+def _could_hold_items(field: Field, path: Path, value: object) -> bool:
+    """Whether a value may be the list in some form: an array, an object keyed by ids or paths, or text."""
+    if not value or is_named(path, field.never):
+        return False
+    if isinstance(value, dict):
+        is_keyed = not all(map(kinds.field_name, value))
+        return is_keyed or (is_named(path, field.names) and any(map(kinds.mapping, value.values())))
+    if isinstance(value, str):
+        return is_named(path, field.names) or len(value.split()) > 1 or value[0] in "[{"
+    return isinstance(value, list)
 
 
 def _rank(field: Field, path: Path) -> int:

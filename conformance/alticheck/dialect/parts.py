@@ -77,7 +77,7 @@ def items(key: str, label: str, names: str, *, never: str = "", unless: Untested
     """A list that is not empty, `unless` it may be. It may also be an object that is keyed by ids or paths."""
 
     def could(leaf: Leaf) -> bool:
-        is_keyed = any(not re.fullmatch(r"[A-Za-z_$@-]+(\d{0,3})", each) for each in leaf.path)
+        is_keyed = not all(map(kinds.field_name, leaf.path))
         return leaf.is_filled and (is_keyed or (leaf.is_named(names) and not leaf.is_named(_PAGING)))
 
     others = "|".join(filter(None, [rf"(^|\.)({_ASIDES})(\.|$)", never]))
