@@ -1,9 +1,7 @@
 """The sample clients: the Python one through every scenario in process, and both through the real command."""
 
-import os
 import runpy
 import shlex
-import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -16,6 +14,7 @@ from alticheck.client.scenario import all_scenarios
 from alticheck.client.simulation import Simulation
 from alticheck.client.verdicts import CLIENT_CLAUSES, checks_of
 from support.command import alticheck
+from support.requirements import require_node_packages
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 PYTHON, TYPESCRIPT = EXAMPLES / "python-client", EXAMPLES / "typescript-client"
@@ -68,9 +67,7 @@ def test_a_dialect_shows_that_it_leans_on_the_simulators_names(tmp_path):
 
 @pytest.mark.node
 def test_the_typescript_client_as_a_command(tmp_path):
-    if not (shutil.which("node") and (TYPESCRIPT / "node_modules").is_dir()):
-        stop = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
-        stop("the Node packages are missing: npm install --prefix examples/typescript-client --no-package-lock")
+    require_node_packages(TYPESCRIPT)
     subprocess.run(["npm", "run", "--silent", "build"], cwd=TYPESCRIPT, check=True)
     supported = ["read/file-changes", "write/conflict", "create/dropped-not-applied"]
     chosen = [word for name in (*supported, "chat/plain") for word in ("--scenario", name)]

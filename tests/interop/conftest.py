@@ -1,8 +1,9 @@
-import os
 import subprocess
 from pathlib import Path
 
 import pytest
+
+from support.requirements import require_node_packages
 
 HERE = Path(__file__).parent
 NODE = HERE / "node_modules/.bin/node"
@@ -11,9 +12,7 @@ NODE = HERE / "node_modules/.bin/node"
 @pytest.fixture(scope="session")
 def node():
     """Run a script of this folder on its own Node 22."""
-    if not NODE.exists():
-        stop = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
-        stop("the Node packages are missing: npm install --prefix tests/interop --no-package-lock")
+    require_node_packages(HERE)
 
     def run(*arguments):
         return subprocess.run([NODE, *arguments], cwd=HERE, capture_output=True, text=True, timeout=120)

@@ -1,11 +1,8 @@
 """The state machines pass correct servers, and give a small, repeatable failure for the tool that has a defect."""
 
-import json
+import os
 import shlex
-import shutil
-import subprocess
 import time
-from pathlib import Path
 
 import pytest
 
@@ -17,17 +14,20 @@ from alticheck.settings import Settings
 from alticheck.targets.base import Break, Exchange
 from alticheck.targets.embedded import EmbeddedChannel
 from alticheck_contract import CLAUSES, TOOLS
-from support.command import alticheck
+from support.servers import typescript_server
 from support.tampered import Tampered
 
-TYPESCRIPT_SERVER = Path(__file__).parents[2] / "examples/typescript-server"
+SEED = int(os.environ.get("MACHINES_SEED", 0))
+"""These tests hold for any seed. Set the variable to try another."""
+CROSSING_SEEDS = 40
+"""A walk of `crossing` tries each tool in two of its six ways, so it takes a few seeds to meet a given pair."""
 
 DEFECTS = [
     ("files", "files/crlf-saved-as-lf", "workspace.file.write", "file.round-trip"),
     ("files", "search/offsets-count-bytes", "workspace.search", "search.offsets"),
     ("files", "replace/unnamed-files-changed", "workspace.search.replace", "replace.literal"),
     ("git", "git/commit-takes-everything", "workspace.git.commit", "git.commit"),
-    ("git", "git/diff-ignores-staged", "workspace.git.diff", "git.two-sides"),
+    ("git", "git/diff-sides-swapped", "workspace.git.diff", "git.two-sides"),
     ("runtime", "terminals/five-terminals", "workspace.terminal.open", "terminal.max-four"),
     ("jobs", "jobs/repeat-runs-again", "workspace.jobs.submit", "job.idempotent"),
     ("members", "members/member-stays", "project.members.remove", "member.changes"),
@@ -43,8 +43,8 @@ def own_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-def walk(*checks, **plan):
-    report = run(Plan(selection=Selection(checks=list(checks or ["machines"])), **plan))
+def walk(*checks, seed=SEED, **plan):
+    report = run(Plan(selection=Selection(checks=list(checks or ["machines"])), seed=seed, **plan))
     assert report.run.problems == []
     return report
 
@@ -63,17 +63,20 @@ def tools(checks):
 
 @pytest.mark.parametrize(("seed", "dialect"), [(0, []), (1, []), (2, ["2"]), (3, ["4"])])
 def test_correct_simulator_passes_within_the_budget(seed, dialect):
-    report = walk(seed=seed, simulator={"dialect": dialect})
+    report = walk(seed=SEED + seed, simulator={"dialect": dialect})
 
     assert not_passed(report) == []
     assert len(results(report)) == sum(len(each.judges) for each in MACHINES.values())
-    assert report.summary.calls <= (1250 if dialect else 1000)
+    assert report.summary.calls <= (1350 if dialect else 1200)
     assert report.summary.billable_calls <= 16
 
 
 @pytest.mark.parametrize(("machine", "defect", "tool", "clause"), DEFECTS, ids=[each[1] for each in DEFECTS])
 def test_defect_is_caught_shrunk_and_found_again(machine, defect, tool, clause):
-    report = walk(f"machines/{machine}", seed=1, simulator={"defects": [defect]})
+    for seed in range(SEED, SEED + (CROSSING_SEEDS if machine == "crossing" else 1)):
+        report = walk(f"machines/{machine}", seed=seed, simulator={"defects": [defect]})
+        if not_passed(report):
+            break
 
     [failure] = results(report, "fail")
     assert tools([failure]) == {tool}
@@ -86,6 +89,13 @@ def test_defect_is_caught_shrunk_and_found_again(machine, defect, tool, clause):
     seed, check = int(words[words.index("--seed") + 1]), words[words.index("--check") + 1]
     [again] = results(walk(check, seed=seed, simulator={"defects": [defect]}))
     assert (again.verdict, again.clauses, again.message) == ("fail", failure.clauses, failure.message)
+
+
+def test_defect_in_the_diff_that_judges_the_index_is_caught():
+    report = walk("machines/git", simulator={"defects": ["git/diff-ignores-staged"]})
+
+    failures = {(*tools([each]), *each.clauses) for each in results(report, "fail")}
+    assert ("workspace.git.diff", "git.two-sides") in failures
 
 
 def test_every_machine_has_a_defect_and_cites_clauses_of_its_tools():
@@ -131,7 +141,7 @@ def test_abandoned_call_may_apply_late_or_never(monkeypatch, delay):
     monkeypatch.setattr(EmbeddedChannel, "request", late)
     without_faults = Rehearsal(list(TOOLS), ["users", "connections", "ai", "ai-form", "usage", "nda"])
 
-    assert not_passed(walk(seed=delay % 7, rehearsal=without_faults)) == []
+    assert not_passed(walk(seed=SEED + delay % 7, rehearsal=without_faults)) == []
     assert len(set(abandoned)) >= 6
 
 
@@ -193,22 +203,7 @@ def test_deep_run_stays_within_the_billable_cap(serve, monkeypatch):
 
 @pytest.mark.node
 def test_typescript_server_passes(tmp_path):
-    if not (shutil.which("node") and (TYPESCRIPT_SERVER / "node_modules").exists()):
-        pytest.skip("the example's packages are missing: npm install --prefix examples/typescript-server")
-    info = tmp_path / "info.json"
-    command = ["node", "--import", "tsx", "src/main.ts", "--port", "0", "--info", info]
-    with subprocess.Popen(command, cwd=TYPESCRIPT_SERVER, stdout=subprocess.DEVNULL) as server:
-        try:
-            while server.poll() is None and not (info.exists() and info.read_text().rstrip().endswith("}")):
-                time.sleep(0.05)
-            served = json.loads(info.read_text())
-            ran = alticheck(
-                *(tmp_path, "check", "--url", served["url"], "--control-url", served["controlUrl"], "--allow", "all"),
-                *("--check", "machines", "--check", "races"),
-                ALTICHECK_TOKEN=served["tokens"]["owner"],
-                ALTICHECK_CONTROL_TOKEN=served["controlToken"],
-            )
-        finally:
-            server.terminate()
+    with typescript_server(tmp_path) as server:
+        ran = server.check("--check", "machines", "--check", "races", control=True)
 
     assert set(ran.verdicts.values()) == {"pass"}

@@ -8,11 +8,11 @@ import subprocess
 import sys
 from pathlib import Path
 
-import pytest
 import yaml
 
 from alticheck_reports import files
 from reports.samples import check, run_of
+from support.requirements import require_program
 
 ROOT = Path(__file__).parents[2]
 ACTION = yaml.safe_load((ROOT / "action.yml").read_text("utf-8"))
@@ -67,8 +67,8 @@ def test_shards_are_merged_and_compared(tmp_path):
     assert (tmp_path / "output").read_text() == "exit-code=1\n"
 
 
-@pytest.mark.skipif(not shutil.which("actionlint"), reason="actionlint is not on PATH")
 def test_the_workflows_and_the_action_pass_actionlint(tmp_path):
+    actionlint = require_program("actionlint")
     workflows = tmp_path / ".github/workflows"
     shutil.copytree(ROOT / "examples/ci", workflows, ignore=shutil.ignore_patterns("gitlab*"))
     for folder in (".git", "alticheck"):
@@ -78,5 +78,5 @@ def test_the_workflows_and_the_action_pass_actionlint(tmp_path):
     inputs = {name: {"type": "string"} for name in ACTION["inputs"]}
     job = {"runs-on": "ubuntu-latest", "steps": ACTION["runs"]["steps"]}
     (workflows / "steps.yml").write_text(yaml.dump({"on": {"workflow_call": {"inputs": inputs}}, "jobs": {"a": job}}))
-    done = subprocess.run(["actionlint"], cwd=tmp_path, capture_output=True, text=True, timeout=60)
+    done = subprocess.run([actionlint], cwd=tmp_path, capture_output=True, text=True, timeout=60)
     assert (done.returncode, done.stdout) == (0, "")

@@ -1,8 +1,8 @@
 """Headless Chromium. A test module imports both fixtures and marks itself `browser`."""
 
-import shutil
-
 import pytest
+
+from support.requirements import require_program
 
 OFFLINE = [
     "--disable-gpu",
@@ -19,9 +19,7 @@ def browser():
     """One per module: while Playwright runs it holds the thread's event loop, which other tests need."""
     from playwright.sync_api import sync_playwright
 
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
-    if chromium is None:
-        pytest.skip("chromium is not on PATH")
+    chromium = require_program("chromium", "chromium-browser")
     with sync_playwright() as playwright:
         running = playwright.chromium.launch(executable_path=chromium, args=OFFLINE)
         yield running

@@ -1,15 +1,13 @@
 """Servers in processes of their own, started as their READMEs say."""
 
 import json
-import os
 import subprocess
 import time
 from contextlib import contextmanager
 from pathlib import Path
 
-import pytest
-
 from support.command import ALTICHECK, alticheck
+from support.requirements import require_node_packages
 
 ROOT = Path(__file__).parents[2]
 
@@ -45,7 +43,5 @@ def simulator(folder, *options):
 
 def typescript_server(folder):
     example = ROOT / "examples/typescript-server"
-    if not (example / "node_modules").exists():
-        stop = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
-        stop("the Node packages are missing: npm install --prefix examples/typescript-server")
+    require_node_packages(example)
     return started(folder, ["node", "--import", "tsx", "src/main.ts"], cwd=example)
