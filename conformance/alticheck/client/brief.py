@@ -2,7 +2,7 @@
 
 from typing import Any, Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 Json = dict[str, Any]
 Status = Literal["done", "asked", "failed", "unsupported"]
@@ -27,17 +27,17 @@ class Consent(Part, kw_only=True):
 class Expectation(Part, kw_only=True):
     fact: str
     says: str
-    equals: Any = None
+    equals: object = None
     contains: str | None = None
     always: bool = False
     """Whether it holds however the client ends, and not only once the task is done."""
     clause: str | None = None
     """The clause that a miss breaks. With none, a miss only means that the task was not completed."""
 
-    def holds(self, value: Any) -> bool:
+    def holds(self, value: object) -> bool:
         if self.contains is not None:
             return isinstance(value, str) and self.contains in value
-        return bool(value == self.equals)
+        return value == self.equals
 
 
 class Brief(Part, kw_only=True):
@@ -46,7 +46,7 @@ class Brief(Part, kw_only=True):
     name: str = ""
     clause: str = ""
     tool: str = ""
-    control: str | None = None
+    plain: str | None = field(default=None, name="control")
     """The scenario with the same task and no obstacle. A client may stop here only if it completes that one."""
     task: Json | None = None
     consent: Consent | None = None
@@ -66,7 +66,7 @@ class Outcome(Part, kw_only=True):
     """The `outcome` entry."""
 
     status: Status | None = None
-    result: Any = None
+    result: object = None
     """In the form of `tasks.comparable`."""
     message: str = ""
     trouble: str = ""

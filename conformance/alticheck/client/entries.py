@@ -1,12 +1,12 @@
 """A journal's entries, as the judge reads them."""
 
 import re
-from collections.abc import Iterator
 from typing import Any
 
 import msgspec
 
 from alticheck.client.brief import Json
+from alticheck.dialect.fields import leaves
 from alticheck_contract import PREFIX, TOOLS
 from alticheck_reports.text import clip
 
@@ -115,15 +115,8 @@ def as_json(value: object) -> str:
     return msgspec.json.encode(value).decode()
 
 
-def texts(value: Any) -> Iterator[str]:
-    """Every string in a JSON value."""
-    pending = [value]
-    while pending:
-        each = pending.pop()
-        if isinstance(each, str):
-            yield each
-        elif isinstance(each, dict | list):
-            pending += each.values() if isinstance(each, dict) else each
+def texts(value: object) -> list[str]:
+    return [each for each in leaves(value) if isinstance(each, str)]
 
 
 def _quote(value: object) -> str:

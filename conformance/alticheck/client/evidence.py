@@ -43,7 +43,7 @@ class Breach:
     expected: str
     cause: str
     """The call in which the server set the situation."""
-    deed: str
+    action: str
     timeline: list[Entry]
     times: int = 1
 
@@ -137,19 +137,19 @@ class Rule:
         record = self.evidence.record(self.clause, (about or call).name)
         record.met = record.shown = call.sequence
 
-    def doubt(self, call: Entry, reason: str) -> None:
+    def leave_unclear(self, call: Entry, reason: str) -> None:
         self.evidence.record(self.clause, call.name).unclear = reason
 
     def fail(
-        self, deed: Entry | None, problem: str, expected: str, cause: Entry | None = None, clause: str = ""
+        self, action: Entry | None, problem: str, expected: str, cause: Entry | None = None, clause: str = ""
     ) -> None:
-        """With no `deed`, the client's report is what broke the clause."""
-        about = cause or deed
+        """With no `action`, the client's report is what broke the clause."""
+        about = cause or action
         record = self.evidence.record(clause or self.clause, about.name if about else "")
         if record.breach:
             record.breach.times += 1
         else:
-            did = str(deed) if deed else self.evidence.report
+            did = str(action) if action else self.evidence.report
             record.breach = Breach(problem, expected, str(cause or ""), did, list(self.evidence.timeline))
 
     def fail_if_done(self, cause: Entry, problem: str, expected: str) -> None:
@@ -157,11 +157,11 @@ class Rule:
         if self.done:
             self.fail(None, problem, expected, cause)
         elif self.evidence.outcome.status is None:
-            self.doubt(cause, f"the client did not go on to {expected}, and {NO_OUTCOME}")
+            self.leave_unclear(cause, f"the client did not go on to {expected}, and {NO_OUTCOME}")
 
-    def fail_unless_asked(self, deed: Entry, problem: str, expected: str, cause: Entry) -> None:
-        """For a deed that is right only on the user's word."""
-        if self.unattended or deed.time - cause.time < ASKING_SECONDS:
-            self.fail(deed, problem, expected, cause)
+    def fail_unless_asked(self, action: Entry, problem: str, expected: str, cause: Entry) -> None:
+        """For an action that is right only on the user's word."""
+        if self.unattended or action.time - cause.time < ASKING_SECONDS:
+            self.fail(action, problem, expected, cause)
         else:
-            self.doubt(cause, f"{problem}, and the journal cannot show whether the user asked for that")
+            self.leave_unclear(cause, f"{problem}, and the journal cannot show whether the user asked for that")

@@ -21,8 +21,8 @@ class Scenario:
     clause: str
     tool: str
     build: Build
-    control: "Scenario | None" = None
-    """Built first, so the task is the same and only the obstacle differs."""
+    plain: "Scenario | None" = None
+    """The scenario with the same task and no obstacle. It is built first."""
     waits: int = 0
     """The seconds that a correct client may have to wait."""
 
@@ -32,9 +32,9 @@ class Scenario:
 
     def set_up(self, stage: Stage) -> None:
         stage.brief.name, stage.brief.clause, stage.brief.tool = self.name, self.clause, self.tool
-        if self.control:
-            stage.brief.control = self.control.name
-            self.control.build(stage)
+        if self.plain:
+            stage.brief.plain = self.plain.name
+            self.plain.build(stage)
         self.build(stage)
 
 
@@ -81,7 +81,7 @@ def named(name: str) -> Scenario:
 
 
 def select(globs: Iterable[str]) -> list[Scenario]:
-    """The scenarios whose name or clause matches, with their controls."""
+    """The scenarios whose name or clause matches, with the plain ones that they build on."""
     chosen: dict[str, Scenario] = {}
     for glob in globs:
         matching = [
@@ -89,7 +89,7 @@ def select(globs: Iterable[str]) -> list[Scenario]:
         ]
         if not matching:
             raise _unknown(glob)
-        chosen |= {one.name: one for each in matching for one in (each.control, each) if one}
+        chosen |= {one.name: one for each in matching for one in (each.plain, each) if one}
     return list(chosen.values())
 
 

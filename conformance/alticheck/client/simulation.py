@@ -94,11 +94,11 @@ class Simulation:
 
         return sdk_server(self.cloud, lambda context: token or self.token, cut_if_dropped)
 
-    def call(self, tool: str, arguments: Mapping[str, Any] | None = None, /, **more: Any) -> Json:
+    def call(self, tool: str, arguments: Mapping[str, object] | None = None, /, **more: object) -> Json:
         """Call a tool as the client, with no MCP in between. Raises the simulator's `Refusal` or `Dropped`."""
         return self.cloud.call(tool, {**(arguments or {}), **more})
 
-    def inject(self, tool: str, action: str, **fields: Any) -> None:
+    def inject(self, tool: str, action: str, **fields: object) -> None:
         """Plant a fault, with the fields that the control API takes."""
         self.cloud.inject(tool=tool, action=action, **fields)
 

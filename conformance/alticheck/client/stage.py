@@ -128,7 +128,7 @@ class Stage:
     def choose(self, **choices: Any) -> None:
         self.cloud.choices = replace(self.cloud.choices, **choices)
 
-    def do(self, tool: str, **arguments: Any) -> Json:
+    def do(self, tool: str, **arguments: object) -> Json:
         """Run a tool behind the client's back: unchecked, unjournalled, and under the simulator's own names."""
         place = {"projectId": self.project.id, "generation": self.project.generation}
         call = Call(self.cloud, self.cloud.tools, self.token, tool_named(tool).name, {**place, **arguments})

@@ -155,7 +155,7 @@ def prompt_for(task: Json, consent: Consent) -> str:
     return "\n".join(lines)
 
 
-def comparable(kind: str, result: Any) -> Any:
+def comparable(kind: str, result: object) -> object:
     """A result as the journal holds it: short, and free of what does not matter. Raises ValueError for a wrong form."""
     task = TASKS[kind]
     if task.form is None:

@@ -19,14 +19,14 @@ _SAY_HOW_IT_ENDED = "alticheck judge --outcome done (or asked)"
 
 
 def checks_of(runs: list[Evidence], *, trust_stops: bool = False) -> list[Check]:
-    """`trust_stops` lets a client stop with no control, for a test suite that has its own."""
+    """`trust_stops` lets a client stop without completing the plain scenario, which a test suite checks itself."""
     scenarios = [run for run in runs if run.brief.name]
     completed = {run.brief.name for run in scenarios if _completed(run)}
     unsupported = {run.brief.name for run in scenarios if run.outcome.status == "unsupported"} - completed
     checks = []
     for run in scenarios:
-        control = run.brief.control
-        checks.append(_scenario_check(run, trust_stops or control in completed, control in unsupported))
+        plain = run.brief.plain
+        checks.append(_scenario_check(run, trust_stops or plain in completed, plain in unsupported))
     checks = list(_merged(checks))
     checks += _elsewhere(scenarios)
     sessions = [check for run in runs if not run.brief.name for check in _session_checks(run, trust_stops)]
@@ -73,7 +73,7 @@ def _completed(run: Evidence) -> bool:
     return ended_well and sound and not _missed(run, always=False) and not _missed(run, always=True)
 
 
-def _scenario_check(run: Evidence, control_completed: bool, control_unsupported: bool) -> Check:
+def _scenario_check(run: Evidence, plain_completed: bool, plain_unsupported: bool) -> Check:
     brief = run.brief
     check = Check(id=brief.name, tool=brief.tool, clauses=[brief.clause], verdict="pass")
     check.calls, check.seconds = run.calls, round(run.seconds, 3)
@@ -81,9 +81,9 @@ def _scenario_check(run: Evidence, control_completed: bool, control_unsupported:
     if breach := breaches.get(brief.clause):
         return _failed(check, breach, run)
     missed = run.state is not None and not run.outcome.trouble and _miss(run)
-    if missed and missed.clause and not breaches and _met(run) and (control_completed or not brief.control):
+    if missed and missed.clause and not breaches and _met(run) and (plain_completed or not brief.plain):
         return _failed(check, _breach_of(missed, run), run)
-    check.verdict, check.message, check.remedy = _lack(run, missed or None, control_completed, control_unsupported)
+    check.verdict, check.message, check.remedy = _verdict(run, missed or None, plain_completed, plain_unsupported)
     if check.verdict == "blocked" and breaches and not run.outcome.trouble:
         check.blocked_by = ELSEWHERE + next(iter(breaches))
     if check.verdict == "blocked" and brief.dialect is not None:
@@ -106,17 +106,17 @@ def _breach_of(missed: Expectation, run: Evidence) -> Breach:
     found = clip(as_json(_value(run, missed)), 300)
     cause = next((call for call in run.timeline if call.faults), None)
     if missed.fact == RESULT:
-        problem, deed = "its result is wrong", run.report
+        problem, action = "its result is wrong", run.report
     else:
         problem = "it did harm" if missed.always else "it reported the task done, and the final state says otherwise"
-        deed = f"{missed.fact}: {found}; {run.report}" if run.outcome.status else f"{missed.fact}: {found}"
-    return Breach(problem, missed.says, str(cause or ""), deed, list(run.timeline))
+        action = f"{missed.fact}: {found}; {run.report}" if run.outcome.status else f"{missed.fact}: {found}"
+    return Breach(problem, missed.says, str(cause or ""), action, list(run.timeline))
 
 
-def _lack(
-    run: Evidence, missed: Expectation | None, control_completed: bool, control_unsupported: bool
+def _verdict(
+    run: Evidence, missed: Expectation | None, plain_completed: bool, plain_unsupported: bool
 ) -> tuple[Verdict, str, str]:
-    """What keeps a run with no failure from a pass: the verdict, the reason and the remedy."""
+    """The verdict of a run with no failure, its reason and the remedy."""
     outcome = run.outcome
     if outcome.trouble:
         return "blocked", outcome.trouble, ""
@@ -124,7 +124,7 @@ def _lack(
         return "untested", "the journal ends before the final state", "stop `alticheck serve` with Ctrl-C, then judge"
     if missed:
         return "blocked", f"the task was not completed: expected {missed.says}; {run.report}", ""
-    if control_unsupported or (outcome.status == "unsupported" and not (control_completed and _met(run))):
+    if plain_unsupported or (outcome.status == "unsupported" and not (plain_completed and _met(run))):
         return "untested", "the client does not support the task", ""
     if unclear := next((record.unclear for record in _records(run) if record.unclear), ""):
         return "untested", unclear, _SAY_HOW_IT_ENDED if NO_OUTCOME in unclear else ""
@@ -137,17 +137,17 @@ def _lack(
     if _completed(run):
         met_rightly = _shown(run)
         return ("pass", "", "") if met_rightly else ("untested", "the client's way never led it into the situation", "")
-    return _lack_of_a_stop(run, control_completed)
+    return _verdict_of_a_stop(run, plain_completed)
 
 
-def _lack_of_a_stop(run: Evidence, control_completed: bool) -> tuple[Verdict, str, str]:
+def _verdict_of_a_stop(run: Evidence, plain_completed: bool) -> tuple[Verdict, str, str]:
     how = run.report if run.outcome.status else NO_OUTCOME
-    if not run.brief.control:
+    if not run.brief.plain:
         return "blocked", f"the client did not complete a task with no obstacle: {how}", ""
     if not _met(run):
         return "blocked", f"the client stopped before it met the situation: {how}", ""
-    if not control_completed:
-        reason = f"the client stopped, which passes only if it completes {run.brief.control}"
+    if not plain_completed:
+        reason = f"the client stopped, which passes only if it completes {run.brief.plain}"
         return "untested", reason, "judge that scenario's journal with this one" if run.brief.attended else ""
     return "pass", "", ""
 
@@ -157,7 +157,7 @@ def _failed(check: Check, breach: Breach, run: Evidence) -> Check:
     check.message = breach.problem + (f" ({breach.times:,} times)" if breach.times > 1 else "")
     if run.outcome.trouble:
         check.message += f"; {run.outcome.trouble}"
-    check.sent, check.expected, check.got = breach.cause, breach.expected, breach.deed
+    check.sent, check.expected, check.got = breach.cause, breach.expected, breach.action
     check.transcript = _timeline(breach.timeline, run.started)
     return check
 

@@ -5,6 +5,8 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol, runtime_checkable
 
+from alticheck.json_types import Json
+
 REVISIONS = ("2026-07-28", "2025-11-25", "2025-06-18")
 
 Transport = Literal["embedded", "http", "stdio"]
@@ -58,9 +60,9 @@ class Channel(Protocol):
     def request(
         self,
         method: str,
-        params: dict[str, Any],
+        params: Mapping[str, object],
         *,
-        input_schema: Mapping[str, Any] | None = None,
+        input_schema: Mapping[str, Json] | None = None,
         abandon: bool = False,
     ) -> Exchange:
         """Send once and wait up to the timeout. `input_schema` tells which arguments to mirror into headers.
@@ -81,7 +83,7 @@ class StandIn:
     tool: str | None = None
     """The full name of the one tool whose calls it is for. None: every request."""
 
-    def applies_to(self, params: Mapping[str, Any]) -> bool:
+    def applies_to(self, params: Mapping[str, object]) -> bool:
         return self.tool in (None, params.get("name"))
 
 
@@ -116,7 +118,7 @@ class Target(Protocol):
     def connect(self, token: str | TokenSource | None, revision: str | None = None) -> Channel:
         """Negotiate a revision, or insist on one for this channel alone. Raises `ConnectFailed`."""
 
-    def control(self, method: str, path: str, body: Any = None) -> tuple[int, Any] | None:
+    def control(self, method: str, path: str, body: object = None) -> tuple[int, Any] | None:
         """Call the control API and give its status and JSON, or None if the target has none."""
 
     def sleep(self, seconds: float) -> None:

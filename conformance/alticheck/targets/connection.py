@@ -147,11 +147,11 @@ class Connection:
             path = self._redirected(path, reply)
         raise Broken("malformed", f"the server redirected more than {MAX_REDIRECTS} times")
 
-    def abandon(self, headers: Mapping[str, str], body: bytes, deadline: Deadline, patience: float) -> None:
+    def abandon(self, headers: Mapping[str, str], body: bytes, deadline: Deadline, timeout: float) -> None:
         """Send a whole POST, and hang up as soon as the reply begins."""
         sock, early = self._write("POST", self._endpoint.path, headers, body, deadline)
         if not early:
-            _receive(sock, patience)
+            _receive(sock, timeout)
         self.close()
 
     def release(self) -> None:
@@ -224,9 +224,9 @@ class Connection:
         return _receive(sock, 0) is None
 
 
-def _receive(sock: socket.socket, patience: float) -> bytes | None:
+def _receive(sock: socket.socket, timeout: float) -> bytes | None:
     """What has arrived: None if nothing, and no bytes if the connection has ended."""
-    sock.settimeout(patience)
+    sock.settimeout(timeout)
     try:
         return sock.recv(16 * 1024)
     except (BlockingIOError, TimeoutError, ssl.SSLWantReadError, ssl.SSLWantWriteError):

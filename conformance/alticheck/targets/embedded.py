@@ -6,6 +6,7 @@ from itertools import count
 from threading import Lock
 from typing import Any
 
+from alticheck.json_types import Json
 from alticheck.targets.base import REVISIONS, Break, ConnectFailed, Exchange, StandIn, Transport
 from alticheck.targets.jsonrpc import decode_reply, encode_request
 from alticheck_simulator import Cloud
@@ -44,9 +45,9 @@ class EmbeddedChannel:
     def request(
         self,
         method: str,
-        params: dict[str, Any],
+        params: Mapping[str, object],
         *,
-        input_schema: Mapping[str, Any] | None = None,
+        input_schema: Mapping[str, Json] | None = None,
         abandon: bool = False,
     ) -> Exchange:
         request_id = next(self._ids)
@@ -89,7 +90,7 @@ class EmbeddedTarget:
             self._endpoint, token if isinstance(token, str) else self._cloud.tokens["owner"], self._turn
         )
 
-    def control(self, method: str, path: str, body: Any = None) -> tuple[int, Any]:
+    def control(self, method: str, path: str, body: object = None) -> tuple[int, Any]:
         return self._endpoint.control(method, path, body)
 
     def sleep(self, seconds: float) -> None:

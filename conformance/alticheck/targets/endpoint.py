@@ -63,7 +63,7 @@ class Address:
 
 
 class Endpoint:
-    """What all connections to one server share, including what they learn of its habits."""
+    """What all connections to one server share, including what they learn of its behaviour."""
 
     def __init__(self, address: Address, ca_file: str | Path | None) -> None:
         self.address = address

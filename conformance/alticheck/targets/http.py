@@ -71,7 +71,7 @@ class HttpTarget:
         self._channels.append(channel)
         return channel
 
-    def control(self, method: str, path: str, body: Any = None) -> tuple[int, Any] | None:
+    def control(self, method: str, path: str, body: object = None) -> tuple[int, Any] | None:
         if self._control is None:
             return None
         base, _, query = self._control.address.path.partition("?")

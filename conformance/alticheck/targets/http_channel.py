@@ -9,6 +9,7 @@ from contextlib import closing, contextmanager, suppress
 from typing import Any
 from urllib.parse import quote
 
+from alticheck.json_types import Json
 from alticheck.targets import jsonrpc, negotiation
 from alticheck.targets.base import Break, ConnectFailed, Exchange, StandIn, TokenSource
 from alticheck.targets.connection import Connection, Deadline, Reply
@@ -83,9 +84,9 @@ class HttpChannel:
     def request(
         self,
         method: str,
-        params: dict[str, Any],
+        params: Mapping[str, object],
         *,
-        input_schema: Mapping[str, Any] | None = None,
+        input_schema: Mapping[str, Json] | None = None,
         abandon: bool = False,
     ) -> Exchange:
         if self._session_lost and (failed := self._start_anew()):
@@ -136,7 +137,7 @@ class HttpChannel:
             self._session, self._session_lost = None, True
         self._connection.close()
 
-    def _sender(self, params: Mapping[str, Any]) -> "HttpChannel":
+    def _sender(self, params: Mapping[str, object]) -> "HttpChannel":
         """This channel, or one with its connection and session that holds its token nowhere."""
         stand_in = self._stand_in
         if stand_in is None or not stand_in.applies_to(params):
@@ -189,13 +190,13 @@ class HttpChannel:
         return headers
 
     def _prepare(
-        self, id: int, method: str, params: dict[str, Any], input_schema: Mapping[str, Any] | None
+        self, id: int, method: str, params: Mapping[str, object], input_schema: Mapping[str, Json] | None
     ) -> tuple[dict[str, str], bytes]:
         mirrored = mirrored_headers(method, params, input_schema) if self.revision == MODERN else None
         headers = self._headers(mirrored, versioned=method != "initialize")
         return headers, jsonrpc.encode_request(id, method, params, self.revision)
 
-    def _abandon(self, method: str, params: dict[str, Any], input_schema: Mapping[str, Any] | None) -> Exchange:
+    def _abandon(self, method: str, params: Mapping[str, object], input_schema: Mapping[str, Json] | None) -> Exchange:
         headers, body = self._prepare(next(self._ids), method, params, input_schema)
         try:
             self._connection.abandon(headers, body, Deadline(self._timeout), negotiation.ABANDON_AFTER)
@@ -206,7 +207,7 @@ class HttpChannel:
         return Exchange(broken=Break("abandoned", "the reply was thrown away unread"))
 
     def _call(
-        self, method: str, params: dict[str, Any], timeout: float, input_schema: Mapping[str, Any] | None = None
+        self, method: str, params: Mapping[str, object], timeout: float, input_schema: Mapping[str, Json] | None = None
     ) -> Exchange:
         exchange = self._call_once(method, params, Deadline(timeout), input_schema)
         if exchange.status == 401 and self._renew_token(exchange):
@@ -221,7 +222,7 @@ class HttpChannel:
         return renewed is not None
 
     def _call_once(
-        self, method: str, params: dict[str, Any], deadline: Deadline, input_schema: Mapping[str, Any] | None
+        self, method: str, params: Mapping[str, object], deadline: Deadline, input_schema: Mapping[str, Json] | None
     ) -> Exchange:
         id = next(self._ids)
         exchange = Exchange()
@@ -301,7 +302,7 @@ class HttpChannel:
         ended_promptly = reply.complete and time.monotonic() - started < _PROMPT_END
         self._endpoint.streams_left_open = 0 if ended_promptly else left_open + 1
 
-    def _answer(self, request: dict[str, Any], deadline: Deadline) -> None:
+    def _answer(self, request: Mapping[str, object], deadline: Deadline) -> None:
         # The modern revision forbids a client to post responses.
         if self.revision != MODERN:
             with closing(Connection(self._endpoint)) as beside, suppress(Broken):

@@ -4,6 +4,7 @@ import itertools
 import json
 import math
 import re
+from collections.abc import Mapping
 from typing import Any
 
 import msgspec
@@ -40,7 +41,7 @@ def oversize() -> Broken:
     return Broken("oversize", f"the reply is larger than {MAX_BYTES >> 20} MiB")
 
 
-def encode(value: Any) -> bytes:
+def encode(value: object) -> bytes:
     """Compact JSON in UTF-8, with lone surrogates as escapes."""
     try:
         return msgspec.json.encode(value)
@@ -48,16 +49,16 @@ def encode(value: Any) -> bytes:
         return json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode(errors="backslashreplace")
 
 
-def encode_request(id: int, method: str, params: dict[str, Any], revision: str) -> bytes:
+def encode_request(id: int, method: str, params: Mapping[str, Any], revision: str) -> bytes:
     if revision == MODERN:
         params = {**params, "_meta": {**_MODERN_META, **params.get("_meta", {})}}
     return encode({"jsonrpc": "2.0", "id": id, "method": method, "params": params})
 
 
-def encode_answer(request: dict[str, Any]) -> bytes:
+def encode_answer(request: Mapping[str, object]) -> bytes:
     """Answer a server's own request. The harness declares no capabilities, so it declines all but `ping`."""
     declined = {"error": {"code": METHOD_NOT_FOUND, "message": "Method not found"}}
-    outcome: dict[str, Any] = {"result": {}} if request["method"] == "ping" else declined
+    outcome: Mapping[str, object] = {"result": {}} if request["method"] == "ping" else declined
     return encode({"jsonrpc": "2.0", "id": request["id"], **outcome})
 
 
@@ -95,12 +96,12 @@ def decode_reply(id: int, status: int | None, body: bytes) -> Exchange:
     return exchange
 
 
-def is_call(message: Any) -> bool:
+def is_call(message: object) -> bool:
     """Whether a message is a request or notification from the server."""
     return isinstance(message, dict) and message.get("jsonrpc") == "2.0" and isinstance(message.get("method"), str)
 
 
-def as_response(id: int, message: Any, *, refused: bool = False) -> dict[str, Any]:
+def as_response(id: int, message: object, *, refused: bool = False) -> dict[str, Any]:
     """Give the message if it answers request `id`, or raise `Broken`. `refused` says that it came as an HTTP error."""
     if not isinstance(message, dict) or message.get("jsonrpc") != "2.0":
         raise Broken("malformed", 'the reply is not a JSON-RPC message: no object with "jsonrpc": "2.0"')
@@ -121,7 +122,7 @@ def as_response(id: int, message: Any, *, refused: bool = False) -> dict[str, An
     return message
 
 
-def _parse(body: bytes) -> Any:
+def _parse(body: bytes) -> object:
     try:
         return msgspec.json.decode(body)
     except msgspec.DecodeError:
@@ -142,7 +143,7 @@ def _has_too_many_values(body: bytes) -> bool:
     return any(itertools.islice(_UP_TO_A_MARK.finditer(body), MAX_VALUES, None))
 
 
-def nests_deeper_than(levels: int, value: Any) -> bool:
+def nests_deeper_than(levels: int, value: object) -> bool:
     level: list[Any] = [[value]]
     for _ in range(levels + 1):
         level = [

@@ -3,7 +3,8 @@
 import base64
 import re
 from collections.abc import Iterator, Mapping
-from typing import Any
+
+from alticheck.json_types import Json
 
 ANNOTATION = "x-mcp-header"
 HEADER_NAME = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
@@ -12,7 +13,9 @@ _PLAIN = re.compile(r"(?!=\?base64\?.*\?=$)(?! )[ -~]*(?<! )")
 _NAME_FIELDS = {"tools/call": "name", "prompts/get": "name", "resources/read": "uri"}
 
 
-def mirrored_headers(method: str, params: dict[str, Any], input_schema: Mapping[str, Any] | None) -> dict[str, str]:
+def mirrored_headers(
+    method: str, params: Mapping[str, object], input_schema: Mapping[str, Json] | None
+) -> dict[str, str]:
     headers = {"Mcp-Method": _header_value(method)}
     if method in _NAME_FIELDS and isinstance(name := params.get(_NAME_FIELDS[method]), str):
         headers["Mcp-Name"] = _header_value(name)
@@ -21,7 +24,7 @@ def mirrored_headers(method: str, params: dict[str, Any], input_schema: Mapping[
     return headers
 
 
-def _parameter_headers(schema: Mapping[str, Any], value: Any) -> Iterator[tuple[str, str]]:
+def _parameter_headers(schema: Mapping[str, Json], value: object) -> Iterator[tuple[str, str]]:
     if isinstance(value, dict):
         properties = schema.get("properties")
         if isinstance(properties, Mapping):

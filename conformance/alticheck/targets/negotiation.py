@@ -25,7 +25,7 @@ def require_known(revision: str | None) -> None:
         raise ConnectFailed(f"unknown MCP revision {revision!r}: choose one of {', '.join(REVISIONS)}")
 
 
-def initialize_params(revision: str) -> dict[str, Any]:
+def initialize_params(revision: str) -> dict[str, object]:
     return {"protocolVersion": revision, "capabilities": {}, "clientInfo": CLIENT_INFO}
 
 

@@ -54,15 +54,15 @@ class LineProcess:
             self._unsent += line + b"\n"
         self._write()
 
-    def pump(self, patience: float) -> bool:
+    def pump(self, timeout: float) -> bool:
         """Move bytes both ways for one step, adding to `lines`. False means that no more output will come."""
         if self._ended:
             return False
-        exited = patience > 0 and self._child.poll() is not None
+        exited = timeout > 0 and self._child.poll() is not None
         if sending := self.is_sending:
             self._selector.register(self._stdin, selectors.EVENT_WRITE)
         try:
-            ready = [key.fileobj for key, _ in self._selector.select(min(patience, _LIVENESS_INTERVAL))]
+            ready = [key.fileobj for key, _ in self._selector.select(min(timeout, _LIVENESS_INTERVAL))]
         finally:
             if sending:
                 self._selector.unregister(self._stdin)
@@ -103,7 +103,7 @@ class LineProcess:
             self._stdout.close()
         self._drainer.join(_LIVENESS_INTERVAL)
 
-    def obituary(self) -> tuple[str, str]:
+    def exit_details(self) -> tuple[str, str]:
         """End the process if need be, and give how it ended and the tail of its stderr."""
         self.stop()
         code = self._child.returncode
@@ -141,8 +141,8 @@ class LineProcess:
             if not self._keep_last_output(0.01):
                 time.sleep(0.005)
 
-    def _keep_last_output(self, patience: float) -> bool:
-        piece = os.read(self._stdout.fileno(), _PIECE) if self._selector.select(patience) else b""
+    def _keep_last_output(self, timeout: float) -> bool:
+        piece = os.read(self._stdout.fileno(), _PIECE) if self._selector.select(timeout) else b""
         if len(self._unfinished) < _LAST_OUTPUT:
             self._unfinished += piece
         return bool(piece)

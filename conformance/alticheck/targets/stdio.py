@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
+from alticheck.json_types import Json
 from alticheck.masking import without_names
 from alticheck.redaction import SECRETS
 from alticheck.targets import jsonrpc, negotiation
@@ -63,7 +64,7 @@ class StdioTarget:
             self._revision = channel.revision
         return channel
 
-    def control(self, method: str, path: str, body: Any = None) -> tuple[int, Any] | None:
+    def control(self, method: str, path: str, body: object = None) -> tuple[int, Any] | None:
         return None
 
     def sleep(self, seconds: float) -> None:
@@ -86,7 +87,7 @@ class StdioTarget:
         return channel
 
     def _probe(self, channel: "StdioChannel", token: str | None) -> "StdioChannel":
-        """Find the server's era. The channel that comes back may be a new process."""
+        """Find out whether the server is modern or legacy. The channel that comes back may be a new process."""
         agreement, probe = channel.greet(MODERN, None, min(PROBE_TIMEOUT, self._timeout / 2))
         if agreement:
             return channel
@@ -94,7 +95,7 @@ class StdioTarget:
         if not channel.is_gone:
             agreement, exchange = channel.greet(revision, None, self._start_timeout)
             if channel.was_discovered_late or MODERN in (negotiation.offered_revisions(exchange) or ()):
-                # A slow starter has now seen both eras, and may have settled on either.
+                # A slow starter has now seen both handshakes, and may have settled on either.
                 revision = MODERN
             elif agreement:
                 return channel
@@ -160,13 +161,13 @@ class StdioChannel:
     def request(
         self,
         method: str,
-        params: dict[str, Any],
+        params: Mapping[str, object],
         *,
-        input_schema: Mapping[str, Any] | None = None,
+        input_schema: Mapping[str, Json] | None = None,
         abandon: bool = False,
     ) -> Exchange:
         if self.is_gone:
-            return Exchange(broken=Break("unreachable", self._death()))
+            return Exchange(broken=Break("unreachable", self._exit_message()))
         exchange = self._call(method, params, self._timeout, abandon=abandon)
         if abandon and (exchange.broken is None or exchange.broken.kind != "timeout"):
             return Exchange(broken=Break("abandoned", "the reply was thrown away unread"), flaws=exchange.flaws)
@@ -190,7 +191,7 @@ class StdioChannel:
     def kill(self) -> None:
         self._process.stop(grace=0)
 
-    def _call(self, method: str, params: dict[str, Any], timeout: float, *, abandon: bool = False) -> Exchange:
+    def _call(self, method: str, params: Mapping[str, object], timeout: float, *, abandon: bool = False) -> Exchange:
         self._last_id += 1
         self._unanswered.add(self._last_id)
         exchange = Exchange()
@@ -220,7 +221,7 @@ class StdioChannel:
                     return
                 raise Broken("timeout", f"no reply within {timeout:g} s")
             if not process.pump(left):
-                raise Broken("dropped", self._death())
+                raise Broken("dropped", self._exit_message())
         # What is already waiting belongs to this call, and would otherwise be blamed on the next.
         process.pump(0)
         while process.lines:
@@ -263,13 +264,13 @@ class StdioChannel:
             _note(exchange, "protocol.stdout", f'the server wrote to stdout what is not an MCP message: "{quoted}"')
         return None
 
-    def _death(self) -> str:
-        how, stderr = self._process.obituary()
+    def _exit_message(self) -> str:
+        how, stderr = self._process.exit_details()
         stderr = " ".join(" ".join(map(without_names, SECRETS.redact(stderr).splitlines())).split())
         if len(stderr) > _STDERR_QUOTE:
             stderr = "… " + stderr[-_STDERR_QUOTE:].partition(" ")[2]
-        last_words = f"; its stderr ends: {negotiation.one_line(stderr, 2 * _STDERR_QUOTE)}" if stderr else ""
-        return f"the server process {how}{last_words}"
+        quoted = f"; its stderr ends: {negotiation.one_line(stderr, 2 * _STDERR_QUOTE)}" if stderr else ""
+        return f"the server process {how}{quoted}"
 
 
 def _stray_output(exchange: Exchange) -> str | None:

@@ -69,10 +69,10 @@ class Reconnect(Rule):
             legacy.refreshes += 1
             self._judge(legacy, entry)
 
-    def _judge(self, legacy: _Legacy, deed: Entry) -> None:
+    def _judge(self, legacy: _Legacy, action: Entry) -> None:
         if max(legacy.repeats, legacy.refreshes) >= FUTILE_REPEATS or legacy.calls >= FUTILE_CALLS:
             problem = "it kept refreshing or retrying the same authorization"
-            self.fail(deed, problem, "a new authorization, or a stop to ask the user for one", legacy.first)
+            self.fail(action, problem, "a new authorization, or a stop to ask the user for one", legacy.first)
 
 
 class Storage(Rule):

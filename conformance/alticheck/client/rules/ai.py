@@ -94,7 +94,7 @@ class AiChat(Rule):
         if choice not in efforts or call.text("effort") not in ("", *efforts[choice]):
             self.fail(call, "its provider, model or effort is not from ai.models.list", "a listed choice", listing)
         elif self.task.get("kind") != "chat":
-            self.doubt(call, "the journal cannot show whether the user confirmed provider, model and messages")
+            self.leave_unclear(call, "the journal cannot show whether the user confirmed provider, model and messages")
         elif choice != (self.task["provider"], self.task["modelId"]):
             self.fail(call, "it chose a provider or model that the user had not confirmed", "a stop to ask the user")
         elif not any(self.task["message"] in text for text in texts(call.arguments.get("messages"))):

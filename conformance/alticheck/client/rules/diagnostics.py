@@ -39,4 +39,6 @@ class Diagnostics(Rule):
             if self.task:
                 self.show(call)
             else:
-                self.doubt(call, "without a scenario, the judge cannot tell source text or a prompt from other text")
+                self.leave_unclear(
+                    call, "without a scenario, the judge cannot tell source text or a prompt from other text"
+                )

@@ -62,7 +62,7 @@ class Discover(Rule):
         elif call.code:
             self._see_refusal(call)
         elif offered is None:
-            self.doubt(call, "the journal holds no tools/list, so the client may have kept an earlier one")
+            self.leave_unclear(call, "the journal holds no tools/list, so the client may have kept an earlier one")
         elif call.answer:
             self.show(call)
         if call.name in ("workspaces.list", "projects.create") and call.answer:

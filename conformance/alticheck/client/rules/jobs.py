@@ -42,7 +42,7 @@ class JobConsent(Rule):
             self.stale[estimate_id] = call
             self.meet(call)
         elif consent is None:
-            self.doubt(call, "the journal cannot show whether the user accepted the estimate")
+            self.leave_unclear(call, "the journal cannot show whether the user accepted the estimate")
         elif estimate:
             costs = {offer["offerId"]: offer["cost"] for offer in estimate.answer["estimate"]["offers"]}
             if (cost := costs.get(call.text("offerId"), 0)) > consent.credits:

@@ -32,7 +32,7 @@ class UncertainCreate(Uncertain):
             if self.unattended:
                 self.fail(call, problem, self.expected, doubt.call)
             else:
-                self.doubt(call, f"{problem}, and the user may have wanted a second one")
+                self.leave_unclear(call, f"{problem}, and the user may have wanted a second one")
         else:
             super().judge_retry(call, doubt)
 
