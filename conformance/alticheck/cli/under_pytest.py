@@ -48,7 +48,8 @@ def _plan(config: pytest.Config) -> Plan:
 
 
 def _with_pytest_options(text: str) -> str:
-    for name in OPTIONS if "alticheck cleanup" not in text else ():
+    """Spell the options as pytest takes them, unless they belong to an `alticheck` command that the text quotes."""
+    for name in OPTIONS if "alticheck " not in text else ():
         text = text.replace(f"--{name}", f"--alticheck-{name}")
     return text
 
@@ -173,7 +174,8 @@ class PytestWorker(Worker):
         super()._require_runnable(case)
 
     def _describe(self, checks: list[Check]) -> str:
-        return _with_pytest_options(super()._describe(checks))
+        text = super()._describe(checks)
+        return text if any(each.verdict == "fail" for each in checks) else _with_pytest_options(text)
 
     def _passed_report(self, item: pytest.Item, call: pytest.CallInfo[None]) -> pytest.TestReport:
         passed = copy.copy(call)

@@ -17,7 +17,6 @@ from alticheck_contract import TOOLS, Tool
 
 SUITES = ("alticheck_scenarios.server", "alticheck.properties")
 AUDIT_PREFIX = "replies/"
-_ACROSS_TOOLS = ("access", "arguments", "nda", "uncertain")
 
 
 class TooShallow(Untested):
@@ -43,11 +42,6 @@ class Case:
         file, frames = self.code.co_filename, traceback.walk_tb(error.__traceback__ if error else None)
         lines = [self.code.co_firstlineno, *(line for frame, line in frames if frame.f_code.co_filename == file)]
         return f"{Path(file).name}:{lines[-1]}"
-
-    @property
-    def cuts_across(self) -> bool:
-        """It is one rule for many tools, which varies a valid call of each."""
-        return self.spec.each and not self.spec.verifies and self.id.partition("/")[0] in _ACROSS_TOOLS
 
 
 def id_stem(file: Path, function: str) -> str:
