@@ -19,8 +19,8 @@ from support.tampered import Tampered
 
 SEED = int(os.environ.get("MACHINES_SEED", 0))
 """These tests hold for any seed. Set the variable to try another."""
-CROSSING_SEEDS = 40
-"""A walk of `crossing` tries each tool in two of its six ways, so it takes a few seeds to meet a given pair."""
+MOST_WALKS, MOST_CROSSING_WALKS = 5, 40
+"""A walk is a sample, and may miss a defect. One of `crossing` tries each tool in only two of its six ways."""
 
 DEFECTS = [
     ("files", "files/crlf-saved-as-lf", "workspace.file.write", "file.round-trip"),
@@ -73,7 +73,7 @@ def test_correct_simulator_passes_within_the_budget(seed, dialect):
 
 @pytest.mark.parametrize(("machine", "defect", "tool", "clause"), DEFECTS, ids=[each[1] for each in DEFECTS])
 def test_defect_is_caught_shrunk_and_found_again(machine, defect, tool, clause):
-    for seed in range(SEED, SEED + (CROSSING_SEEDS if machine == "crossing" else 1)):
+    for seed in range(SEED, SEED + (MOST_CROSSING_WALKS if machine == "crossing" else MOST_WALKS)):
         report = walk(f"machines/{machine}", seed=seed, simulator={"defects": [defect]})
         if not_passed(report):
             break
