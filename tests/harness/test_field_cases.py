@@ -258,7 +258,7 @@ def test_settings_that_name_no_server_do_not_judge_the_simulator(tmp_path, optio
     assert ran.code == 2 and "names no server" in ran.stderr
 
 
-def test_init_offers_the_nda_project_without_probing_it(serve, tmp_path):
+def test_init_offers_the_nda_project_after_one_listing(serve, tmp_path):
     aimed_at = []
     server = serve(lambda server, request: aimed_at.append((request.tool, request.arguments.get("projectId"))))
     protected = server.cloud.world.named_projects["nda"].id
@@ -266,4 +266,6 @@ def test_init_offers_the_nda_project_without_probing_it(serve, tmp_path):
     server.run("init")
 
     assert f'# [fixtures.nda_project]\n# id = "{protected}"' in (tmp_path / "alticheck.toml").read_text()
-    assert [tool for tool, project in aimed_at if project == protected and tool.startswith("workspace.")] == []
+    assert [tool for tool, project in aimed_at if project == protected and tool.startswith("workspace.")] == [
+        "workspace.files.list"
+    ]

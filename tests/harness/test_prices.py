@@ -42,7 +42,9 @@ def test_price_is_read(offer, price):
 
 def choose(estimate, any_offer="dear", **lines):
     quoted = {}
-    session = SimpleNamespace(dialect=Dialect(lines), quote=quoted.__setitem__, advise=lambda advice: None)
+    session = SimpleNamespace(
+        dialect=Dialect(lines), spending=SimpleNamespace(quote=quoted.__setitem__), advise=lambda advice: None
+    )
     return cheapest_offer(session, SimpleNamespace(data=estimate), any_offer), quoted
 
 

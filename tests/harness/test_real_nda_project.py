@@ -5,7 +5,7 @@ from contextlib import closing
 import pytest
 
 from alticheck.plan import Plan
-from alticheck.resources.existing import nda_candidates
+from alticheck.resources.existing import find_nda_project
 from alticheck.resources.session import Session
 from alticheck.settings import Settings
 from alticheck_contract import tool_named
@@ -69,5 +69,5 @@ def test_candidates_come_from_the_list_alone(serve, monkeypatch):
     monkeypatch.setenv("ALTICHECK_TOKEN", server.token)
 
     with closing(Session(Plan(settings=Settings(url=server.url)))) as session:
-        assert nda_candidates(session) == [project.id]
+        assert find_nda_project(session) == project.id
     assert calls == []

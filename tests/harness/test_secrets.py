@@ -52,7 +52,7 @@ def test_url_headers_and_tokens(serve, tmp_path, command, reachable):
 
     ran = alticheck(tmp_path, *command, *target, *force, ALTICHECK_TOKEN=server.token, **VARIABLES, **others)
 
-    assert ran.code == (2 if not reachable else 1 if command[0] == "check" else 0), ran.stderr
+    assert ran.code == {"check": 1 if reachable else 2, "init": 0 if reachable else 2, "cleanup": 0}[command[0]]
     assert_hidden(ran, server.token, *MARKED.values(), base64.b64encode(f"me:{MARKED['user']}".encode()).decode())
 
 

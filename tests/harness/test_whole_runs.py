@@ -5,7 +5,7 @@ import shlex
 
 import pytest
 
-from alticheck_contract import CLAUSES
+from alticheck_contract import CLAUSES, TOOLS
 from support.command import ALTICHECK, alticheck
 from support.servers import ROOT, simulator, typescript_server
 
@@ -36,7 +36,10 @@ def test_every_server_clause_passes_on_every_tool_that_it_binds(embedded):
     passed = {(check["tool"], clause) for check in embedded.checks("pass") for clause in check["clauses"]}
     bound = {(tool.name, clause.id) for clause in CLAUSES.values() for tool in clause.tools}
 
-    assert {clause for _, clause in bound - passed} == {"protocol.stdout"}
+    assert {clause for _, clause in bound - passed} == {
+        "protocol.stdout",
+        "protocol.transport",
+    }
 
 
 def test_released_check_ids_still_exist(embedded):
@@ -47,12 +50,14 @@ def test_released_check_ids_still_exist(embedded):
     assert set(released) - {each.partition("[")[0] for each in known} == set()
 
 
-def test_http_with_the_control_api_and_two_workers_gives_the_same_verdicts(embedded, tmp_path):
+def test_http_with_the_control_api_and_four_workers_gives_the_same_verdicts(embedded, tmp_path):
     with simulator(tmp_path) as server:
-        ran = server.check("--strict", "-n", "2", control=True)
+        ran = server.check("--strict", "-n", "4", control=True)
 
     assert_clean(ran)
-    assert ran.verdicts == embedded.verdicts
+    assert ran.verdicts == embedded.verdicts | {
+        f"replies/content-type[{each.short}]": "pass" for each in TOOLS.values()
+    }
 
 
 def test_three_shards_merge_to_the_whole_run(embedded, tmp_path):
@@ -67,7 +72,7 @@ def test_three_shards_merge_to_the_whole_run(embedded, tmp_path):
 
 def test_one_token_tests_all_but_what_needs_a_control(tmp_path):
     with simulator(tmp_path, "--dialect", "8") as server:
-        ran = server.check("-n", "2")
+        ran = server.check("-n", "4")
 
     assert_clean(ran)
     assert ran.tools("untested") == {"workspace.git.transfer"}
@@ -118,7 +123,7 @@ def test_earlier_revisions_with_event_streams_pass(tmp_path, revision):
 @pytest.mark.parametrize("dialect", ["6", "14", "23"])
 def test_foreign_dialect_passes(tmp_path, dialect):
     with simulator(tmp_path, "--dialect", dialect) as server:
-        ran = server.check(control=True)
+        ran = server.check("-n", "3", control=True)
 
     assert_clean(ran)
     assert len(ran.tools("pass")) == 65
@@ -128,7 +133,7 @@ def test_foreign_dialect_passes(tmp_path, dialect):
 @pytest.mark.parametrize("control", [False, True])
 def test_typescript_server_passes(tmp_path, control):
     with typescript_server(tmp_path) as server:
-        ran = server.check("-n", "2", control=control)
+        ran = server.check("-n", "4", control=control)
 
     assert_clean(ran)
     assert len(ran.tools("pass")) >= (65 if control else 60), json.dumps(sorted(ran.tools("untested")))

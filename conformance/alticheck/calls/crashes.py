@@ -16,6 +16,11 @@ _WITHOUT_A_MESSAGE = re.compile(rf"(?:^|: )(?:{_SDK_WORDS})(?:\.?$|:\s*\Z|: '\w+
 _GENERIC = (
     r"(?i:internal[ _.-]?(?:server[ _.-]?)?error|(?:unhandled|uncaught|unexpected) (?:error|exception))",
     r"^(?:INTERNAL|internal)$",
+    r"(?i:\b(?:unknown|database|db|server|system)_error\b|something went wrong|^an? (?:unknown )?error occurred\.?$)",
+)
+_LOST_BACKEND = (
+    r"\bE(?:CONNREFUSED|CONNRESET|TIMEDOUT|NOTFOUND|AI_AGAIN)\b|\bfetch failed\b|context deadline exceeded",
+    r"(?i:connection (?:refused|reset)|status code 5\d\d\b|\b50[234] (?:bad gateway|service unavailable|gateway time))",
 )
 _UNUSABLE_RESULT = (
     r"Output validation error|Unexpected return type from tool|Handler returned an invalid result",
@@ -41,7 +46,7 @@ _OTHER_LANGUAGES = (
     r"undefined method [`']|no implicit conversion of",  # Ruby
 )
 _EXCEPTION = re.compile(
-    "|".join((*_GENERIC, *_UNUSABLE_RESULT, *_PYTHON, *_JAVASCRIPT, *_OTHER_LANGUAGES)), re.MULTILINE
+    "|".join((*_GENERIC, *_LOST_BACKEND, *_UNUSABLE_RESULT, *_PYTHON, *_JAVASCRIPT, *_OTHER_LANGUAGES)), re.MULTILINE
 )
 
 

@@ -25,7 +25,9 @@ _TEXT_LIMIT = 256 * 1024
 _NAMED = re.compile(rf"(?<![A-Za-z0-9_])({'|'.join(codes.NAMED)})(?![A-Za-z0-9_])")
 _CODE = re.compile(r"\b(?:[A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+|[a-z]+(?:_[a-z]+)+)\b")
 _PAGE = re.compile(r"\s*<(?:[!?]|html|head|body|h1|title|center)", re.IGNORECASE)
-_NO_ROUTE = re.compile(r"404 page not found|default backend - 404|no route matched", re.IGNORECASE)
+_NO_ROUTE = re.compile(
+    r"404 page not found|default backend - 404|no route matched|\bwaf(?![a-z])|firewall", re.IGNORECASE
+)
 _MAY_BE_BILLED = re.compile(
     r"uncertain|indeterminate|(?:outcome|result).{0,12}unknown|unknown.?outcome"
     r"|(?:may|might) (?:\w+ ){0,4}(?:billed|charged)|(?:provider|upstream).{0,40}timed?.?out",

@@ -15,7 +15,7 @@ from alticheck.errors import NoVerdict
 from alticheck.outcomes import Blocked, Untested
 from alticheck.plan import PERMISSIONS, Plan
 from alticheck.redaction import SECRETS
-from alticheck.resources.existing import nda_candidates
+from alticheck.resources.existing import find_nda_project
 from alticheck.runner.rehearsal import offer_of, rehearse
 from alticheck.runner.run import connect, run
 from alticheck.settings import FORMAT, IdentityName
@@ -89,9 +89,9 @@ def _kept(plan: Plan) -> Iterator[str]:
 
 
 def _nda_project(plan: Plan) -> str:
-    """The id of a project whose entry in the list speaks of an NDA, for the user to confirm."""
     with suppress(ConnectFailed, Blocked, Untested, AssertionError), closing(connect(plan)) as session:
-        return next(filter(kinds.uuid, nda_candidates(session)), _SOME_ID)
+        if kinds.uuid(found := find_nda_project(session)):
+            return str(found)
     return _SOME_ID
 
 

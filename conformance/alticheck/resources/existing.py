@@ -88,10 +88,15 @@ def protected_project(session: Session) -> Project:
     return Project(session.owner, fixture.id)
 
 
-def nda_candidates(session: Session) -> list[str]:
-    """The ids of the projects whose list entries hint at an NDA. No guarded tool is called."""
-    entries = islice(_others(session), _PROJECTS_TO_SCAN) if session.offers("workspaces.list") else ()
-    return [id_of(each, session.owner) for each in entries if _hints_at_nda(each)]
+def find_nda_project(session: Session) -> str | None:
+    """For `init` to offer: a project whose metadata speaks of an NDA, or else the first that refuses its file list."""
+    entries = list(islice(_others(session), _PROJECTS_TO_SCAN))
+    ids = ((id_of(each, session.owner), each) for each in sorted(entries, key=_hints_at_nda, reverse=True))
+    for project_id, entry in ids:
+        listing = {"projectId": project_id}
+        if _hints_at_nda(entry) or session.owner.call("workspace.files.list", listing).has_code(NDA_PROTECTED):
+            return project_id
+    return None
 
 
 def _others(session: Session) -> Iterator[Node]:

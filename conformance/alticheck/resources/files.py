@@ -46,6 +46,8 @@ class _Known:
     """The files as last seen. Any change of the project after the first `changes` makes this stale."""
 
     changes: int = -1
+    check: str = ""
+    """The check that looked. Another looks for itself, so that its record shows each tool that it depends on."""
     manifest: str = ""
     versions: dict[str, str | None] = field(default_factory=dict)
     """By path; None until it has been looked up."""
@@ -80,7 +82,7 @@ class Project(ProjectHandle):
         known, manifest = self._known, listing[0][LIST_MANIFEST]
         unchanged = manifest == known.manifest and known.changes == len(self.changes)
         known.versions = {path: known.versions.get(path) if unchanged else None for path in paths}
-        known.manifest, known.changes = manifest, len(self.changes)
+        known.manifest, known.changes, known.check = manifest, len(self.changes), self.session.record.check_id
         return manifest, paths
 
     def paths(self) -> list[str]:
@@ -99,7 +101,7 @@ class Project(ProjectHandle):
 
     @property
     def manifest(self) -> str:
-        if self._known.changes != len(self.changes):
+        if (self._known.changes, self._known.check) != (len(self.changes), self.session.record.check_id):
             self.snapshot()
         return self._known.manifest
 

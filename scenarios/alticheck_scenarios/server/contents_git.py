@@ -8,7 +8,7 @@ from alticheck.checking import Blocked, Connection, People, Session, Untested, V
 from alticheck.dialect import parts
 from alticheck.dialect.contents import CLAUSE, Leaf, Part, assert_holds, filled, leaves_of, nothing_to_show
 from alticheck.dialect.parts import field, items, mentioning
-from alticheck.topics.git.samples import SampleHistory, story_or_existing
+from alticheck.topics.git.samples import SampleHistory, sample_or_existing
 from alticheck.topics.providers import driver as providers
 from alticheck.topics.providers.driver import INSTALLATIONS, PROVIDERS, REPOSITORIES
 from alticheck_contract import Tool
@@ -82,7 +82,7 @@ def test_commit_details(call: ValidCall) -> None:
 
 @checks(CLAUSE, tool=["workspace.git.commit.file", "workspace.git.diff"])
 def test_both_sides(session: Session, call: ValidCall) -> None:
-    history, at = story_or_existing(session), int("staged" in call.arguments)
+    history, at = sample_or_existing(session), int("staged" in call.arguments)
     # In an existing repository the file may be new, deleted or empty.
     unless = None if isinstance(history, SampleHistory) else nothing_to_show("text on one side", _LET_IT_WRITE)
     texts = (

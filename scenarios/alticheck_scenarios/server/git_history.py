@@ -15,7 +15,7 @@ from alticheck.topics.git.samples import (
     Sample,
     SampleHistory,
     ScratchRepository,
-    readable_repositories,
+    readable_repository,
     sample,
 )
 from alticheck.topics.replies import values_named
@@ -49,27 +49,27 @@ def test_history_lists_the_commits(session: Session) -> None:
 @checks("git.history-page", "git.hash", tool=HISTORY)
 def test_existing_history_comes_in_pages(session: Session) -> None:
     session.credit_only(HISTORY, "git.hash")
-    for git in readable_repositories(session):
-        whole = git.call("history", limit=limits.HISTORY_PAGE_ITEMS)
-        default, fifty, single = (git.call("history", limit=each) for each in (OMIT, limits.HISTORY_DEFAULT_ITEMS, 1))
+    git = readable_repository(session)
+    whole = git.call("history", limit=limits.HISTORY_PAGE_ITEMS)
+    default, fifty, single = (git.call("history", limit=each) for each in (OMIT, limits.HISTORY_DEFAULT_ITEMS, 1))
 
-        for page in (whole, default, fifty, single):
-            assert page.ok
-            assert len(hashes(page)) <= page.sent.get("limit", limits.HISTORY_DEFAULT_ITEMS)
-        assert all(FULL_HASH(hash_of(each)) for each in whole.items(COMMITS)), "hashes of 40 lowercase hex digits"
-        if len(listed := hashes(whole)) < 2:
-            continue
-        part, unknown = git.call("history", limit=2, offset=1), git.call("history", path=f"{token()}.sv")
-        if hashes(git.do("history", limit=limits.HISTORY_PAGE_ITEMS)) != listed:
-            continue  # someone committed meanwhile
-        assert part.ok
-        assert hashes(single) == listed[:1]
-        assert hashes(part) in (listed[1:3], listed[1:2])
-        assert len(hashes(default)) == len(hashes(fifty))
-        assert set(shown.next_offsets(single)) <= {1}, "a continuation that follows the page's last entry"
-        assert unknown.refused or not hashes(unknown), "no commit for a path that none touched"
-        _assert_continuation(git, single, len(listed))
-        session.credit_only(HISTORY, "git.history-page")
+    for page in (whole, default, fifty, single):
+        assert page.ok
+        assert len(hashes(page)) <= page.sent.get("limit", limits.HISTORY_DEFAULT_ITEMS)
+    assert all(FULL_HASH(hash_of(each)) for each in whole.items(COMMITS)), "hashes of 40 lowercase hex digits"
+    if len(listed := hashes(whole)) < 2:
+        return
+    part, unknown = git.call("history", limit=2, offset=1), git.call("history", path=f"{token()}.sv")
+    if hashes(git.do("history", limit=limits.HISTORY_PAGE_ITEMS)) != listed:
+        return  # someone committed meanwhile
+    assert part.ok
+    assert hashes(single) == listed[:1]
+    assert hashes(part) in (listed[1:3], listed[1:2])
+    assert len(hashes(default)) == len(hashes(fifty))
+    assert set(shown.next_offsets(single)) <= {1}, "a continuation that follows the page's last entry"
+    assert unknown.refused or not hashes(unknown), "no commit for a path that none touched"
+    _assert_continuation(git, single, len(listed))
+    session.credit_only(HISTORY, "git.history-page")
 
 
 def _assert_continuation(git: Repository, first: Reply, total: int) -> None:
@@ -331,26 +331,25 @@ def _around_the_limit(filler: str) -> list[str]:
 
 @checks(*PAGED, "git.body-chunks", "git.truncation", tool=COMMIT_GET)
 def test_existing_commits_are_consistent(session: Session) -> None:
-    repositories = readable_repositories(session)
     to_open = _COMMITS_TO_OPEN * (5 if session.plan.depth == "deep" else 1)
     session.credit_only(COMMIT_GET)
-    for git in repositories:
-        listed = git.do("history", limit=limits.HISTORY_PAGE_ITEMS).items(COMMITS)
-        for entry in islice(_unusual_first(listed), to_open // len(repositories)):
-            commit = hash_of(entry).lower()
-            reply = git.call("commit.get", hash=commit)
-            assert_valid_page(session, reply)
-            files = [item for _, item in shown.entries(reply) if shown.entry_path(item)]
-            if len(files) > 1 and offset_skips_one_entry(git, reply, hash=commit):
-                session.credit_only(COMMIT_GET, *PAGED)
-            named = values_named(reply.data, *shown.HEADLINES)
-            longest = max((len(each) for each in named if isinstance(each, str)), default=0)
-            assert longest <= GIT_HEADLINE_CHARACTERS + len(" … [truncated]"), "at most 1,024 characters"
-            if longest >= GIT_HEADLINE_CHARACTERS:
-                session.credit_only(COMMIT_GET, "git.truncation")
-            if reply[BODY_LENGTH] and reply.has(shown.BODY):
-                _whole_body(git, commit)
-                session.credit_only(COMMIT_GET, "git.body-chunks")
+    git = readable_repository(session)
+    listed = git.do("history", limit=limits.HISTORY_PAGE_ITEMS).items(COMMITS)
+    for entry in islice(_unusual_first(listed), to_open):
+        commit = hash_of(entry).lower()
+        reply = git.call("commit.get", hash=commit)
+        assert_valid_page(session, reply)
+        files = [item for _, item in shown.entries(reply) if shown.entry_path(item)]
+        if len(files) > 1 and offset_skips_one_entry(git, reply, hash=commit):
+            session.credit_only(COMMIT_GET, *PAGED)
+        named = values_named(reply.data, *shown.HEADLINES)
+        longest = max((len(each) for each in named if isinstance(each, str)), default=0)
+        assert longest <= GIT_HEADLINE_CHARACTERS + len(" … [truncated]"), "at most 1,024 characters"
+        if longest >= GIT_HEADLINE_CHARACTERS:
+            session.credit_only(COMMIT_GET, "git.truncation")
+        if reply[BODY_LENGTH] and reply.has(shown.BODY):
+            _whole_body(git, commit)
+            session.credit_only(COMMIT_GET, "git.body-chunks")
 
 
 def _unusual_first(listed: list[Node]) -> list[Node]:

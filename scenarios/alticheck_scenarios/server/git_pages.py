@@ -17,7 +17,7 @@ from alticheck.topics.git.pages import (
     longest_list,
     mentions,
 )
-from alticheck.topics.git.samples import ManyChanges, SampleHistory, ScratchRepository, readable_repositories, sample
+from alticheck.topics.git.samples import ManyChanges, SampleHistory, ScratchRepository, readable_repository, sample
 from alticheck.topics.valid_calls import ValidCall
 from alticheck_contract import CLAUSES, Tool, tool_named
 from alticheck_contract.limits import GIT_OFFSET_UNITS, GIT_PAGE_BYTES, GIT_PAGE_ITEMS
@@ -99,19 +99,19 @@ def _changed_meanwhile(git: Repository, first: Reply, later: Reply) -> bool:
 @checks(*PAGED, tool=[STATUS, REFS], depth="smoke")
 def test_existing_repositories_come_in_pages(session: Session, tool: Tool) -> None:
     session.credit_only(tool)
-    for git in readable_repositories(session):
-        page = first = git.project.call(tool)
-        assert_valid_page(session, first)
-        if offset_skips_one_entry(git, first):
-            session.credit_only(tool, *PAGED)
-        for _ in range(_PAGES_TO_READ):
-            if page[NEXT_OFFSET] is None:
-                break
-            page = git.project.call(tool, {"offset": page[NEXT_OFFSET]})
-            if _changed_meanwhile(git, first, page):
-                break
-            assert_valid_page(session, page)
-            assert page[SNAPSHOT] == first[SNAPSHOT], "one `snapshotSha256` on all pages"
+    git = readable_repository(session)
+    page = first = git.project.call(tool)
+    assert_valid_page(session, first)
+    if offset_skips_one_entry(git, first):
+        session.credit_only(tool, *PAGED)
+    for _ in range(_PAGES_TO_READ):
+        if page[NEXT_OFFSET] is None:
+            break
+        page = git.project.call(tool, {"offset": page[NEXT_OFFSET]})
+        if _changed_meanwhile(git, first, page):
+            break
+        assert_valid_page(session, page)
+        assert page[SNAPSHOT] == first[SNAPSHOT], "one `snapshotSha256` on all pages"
 
 
 @checks(*PAGED, tool=STATUS)
@@ -260,7 +260,7 @@ def test_offset_is_an_integer_of_at_most_16777216(call: ValidCall) -> None:
 
 @checks("git.worktrees", tool=WORKTREES, depth="smoke")
 def test_repository_has_a_worktree(session: Session) -> None:
-    git = readable_repositories(session)[0]
+    git = readable_repository(session)
 
     reply = git.call("worktrees")
 

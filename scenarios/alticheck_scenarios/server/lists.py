@@ -261,15 +261,14 @@ def _puts_a_page_edge_among_known_projects(session: Session, scratch: Scratch, m
     If new projects are listed last, that takes enough of them to start another page. They are made only if free.
     """
     with suppress(Untested, Blocked):
-        if set(made) <= set(scratch.standing_ids()):  # nothing has shifted the pages yet
+        earlier = scratch.standing_ids()
+        for _ in range(PROJECT_PAGE_ITEMS + 3):
+            pages = list(project_pages(session.owner))
+            if any(page.holds(each) for page in pages[:-1] for each in made if each not in earlier):
+                return True
+            if not set(made) <= set(earlier) and not (session.plan.max_projects is None and scratch.are_free()):
+                break
             made.append(scratch.bare().id)
-        pages = [[id_of(each, session.owner) for each in page.items(PROJECTS)] for page in project_pages(session.owner)]
-        if any(each in made for page in pages[:-1] for each in page):
-            return True
-        if session.plan.max_projects is None and scratch.are_free():
-            for _ in range(min(len(pages[0]), PROJECT_PAGE_ITEMS) - len(pages[-1]) + 2):
-                made.append(scratch.bare().id)
-            return True
     return False
 
 

@@ -137,22 +137,22 @@ def _write_many(project: Project) -> dict[str, str]:
     return files | probe
 
 
-def existing_repositories(session: Session, most: int | None = None) -> list[Repository]:
-    """Repositories with commits that the run did not create. They are only read, and may change meanwhile."""
+def existing_repository(session: Session) -> Repository | None:
+    """The first with commits that the run did not create. Looking further might touch a project under NDA."""
     projects = islice(other_projects(session), 1 if session.plan.depth == "smoke" else _PROJECTS_TO_TRY)
     histories = ((git, git.call("history", limit=1)) for git in map(Repository, projects))
-    return list(islice((git for git, history in histories if history.succeeded and history.get(COMMITS)), most))
+    return next((git for git, history in histories if history.succeeded and history.get(COMMITS)), None)
 
 
-def readable_repositories(session: Session) -> list[Repository]:
-    """The existing repositories, or else a prepared one."""
-    return existing_repositories(session) or [sample(session, SampleHistory).git]
+def readable_repository(session: Session) -> Repository:
+    """An existing repository, which may change meanwhile, or else a prepared one."""
+    return existing_repository(session) or sample(session, SampleHistory).git
 
 
-def story_or_existing(session: Session) -> SampleHistory | Repository:
+def sample_or_existing(session: Session) -> SampleHistory | Repository:
     try:
         return sample(session, SampleHistory)
     except Untested:
-        if found := existing_repositories(session, 1):
-            return found[0]
+        if found := existing_repository(session):
+            return found
         raise

@@ -12,9 +12,9 @@ from alticheck.topics.git.pages import entries, entry_path
 from alticheck.topics.git.samples import (
     SampleHistory,
     ScratchRepository,
-    existing_repositories,
+    readable_repository,
     sample,
-    story_or_existing,
+    sample_or_existing,
 )
 from alticheck.topics.git.transfer import linked
 from alticheck.topics.valid_calls import ArgumentNotes, ValidCall, declare
@@ -26,13 +26,13 @@ _PAGED_BY_ENTRY = {"offset": ArgumentNotes(sizes={"minimum": 0})}  # how many en
 
 @declare("workspace.git.status", arguments=_PAGED_BY_ENTRY)
 def status(session: Session) -> ValidCall:
-    found = story_or_existing(session)
+    found = sample_or_existing(session)
     return ValidCall(found.project, {"offset": 0}, content=found.path if isinstance(found, SampleHistory) else None)
 
 
 @declare("workspace.git.history")
 def history(session: Session) -> ValidCall:
-    found = story_or_existing(session)
+    found = sample_or_existing(session)
     if isinstance(found, SampleHistory):
         return ValidCall(found.project, {"limit": 5, "offset": 0, "path": found.path}, content=found.subject)
     return ValidCall(found.project, {"limit": 5, "offset": 0})
@@ -40,19 +40,19 @@ def history(session: Session) -> ValidCall:
 
 @declare("workspace.git.refs", arguments=_PAGED_BY_ENTRY)
 def refs(session: Session) -> ValidCall:
-    found = story_or_existing(session)
+    found = sample_or_existing(session)
     return ValidCall(found.project, {"offset": 0}, content=found.second if isinstance(found, SampleHistory) else None)
 
 
 @declare("workspace.git.worktrees")
 def worktrees(session: Session) -> ValidCall:
-    found = story_or_existing(session)
+    found = sample_or_existing(session)
     return ValidCall(found.project, content=found.second if isinstance(found, SampleHistory) else None)
 
 
 @declare("workspace.git.commit.get", arguments=_PAGED_BY_ENTRY)
 def get_commit(session: Session) -> ValidCall:
-    found = story_or_existing(session)
+    found = sample_or_existing(session)
     content = found.subject if isinstance(found, SampleHistory) else None
     commit = found.first if isinstance(found, SampleHistory) else hashes(found.do("history", limit=1))[0]
     return ValidCall(found.project, {"hash": commit, "offset": 0, "bodyOffset": 0}, content=content)
@@ -60,7 +60,7 @@ def get_commit(session: Session) -> ValidCall:
 
 @declare("workspace.git.commit.file")
 def commit_file(session: Session) -> ValidCall:
-    found = story_or_existing(session)
+    found = sample_or_existing(session)
     if isinstance(found, SampleHistory):
         arguments = {"hash": found.second, "path": found.path, "offset": 0}
         return ValidCall(found.project, arguments, content=found.versions[1].split()[0])
@@ -69,7 +69,7 @@ def commit_file(session: Session) -> ValidCall:
 
 @declare("workspace.git.diff")
 def diff(session: Session) -> ValidCall:
-    found = story_or_existing(session)
+    found = sample_or_existing(session)
     if isinstance(found, SampleHistory):
         arguments = {"path": found.path, "staged": True, "offset": 0}
         return ValidCall(found.project, arguments, content=found.versions[2].split()[0])
@@ -82,7 +82,7 @@ def diff(session: Session) -> ValidCall:
 
 
 def _longest_committed_file(session: Session) -> Arguments:
-    git = existing_repositories(session)[0]
+    git = readable_repository(session)
     commits = hashes(git.do("history", limit=HISTORY_PAGE_ITEMS))
     tried = [
         reply
