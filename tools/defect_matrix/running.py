@@ -107,7 +107,8 @@ class Matrix:
         # On the real clock of a served simulator, more than the checks of its clauses would take minutes.
         served_apart = defect.transport != "embedded"
         if self.quick or served_apart:
-            selection = Selection(tools=[defect.tool], clauses=list(defect.clauses))
+            tool = "cloud.identity" if served_apart and defect.tool == WHOLE_SERVER else defect.tool
+            selection = Selection(tools=[tool], clauses=list(defect.clauses))
             report = self.run_once(selection, [defect], on_check=stop_once_caught)
             outcome = judge(defect, report.checks, self.unsound)
             if outcome.verdict == "caught" or served_apart:
