@@ -7,7 +7,7 @@ from alticheck.outcomes import NoFixture
 from alticheck.resources.session import Session
 from alticheck.topics.ai.driver import CONNECTIONS, REMOVE, SETUP, STATUS, Link, any_account
 from alticheck.topics.ai.slots import UNLISTED, Slot, words_of
-from alticheck.topics.modelling.machine import SOME_MISHAPS, InjectedFault, Machine, is_lost
+from alticheck.topics.modelling.machine import FAULTS_OR_NONE, InjectedFault, Machine, is_lost
 from alticheck.topics.modelling.rules import rule
 
 _OWN_USER = ("users", "connections", "ai")
@@ -79,7 +79,7 @@ class Connections(Machine):
             self.account.submit(link, signed_in=self.account)
         self._expect_unchanged(SETUP, _CONFLICT, "a setup from an earlier generation")
 
-    @rule(REMOVE, controls=_OWN_USER, fault=SOME_MISHAPS)
+    @rule(REMOVE, controls=_OWN_USER, fault=FAULTS_OR_NONE)
     def remove(self, fault: InjectedFault | None) -> None:
         if not self.is_connected:
             self._give_key()

@@ -9,7 +9,7 @@ from alticheck.calls.caller import OMIT
 from alticheck.resources.scratch import Scratch
 from alticheck.resources.session import Session
 from alticheck.topics.diagnostics.driver import APPEND, CONFLICTING_IDS, DELETE, LIST, Entry, History, ids
-from alticheck.topics.modelling.machine import SOME_MISHAPS, InjectedFault, Machine, is_lost
+from alticheck.topics.modelling.machine import FAULTS_OR_NONE, InjectedFault, Machine, is_lost
 from alticheck.topics.modelling.rules import rule
 from alticheck.topics.modelling.texts import TEXTS
 from alticheck_contract.limits import DIAGNOSTICS_PAGE_ITEMS
@@ -34,7 +34,7 @@ class Diagnostics(Machine):
         """Each observed watermark, with the ids of the records that it covered."""
         self._numbers = count()
 
-    @rule(APPEND, weight=2, new=(1, 2, 4), repeated=(0, 1, 2), pieces=TEXTS, fault=SOME_MISHAPS)
+    @rule(APPEND, weight=2, new=(1, 2, 4), repeated=(0, 1, 2), pieces=TEXTS, fault=FAULTS_OR_NONE)
     def append(self, new: int, repeated: int, pieces: Sequence[str], fault: InjectedFault | None) -> None:
         entries = self._entries(new, pieces)
         batch = [self.history.render(each) for each in [*list(self.records.values())[:repeated], *entries]]
@@ -77,7 +77,7 @@ class Diagnostics(Machine):
         expected = f"each of {len(wanted)} records once{narrowed and f', by `{narrowed}`'}"
         self.expect(LIST, "diagnostics.page", sorted(got) == sorted(wanted), expected, f"{len(got)} records")
 
-    @rule(DELETE, back=(0, 1, 2), newer=(1, 0, 2), fault=SOME_MISHAPS)
+    @rule(DELETE, back=(0, 1, 2), newer=(1, 0, 2), fault=FAULTS_OR_NONE)
     def delete(self, back: int, newer: int, fault: InjectedFault | None) -> None:
         self._record(0)
         self.watermarks.append((self.history.watermark(), {*self.records}))

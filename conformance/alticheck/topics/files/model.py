@@ -10,7 +10,7 @@ from alticheck.json_types import Arguments
 from alticheck.resources.files import NEXT_OFFSET, READ_MANIFEST, VERSION
 from alticheck.text import noise, utf16_join, utf16_length
 from alticheck.topics.files.saved_files import DELETE, LIST, MARK, READ, RENAME, WRITE, File, SavedFiles, as_bytes
-from alticheck.topics.modelling.machine import MISHAPS, SOME_MISHAPS, InjectedFault, is_lost, may_apply_late
+from alticheck.topics.modelling.machine import FAULTS, FAULTS_OR_NONE, InjectedFault, is_lost, may_apply_late
 from alticheck.topics.modelling.rules import rule
 from alticheck.topics.modelling.texts import EDGES, NUL, OPENINGS, TEXTS, across_edge, difference
 from alticheck_contract.codes import REQUIRES_BASE64
@@ -37,7 +37,7 @@ class Files(SavedFiles):
         if reply := self._change(WRITE, self.write_arguments(path, text), None, may_be_refused=NUL in text):
             self.note_write(reply, text.encode())
 
-    @rule(WRITE, path=PATHS, pieces=TEXTS, fault=MISHAPS)
+    @rule(WRITE, path=PATHS, pieces=TEXTS, fault=FAULTS)
     def write_uncertainly(self, path: str, pieces: Sequence[str], fault: InjectedFault) -> None:
         text = "".join(pieces) + self.new_mark()
         if reply := self._change(WRITE, self.write_arguments(path, text), fault):
@@ -49,7 +49,7 @@ class Files(SavedFiles):
             self._file(path)
         self._expect_conflict(WRITE, path, self.write_arguments(path, self.new_mark()), stale)
 
-    @rule(DELETE, weight=2, path=PATHS, fault=SOME_MISHAPS)
+    @rule(DELETE, weight=2, path=PATHS, fault=FAULTS_OR_NONE)
     def delete(self, path: str, fault: InjectedFault | None) -> None:
         if reply := self._change(DELETE, {"path": path, **self._versions(path)}, fault):
             self.forget(path)
@@ -59,7 +59,7 @@ class Files(SavedFiles):
     def delete_stale(self, path: str, stale: str) -> None:
         self._expect_conflict(DELETE, path, {"path": path, **self._versions(path)}, stale)
 
-    @rule(RENAME, weight=2, path=PATHS, onto_a_file=(False, False, True), fault=SOME_MISHAPS)
+    @rule(RENAME, weight=2, path=PATHS, onto_a_file=(False, False, True), fault=FAULTS_OR_NONE)
     def rename(self, path: str, onto_a_file: bool, fault: InjectedFault | None) -> None:
         others = [each for each in (*PATHS, "model/moved/a.txt") if each != path]
         to = next((each for each in others if (each in self.files) == onto_a_file), others[-1])

@@ -12,7 +12,7 @@ from alticheck.topics.files.saved_files import SavedFiles
 from alticheck.topics.git import pages as git_pages
 from alticheck.topics.git import sides as git_sides
 from alticheck.topics.git.driver import FULL_HASH, Repository, hashes
-from alticheck.topics.modelling.machine import SOME_MISHAPS, InjectedFault, Skip, is_lost
+from alticheck.topics.modelling.machine import FAULTS_OR_NONE, InjectedFault, Skip, is_lost
 from alticheck.topics.modelling.rules import Several, rule
 from alticheck.topics.modelling.texts import EDGES, TEXTS, across_edge, difference
 from alticheck_contract.limits import GIT_CHUNK_UNITS, HISTORY_PAGE_ITEMS
@@ -66,7 +66,7 @@ class Git(SavedFiles):
         self._numbers = count()
         self._last_status: tuple[object, str] | None = None
 
-    @rule(STAGE, paths=_SOME_PATHS, also_edited=PATHS, fault=SOME_MISHAPS)
+    @rule(STAGE, paths=_SOME_PATHS, also_edited=PATHS, fault=FAULTS_OR_NONE)
     def stage(self, paths: Sequence[str], also_edited: str, fault: InjectedFault | None) -> None:
         for path in dict.fromkeys([*paths, also_edited]):
             self._ensure_unstaged(path)
@@ -75,7 +75,7 @@ class Git(SavedFiles):
             self.index |= {path: self.texts[path][-1] for path in paths}
         self._verify_index(STAGE)
 
-    @rule(UNSTAGE, path=PATHS, also_staged=PATHS, fault=SOME_MISHAPS)
+    @rule(UNSTAGE, path=PATHS, also_staged=PATHS, fault=FAULTS_OR_NONE)
     def unstage(self, path: str, also_staged: str, fault: InjectedFault | None) -> None:
         self._ensure_staged(path, also_staged)
         reply = self.send(self.project, UNSTAGE, {"paths": [path]}, fault)
@@ -85,7 +85,7 @@ class Git(SavedFiles):
         self._verify_index(UNSTAGE)
         self.read_back(UNSTAGE, "git.stage", path, self.files[path].content)
 
-    @rule(COMMIT, path=PATHS, edited_since=PATHS, fault=SOME_MISHAPS)
+    @rule(COMMIT, path=PATHS, edited_since=PATHS, fault=FAULTS_OR_NONE)
     def commit(self, path: str, edited_since: str, fault: InjectedFault | None) -> None:
         self._ensure_staged(path)
         self._ensure_unstaged(edited_since)

@@ -13,7 +13,7 @@ from alticheck.topics.jobs import estimates
 from alticheck.topics.jobs.driver import ARTIFACT, CANCEL, GET, RESULT, Job
 from alticheck.topics.jobs.estimates import ESTIMATE, SUBMIT
 from alticheck.topics.jobs.side_effects import jobs_started
-from alticheck.topics.modelling.machine import MISHAPS, InjectedFault, Machine, Skip, is_lost
+from alticheck.topics.modelling.machine import FAULTS, InjectedFault, Machine, Skip, is_lost
 from alticheck.topics.modelling.rules import rule
 from alticheck_contract.limits import ARTIFACT_CHUNK_BYTES
 
@@ -62,7 +62,7 @@ class Jobs(Machine):
         self.expect(ESTIMATE, "job.estimate", is_saved, "the saved manifest", "another")
         self._expect_job_count(ESTIMATE, "job.estimate")
 
-    @rule(SUBMIT, fault=MISHAPS)
+    @rule(SUBMIT, fault=FAULTS)
     def submit_uncertainly(self, fault: InjectedFault) -> None:
         """Once the job exists, neither a repeat nor a call that applies late may make another."""
         self.spend(3)
@@ -123,7 +123,7 @@ class Jobs(Machine):
         is_hashed = all(each[jobs.SHA256].lower().endswith(sha256(whole)) for each in chunks)
         self.expect(ARTIFACT, clause, is_hashed, "the whole artifact's `sha256` on every chunk", "another")
 
-    @rule(CANCEL, fault=(None, *MISHAPS))
+    @rule(CANCEL, fault=(None, *FAULTS))
     def cancel_new(self, fault: InjectedFault | None) -> None:
         if self._has_cancelled:
             raise Skip

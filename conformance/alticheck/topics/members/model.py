@@ -8,7 +8,7 @@ from alticheck.resources.scratch import Scratch
 from alticheck.resources.session import Session
 from alticheck.settings import IdentityName
 from alticheck.topics.members import driver as members
-from alticheck.topics.modelling.machine import SOME_MISHAPS, InjectedFault, Machine, is_lost
+from alticheck.topics.modelling.machine import FAULTS_OR_NONE, InjectedFault, Machine, is_lost
 from alticheck.topics.modelling.rules import rule
 
 LIST, ADD = "project.members.list", "project.members.add"
@@ -31,15 +31,15 @@ class Members(Machine):
         self.me = members.sole_owner(self.project)
         self.roles = members.roles(self.project)
 
-    @rule(ADD, who=_COLLEAGUES, role=_ROLES, fault=SOME_MISHAPS)
+    @rule(ADD, who=_COLLEAGUES, role=_ROLES, fault=FAULTS_OR_NONE)
     def add(self, who: IdentityName, role: str, fault: InjectedFault | None) -> None:
         self._change(ADD, self._person(who), role, fault)
 
-    @rule(UPDATE, ADD, who=_COLLEAGUES, role=_ROLES, fault=SOME_MISHAPS)
+    @rule(UPDATE, ADD, who=_COLLEAGUES, role=_ROLES, fault=FAULTS_OR_NONE)
     def update(self, who: IdentityName, role: str, fault: InjectedFault | None) -> None:
         self._change(UPDATE, self._member(who), role, fault)
 
-    @rule(REMOVE, ADD, who=_COLLEAGUES, twice=(False, True), fault=SOME_MISHAPS)
+    @rule(REMOVE, ADD, who=_COLLEAGUES, twice=(False, True), fault=FAULTS_OR_NONE)
     def remove(self, who: IdentityName, twice: bool, fault: InjectedFault | None) -> None:
         self._change(REMOVE, self._member(who), None, fault)
         if twice:

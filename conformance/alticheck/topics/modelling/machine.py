@@ -23,14 +23,14 @@ class InjectedFault:
     action: str = ""
 
 
-MISHAPS = (
+FAULTS = (
     InjectedFault("reply", "drop"),
     InjectedFault("before", "drop"),
     InjectedFault("reply", "http-error"),
     InjectedFault("before", "http-error"),
     InjectedFault(),
 )
-SOME_MISHAPS = (*[None] * len(MISHAPS), *MISHAPS)
+FAULTS_OR_NONE = (*[None] * len(FAULTS), *FAULTS)
 
 
 class Skip(Exception):

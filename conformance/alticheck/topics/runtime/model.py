@@ -10,7 +10,7 @@ from alticheck.resources.runtime import CLOSE, GET, OPEN, PROVISION, READ, RESUM
 from alticheck.resources.runtime_states import Phase
 from alticheck.resources.scratch import Scratch
 from alticheck.resources.session import Session
-from alticheck.topics.modelling.machine import SOME_MISHAPS, InjectedFault, Machine, Skip, UnknownState, is_lost
+from alticheck.topics.modelling.machine import FAULTS_OR_NONE, InjectedFault, Machine, Skip, UnknownState, is_lost
 from alticheck.topics.modelling.rules import rule
 from alticheck.topics.runtime.inertness import blame_a_starting_read
 from alticheck.topics.terminals import driver as terminals
@@ -56,7 +56,7 @@ class Runtime(Machine):
             if not self._open(*free[-1:]):
                 break
 
-    @rule(CLOSE, OPEN, WRITE, RESIZE, nth=_ANY_TERMINAL, fault=SOME_MISHAPS)
+    @rule(CLOSE, OPEN, WRITE, RESIZE, nth=_ANY_TERMINAL, fault=FAULTS_OR_NONE)
     def close(self, nth: int, fault: InjectedFault | None) -> None:
         terminal = self._terminal(nth)
         reply = self.send(self.project, CLOSE, {"sessionId": terminal.handle}, fault)
@@ -109,7 +109,7 @@ class Runtime(Machine):
             self.expect(RESIZE, "terminal.values", shown, f"the size {cols} by {rows} to show", "another")
         terminal.try_resize()
 
-    @rule(STOP, RESUME, mode=("graceful", "force"), fault=SOME_MISHAPS)
+    @rule(STOP, RESUME, mode=("graceful", "force"), fault=FAULTS_OR_NONE)
     def restart(self, mode: str, fault: InjectedFault | None) -> None:
         self.spend()
         generation, stop = self.project.current_generation(), runtime.new_operation(self.project, STOP, mode)

@@ -10,7 +10,7 @@ from alticheck.calls.reply import Reply
 from alticheck.dialect.fields import Path
 from alticheck.topics.files.model import PATHS, Files
 from alticheck.topics.files.saved_files import File
-from alticheck.topics.modelling.machine import MISHAPS, InjectedFault, is_lost
+from alticheck.topics.modelling.machine import FAULTS, InjectedFault, is_lost
 from alticheck.topics.modelling.rules import Several, rule
 from alticheck.topics.modelling.texts import QUERIES, REPLACEMENTS, TEXTS
 from alticheck.topics.search import driver as search
@@ -71,7 +71,7 @@ class FilesAndSearch(Files):
         self.expect(REPLACE, "replace.per-file", reply.has(FINAL_CHECK), "`finalCheck`", "a result without it")
         self._verify_others_unchanged(query, after)
 
-    @rule(REPLACE, query=QUERIES, paths=_SOME_PATHS, fault=(None, None, None, *MISHAPS))
+    @rule(REPLACE, query=QUERIES, paths=_SOME_PATHS, fault=(None, None, None, *FAULTS))
     def replace_in_part(self, query: str, paths: Sequence[str], fault: InjectedFault | None) -> None:
         """Either the reply is lost, or the last file's version is stale."""
         arguments, after = self._prepare_replace(query, "b", paths, ())
