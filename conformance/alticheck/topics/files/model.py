@@ -120,7 +120,7 @@ class Files(SavedFiles):
         if is_lost(reply, fault):
             return reply if self._has_applied(reply) else None
         if reply.refused and not may_be_refused:
-            self.need_in_step(str(arguments.get("path") or arguments["from"]))
+            self.require_model_is_current(str(arguments.get("path") or arguments["from"]))
         elif reply.refused:
             self.unchanged_by(reply, "file.round-trip")
             return None
@@ -164,7 +164,7 @@ class Files(SavedFiles):
         chunks = list(pages(fetch, NEXT_OFFSET, "read.continuation", 200))
         current = all((each[VERSION], each[READ_MANIFEST]) == (self.version(path), self.manifest) for each in chunks)
         if not current:
-            self.need_in_step(path)
+            self.require_model_is_current(path)
         self.expect(READ, "read.snapshot", current, "the current versions on every chunk", "other versions")
         return chunks
 

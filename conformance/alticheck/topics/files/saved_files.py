@@ -75,7 +75,7 @@ class SavedFiles(Machine):
     def save(self, path: str, content: str | bytes) -> None:
         reply = self.project.call(WRITE, self.write_arguments(path, content))
         if reply.refused:
-            self.need_in_step(path)
+            self.require_model_is_current(path)
         if reply.refused and WRITE not in self.judges:  # other tools, such as Git's, may change the manifest
             self.move_to(self.project.snapshot()[0])
             reply = self.project.call(WRITE, self.write_arguments(path, content))
@@ -126,7 +126,7 @@ class SavedFiles(Machine):
         except (Blocked, Violation):
             return None
 
-    def need_in_step(self, *paths: str) -> None:
+    def require_model_is_current(self, *paths: str) -> None:
         """End the example if an earlier call changed one of these files unnoticed: this tool is not to blame."""
         for path in filter(self.files.__contains__, paths if self._versions_are_hashes else ()):
             chunk = self.project.try_read(path, encoding="base64")

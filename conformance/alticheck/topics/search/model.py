@@ -108,7 +108,7 @@ class FilesAndSearch(Files):
             self._save_with_matches(path, query, pieces)
         after = {path: (self.files[path].text or "").replace(query, replacement).encode() for path in paths}
         files = [{"path": path, "fileVersion": self.version(path)} for path in after]
-        self.need_in_step(*(path for path, file in self.files.items() if query in (file.text or "")))
+        self.require_model_is_current(*(path for path, file in self.files.items() if query in (file.text or "")))
         return {"manifestVersion": self.manifest, "query": query, "replacement": replacement, "files": files}, after
 
     def _find(self, query: str, manifest: str, **arguments: object) -> list[Match]:
@@ -131,7 +131,7 @@ class FilesAndSearch(Files):
         if self.starters and not narrowed:
             got = {path: count for path, count in got.items() if path in self.files}
         if got != wanted and clause != "search.snapshot":
-            self.need_in_step(*files)
+            self.require_model_is_current(*files)
         if got != wanted and clause == "search.page":
             whole = self._find(query, self.manifest, paths=list(files))
             self._judge_counts(whole, query, files, "search.literal", narrowed=True)
