@@ -52,7 +52,7 @@ class SavedFiles(Machine):
         self.project = session.kept(Scratch).fresh()
         self.prepare()
         self.files: dict[str, File] = {}
-        self.manifest, self.starters = self.project.snapshot()
+        self.manifest, self.initial_paths = self.project.snapshot()
         self.old_manifests: list[str] = []
         self.old_versions: dict[str, list[str]] = {}
         self._marks = count()
@@ -154,7 +154,7 @@ class SavedFiles(Machine):
     def listed(self, tool: str, clause: str) -> str:
         """Expect `tool` to have left the model's paths, and return the manifest. A read shows if the list is wrong."""
         manifest, paths = self.project.snapshot()
-        expected = sorted({*self.starters, *self.files})
+        expected = sorted({*self.initial_paths, *self.files})
         for path in sorted({*paths} ^ {*expected})[:1]:
             exists = self.project.try_read(path, encoding="base64").succeeded
             self.expect(LIST, "list.files-page", exists == (path in paths), "the files that can be read, and no other")

@@ -128,7 +128,7 @@ class FilesAndSearch(Files):
         got = search.count_by_file(matches, self.files)
         wanted = search.occurrences({path: each.text or "" for path, each in files.items()}, query)
         wanted = {path: count for path, count in wanted.items() if path in got or not files[path].may_be_binary}
-        if self.starters and not narrowed:
+        if self.initial_paths and not narrowed:
             got = {path: count for path, count in got.items() if path in self.files}
         if got != wanted and clause != "search.snapshot":
             self.require_model_is_current(*files)
