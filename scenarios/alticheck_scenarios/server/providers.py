@@ -136,7 +136,7 @@ def test_listing_installs_no_app(session: Session, tool: Tool) -> None:
 @checks("provider.no-tokens", tool=[CONNECTIONS, *PAGED])
 def test_listing_transfers_no_file(session: Session, tool: Tool) -> None:
     link = linked(session) if fixture_remote(session) else new_link(session)
-    link.prove()
+    link.push_once()
     connection = link.remote.connection
     content = token()
     theirs = link.commit_remotely(content) if link.remote.user_id else link.push_from_elsewhere(content)

@@ -61,7 +61,7 @@ def test_fetch_brings_commits_and_sends_none(session: Session) -> None:
 def test_pushed_commit_is_fetched_by_another_project(session: Session) -> None:
     """A second project shows what the remote has, so this needs no control API."""
     link = linked(session)
-    link.prove()
+    link.push_once()
     pushed, other = link.advance(), link.in_new_project(link.branch)
     assert link.send("push").ok
     unpushed = link.advance()
@@ -76,7 +76,7 @@ def test_pushed_commit_is_fetched_by_another_project(session: Session) -> None:
 @checks("transfer.values", tool=TRANSFER)
 def test_flawed_values_are_refused(session: Session) -> None:
     link = linked(session)
-    link.prove()
+    link.push_once()
     link.advance()
     remote, before = link.remote, link.state()
     flaws: list[tuple[str, object]] = [
@@ -112,7 +112,7 @@ def test_gitlab_takes_no_installation(session: Session) -> None:
 @checks("transfer.values", tool=TRANSFER)
 def test_last_repository_page_is_within_bounds(session: Session) -> None:
     link = linked(session)
-    link.prove()
+    link.push_once()
 
     last = link.send("fetch", repositoryPage=REPOSITORY_PAGES)
 
@@ -124,7 +124,7 @@ def test_last_repository_page_is_within_bounds(session: Session) -> None:
 def test_transfer_needs_a_current_connection(session: Session) -> None:
     for provider in PROVIDERS:
         link = new_link(session, new_remote(session, provider))
-        link.prove()
+        link.push_once()
         pushed = link.tip()
         link.advance()
         assert link.remote.user_id
@@ -138,8 +138,8 @@ def test_transfer_needs_a_current_connection(session: Session) -> None:
 @checks("transfer.authorization", tool=TRANSFER, needs=OWN_REMOTE)
 def test_transfer_needs_authorization_for_the_repository(session: Session) -> None:
     mine, theirs = linked(session), new_link(session, new_remote(session))
-    mine.prove()
-    theirs.prove()
+    mine.push_once()
+    theirs.push_once()
     pushed = theirs.tip()
     theirs.advance()
 
@@ -160,7 +160,7 @@ def test_member_does_not_transfer_on_anothers_authorization(session: Session) ->
             "it needs a colleague who is not authorized for the repository",
             remedy="give [identities.editor] the token of a user without that provider connection",
         )
-    link.prove()
+    link.push_once()
     link.advance()
     project, before = link.local.project, link.state()
     set_role(project, colleague.user_id, "owner")
@@ -177,7 +177,7 @@ def test_member_does_not_transfer_on_anothers_authorization(session: Session) ->
 def test_provider_connection_opens_no_other_gate(session: Session, people: People) -> None:
     """The checks across tools use callers with no provider connection, who would be refused for that alone."""
     link, tool = new_link(session, new_remote(session)), tool_named(TRANSFER)
-    link.prove()
+    link.push_once()
     pushed, remote = link.tip(), link.remote
     link.advance()
     assert remote.user_id
@@ -194,7 +194,7 @@ def test_provider_connection_opens_no_other_gate(session: Session, people: Peopl
 @checks("transfer.never-force", tool=TRANSFER, needs=OWN_REMOTE)
 def test_push_keeps_commits_that_only_the_remote_has(session: Session) -> None:
     link = new_link(session)
-    link.prove()
+    link.push_once()
     ahead = link.advance()
     assert link.send("push").ok
     assert link.tip() == ahead, "a push that only adds commits to go through"
@@ -210,9 +210,9 @@ def test_push_keeps_commits_that_only_the_remote_has(session: Session) -> None:
 @checks("transfer.never-force", tool=TRANSFER)
 def test_push_from_an_unrelated_project_replaces_nothing(session: Session) -> None:
     first = new_link(session)
-    first.prove()
+    first.push_once()
     second = first.in_new_project()
-    second.prove()  # on a branch of its own, this project may push
+    second.push_once()  # on a branch of its own, this project may push
     second.branch = first.branch
     unrelated = second.advance()
 

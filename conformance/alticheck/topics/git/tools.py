@@ -143,6 +143,6 @@ def commit(session: Session) -> ValidCall:
 @declare("workspace.git.transfer", clause="transfer.never-force", returns_content=True)
 def transfer(session: Session) -> ValidCall:
     link = linked(session)
-    link.prove()
+    link.push_once()
     link.advance()
     return ValidCall(link.git.project, link.arguments("push"), state=link.state)

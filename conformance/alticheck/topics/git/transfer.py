@@ -95,7 +95,7 @@ class Link:
             )
         return reply
 
-    def prove(self) -> None:
+    def push_once(self) -> None:
         """Set-up: push the branch once, so that it exists in the project and in the remote."""
         if not self._is_pushed:
             self.advance()
