@@ -93,7 +93,7 @@ class Project(ProjectHandle):
         return len(self._known.versions)
 
     @property
-    def telling_texts(self) -> list[str]:
+    def distinctive_texts(self) -> list[str]:
         """Known paths and beginnings of files that are too distinctive to appear in a message by chance."""
         paths = [each for each in self._known.versions if "/" in each]
         beginnings = [each.decode(errors="ignore").partition("\n")[0] for each in self._known.beginnings.values()]

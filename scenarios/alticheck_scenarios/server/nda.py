@@ -57,7 +57,7 @@ def _sent_text(arguments: Mapping[str, object]) -> str:
 def _known_content(call: ValidCall) -> list[str]:
     """What would show a leak."""
     sent = _sent_text(call.arguments)
-    known = [each for each in call.project.telling_texts if each not in sent] if call.project else []
+    known = [each for each in call.project.distinctive_texts if each not in sent] if call.project else []
     return [call.content, *known] if call.content else known
 
 
