@@ -17,7 +17,7 @@ from alticheck_reports.text import clip, printable
 
 FORMAT = 1
 LIMIT_MIB = 8
-_KEYS = "reason, verdict, link, expires = YYYY-MM-DD, clauses, crashes, blocks and breaks"
+_KEYS = "reason, verdict, link, expires = YYYY-MM-DD, clauses, expected, crashes, blocks, breaks and breaks_expected"
 _EMPTY = f"""\
 # Known results that do not fail the gate. Each entry takes a reason, and optionally a link and
 # `expires = YYYY-MM-DD`. An entry whose check passes again fails the gate until it is removed.
@@ -106,13 +106,16 @@ def _unrun(report: Report) -> set[str]:
 def _facts(failure: Check, blocked: list[Check], old: Entry, unrun: set[str]) -> dict[str, object]:
     """What tells this failure from a later one. What is known of checks that did not run stays."""
     breaks = {each.id: each.broken for each in blocked if causes.is_consequence(each)}
+    expected = {each.id: each.assertion for each in blocked if each.id in breaks and each.assertion}
     blocks = {each.id for each in blocked} - breaks.keys()
     return {
         "verdict": "fail",
         "clauses": failure.broken,
+        "expected": failure.assertion,
         "crashes": failure.symptom == "crash",
         "blocks": sorted(blocks | unrun.intersection(old.blocks or ())),
         "breaks": {name: clauses for name, clauses in old.breaks.items() if name in unrun} | breaks,
+        "breaks_expected": {name: text for name, text in old.breaks_expected.items() if name in unrun} | expected,
     }
 
 

@@ -143,7 +143,7 @@ def _kind(was: Check | None, now: Check | None, old_cause: bool) -> Kind | None:
 
 def _fails_alike(was: Check, now: Check) -> bool:
     began_to_crash = now.symptom == "crash" and was.symptom not in ("crash", "")
-    return set(now.broken) <= set(was.broken) and not began_to_crash
+    return set(now.broken) <= set(was.broken) and was.assertion in ("", now.assertion) and not began_to_crash
 
 
 def _tools(old: Report, new: Report) -> Iterator[tuple[Kind, Change]]:

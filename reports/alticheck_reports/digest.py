@@ -183,7 +183,10 @@ def caveats(report: Report) -> list[str]:
 
 def _left_untested(report: Report) -> list[str]:
     unit, counts = next(iter(totals(report).items()))
-    if untested := counts.get("untested"):
+    if report.run.subject == "server" and scope.selectors(report.run):
+        if unjudged := list(scope.unjudged(report)):
+            return unjudged
+    elif untested := counts.get("untested"):
         return [f"{untested} of {sum(counts.values())} {unit.lower()} untested"]
     if untested := report.summary.checks.get("untested"):
         return [f"{count(untested, 'check')} untested"]

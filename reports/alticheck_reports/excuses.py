@@ -29,7 +29,8 @@ def apply(baseline: Baseline | None, report: Report, today: date) -> list[str]:
             if entry.expired(today):
                 complaints.append((check.id, f"expired on {entry.expires}: remove or renew it"))
             elif check.verdict == "fail" and check.excuse is None:
-                complaints.append((check.id, f"does not name this failure, of {', '.join(check.broken)}"))
+                known = f'; it knows of "{entry.expected}"' * (entry.expected not in ("", check.assertion))
+                complaints.append((check.id, f"does not name this failure, of {', '.join(check.broken)}{known}"))
     return [f'{baseline.path}: the entry "{check_id}" {cause}' for check_id, cause in complaints]
 
 
@@ -44,9 +45,8 @@ def _excuse_named(entries: dict[str, Entry], checks: list[Check]) -> None:
         if not _is_vague(entries[check.id], check, covered):
             _excuse(check, entries[check.id])
     for entry in entries.values():
-        for check_id, clauses in entry.breaks.items():
-            other = by_id.get(check_id)
-            if other and other.verdict == "fail" and other.symptom != "crash" and set(other.broken) <= set(clauses):
+        for check_id in entry.breaks:
+            if (other := by_id.get(check_id)) and entry.covers_consequence(other):
                 _excuse(other, entry)
 
 

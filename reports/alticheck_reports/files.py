@@ -1,4 +1,4 @@
-"""Writing a run's four files, and reading `report.json` back."""
+"""Writing a run's four files and a diff's two, and reading `report.json` back."""
 
 import os
 import re
@@ -9,13 +9,16 @@ from typing import Any, Literal
 
 import msgspec
 
-from alticheck_reports import causes, disk, junit, summary
+from alticheck_reports import causes, diff_text, disk, junit, summary
+from alticheck_reports.diff import Diff
 from alticheck_reports.errors import BadFile
 from alticheck_reports.model import FORMAT, Report, Run, Summary
+from alticheck_reports.pages import diff as diff_page
 from alticheck_reports.pages import run as page
 from alticheck_reports.text import printable
 
 NAMES = ("report.json", "junit.xml", "report.html", "summary.md")
+DIFF_NAMES = ("diff.md", "diff.html")
 LIMIT_MIB = 256
 _DEEPEST = 100
 # What JSON leaves unescaped and a terminal or CI runner would act on: C1 controls, bidi marks, `##[`.
@@ -36,6 +39,18 @@ def write_no_verdict(out_dir: Path | str, subject: Literal["server", "client"], 
     """Write the files of a run that has no result, so that those of an earlier run are not taken for its."""
     run = Run(subject=subject, started=datetime.now(UTC).isoformat(timespec="seconds"), problems=[cause])
     write(Report(run=run, summary=Summary(exit_code=2, reasons=[cause]), tools={}, checks=[]), out_dir)
+
+
+def write_diff(diff: Diff, out_dir: Path) -> None:
+    for name, render in zip(DIFF_NAMES, (diff_text.markdown, diff_page.render), strict=True):
+        disk.write_text(out_dir / name, render(diff))
+
+
+def replace_diff(out_dir: Path, cause: str) -> None:
+    """After a comparison that could not be made, the files of an earlier one must not be taken for its."""
+    if any((out_dir / name).exists() for name in DIFF_NAMES):
+        unread = Report(summary=Summary(), tools={}, checks=[])
+        write_diff(Diff(unread, unread, incomparable=cause), out_dir)
 
 
 def locate(path: Path | str) -> Path:

@@ -1,9 +1,12 @@
 """The format of `report.json`. Every other output is rendered from it."""
 
+import re
 from datetime import date
 from typing import Any, Literal
 
 from msgspec import Struct, field
+
+from alticheck_reports.text import printable
 
 FORMAT = 1
 
@@ -15,6 +18,11 @@ EVERY_REPLY = "replies/"
 
 MACHINES = "machines/"
 """Starts the ids of state machines, which judge many clauses and fail on one."""
+
+_VALUE = re.compile(
+    r"""[\[{].*|"(?:\\.|[^"\\])*"?|(?<!\w)'[^']*'|\b(?:true|false|null)\b"""  # JSON and quotations
+    r"|[^\s`]*(?:\d|[a-f]{8}|\w\.\w)[^\s`]*"  # numbers, ids and file names
+)
 
 
 class Record(Struct, rename="camel", kw_only=True):
@@ -80,6 +88,13 @@ class Check(Record, kw_only=True):
         """The clauses that tell this failure from another of the same check. A tool's check puts its own first."""
         of_client = any(clause.startswith("client.") for clause in self.clauses)
         return self.clauses if of_client or not self.tool else self.clauses[:1]
+
+    @property
+    def assertion(self) -> str:
+        """What was expected, less the values of this run. Empty where chance picks the assertion that breaks."""
+        if self.id.startswith((MACHINES, EVERY_REPLY)):
+            return ""
+        return re.sub(r"…(?:[\s,]*…)+", "…", _VALUE.sub("…", printable(self.expected)))
 
 
 class Latency(Record, kw_only=True):
@@ -162,12 +177,16 @@ class Entry(Struct, forbid_unknown_fields=True, kw_only=True):
     """The last day on which the entry holds."""
     clauses: list[str] = []
     """The clauses that the check is known to break. Without any, it may break any."""
+    expected: str = ""
+    """The assertion that is known to fail, with `…` for each value. Without it, any may."""
     crashes: bool = False
     """The known failure is a crash. It is looked at only beside `clauses`."""
     blocks: list[str] | None = None
     """The checks whose set-up the failure is known to stop; null if that was not recorded."""
     breaks: dict[str, list[str]] = {}
     """The checks of other tools that are known to fail through it, each with the clauses on which it does."""
+    breaks_expected: dict[str, str] = {}
+    """For each of those, the assertion that is known to fail."""
 
     @property
     def blocked_ids(self) -> list[str]:
@@ -178,7 +197,14 @@ class Entry(Struct, forbid_unknown_fields=True, kw_only=True):
         if check.verdict == "untested":
             return check.lacks != "bound"
         same = set(check.broken) <= set(self.clauses) and (self.crashes or check.symptom != "crash")
-        return check.verdict == self.verdict and (same or not self.clauses)
+        return check.verdict == self.verdict and (same or not self.clauses) and self.expected in ("", check.assertion)
+
+    def covers_consequence(self, check: Check) -> bool:
+        """Whether this check of `breaks` fails as it was recorded."""
+        known = Entry(
+            reason=self.reason, clauses=self.breaks[check.id], expected=self.breaks_expected.get(check.id, "")
+        )
+        return check.verdict == "fail" and bool(known.clauses) and known.covers(check)
 
     def expired(self, today: date) -> bool:
         return self.expires is not None and self.expires < today

@@ -60,6 +60,15 @@ def _why_no_verdict(report: Report, name: str, checks: list[Check]) -> list[Chec
     return None if called else untested or None
 
 
+def unjudged(report: Report) -> Iterator[str]:
+    """Each selected check or clause that came to no verdict, on any tool or on some."""
+    for selector in selectors(report.run):
+        checks = [check for check in report.checks if selects(selector, check)]
+        tools, judged = {check.tool for check in checks}, {check.tool for check in checks if verdicts.ran(check)}
+        if tools != judged:
+            yield f"{selector[1]} not judged" + f" on {len(tools - judged)} of {len(tools)} tools" * bool(judged)
+
+
 def is_users_choice(check: Check) -> bool:
     """The check is untested for want of something that the user did not give."""
     return check.lacks in ("fixture", "depth") or check.withheld_permission is not None

@@ -155,3 +155,35 @@ def test_recording_a_baseline_gives_untested_tools_no_green_run(serve):
 
     assert (recorded.code, "excuses 64 tools with no verdict" in recorded.stdout) == (2, True)
     assert (gated.code, "no verdict on 64 tools, which the baseline excuses" in gated.stdout) == (0, True)
+
+
+def test_the_headline_names_the_selected_clause_that_was_not_judged(serve):
+    selection = ("--clause", "access.scope", "--clause", "protocol.replies", "--tool", "workspaces.list")
+
+    ran = serve().run("check", "--allow", "none", *selection)
+
+    assert "PASSED (exit 0); access.scope not judged; only" in ran.stdout
+
+
+@pytest.mark.parametrize(
+    ("text", "code"),
+    [
+        ("GIT_ERROR: fatal: bad object HEAD", 2),
+        ("FEATURE_DISABLED: This feature is coming soon.", 2),
+        ("GIT_ERROR: fatal: not a git repository", 0),
+        ("GIT_ERROR: your current branch does not have any commits yet", 0),
+        ("CONFLICT: The runtime is stopped.", 0),
+    ],
+)
+def test_a_refusal_to_read_a_repository_is_no_missing_permission(serve, text, code):
+    def refuse(server, request):
+        if request.tool.startswith("workspace.git."):
+            result = {"resultType": "complete", "isError": True, "content": [{"type": "text", "text": text}]}
+            request.send(200, {"jsonrpc": "2.0", "id": request.message["id"], "result": result})
+            return True
+        return None
+
+    selection = ("--tool", "workspace.git.refs", "--tool", "cloud.identity")
+    ran = serve(refuse).run("check", "--allow", "none", "--depth", "smoke", *selection)
+
+    assert (ran.code, text.partition(":")[0] in ran.stdout) == (code, code == 2)

@@ -55,6 +55,32 @@ def test_a_jwt_must_be_verified(serve, lets_in):
     assert CLAIMS not in ran.all_output
 
 
+@pytest.mark.parametrize("scheme", ["Bearer", "Basic"])
+@pytest.mark.parametrize(("status", "code"), [(None, 1), (400, 0), (403, 0)])
+def test_a_header_that_holds_no_bearer_token_is_turned_away(serve, scheme, status, code):
+    def is_odd(request):
+        words = request.headers.get("authorization", "").split()
+        return words == ["Bearer"] if scheme == "Bearer" else words[:1] == ["Basic"]
+
+    hook = (lambda server, request: is_odd(request) and page(request, status)) if status else as_owner_if(is_odd)
+    ran = serve(hook).run("check", *SMOKE)
+
+    assert (ran.code, ran.failed_clauses) == (code, {"access.token"} if code else set())
+
+
+@pytest.mark.parametrize("worse", [lambda request: not token_of(request), lambda request: not request.tool])
+def test_a_known_hole_excuses_no_wider_one(serve, worse):
+    holes = [lambda request: not token_of(request) and not request.tool]
+    server = serve(as_owner_if(lambda request: holes[-1](request)))
+    server.run("check", *SMOKE, "--write-baseline", "known.toml")
+    assert server.run("check", *SMOKE, "--baseline", "known.toml", "--out", "old").code == 0
+
+    holes.append(worse)
+
+    assert server.run("check", *SMOKE, "--baseline", "known.toml").code == 1
+    assert alticheck(server.folder, "diff", "old", "alticheck-out").code == 1
+
+
 def test_a_write_that_runs_despite_its_401_fails(serve):
     def hook(server, request):
         if request.tool == "workspace.file.write" and not token_of(request):
@@ -118,7 +144,7 @@ def test_a_token_in_a_configured_header_is_the_runs_token(serve, is_open, code):
 
 
 def test_the_urls_user_does_not_stand_in_for_the_token(serve):
-    server = serve(as_owner_if(lambda request: token_of(request).startswith("Basic ")))
+    server = serve(as_owner_if(lambda request: token_of(request) == "Basic dXNlcjpwYXNzd29yZA=="))
     url = server.url.replace("//", "//user:password@")
 
     assert alticheck(server.folder, "check", "--url", url, *ONE_CHECK, ALTICHECK_TOKEN=server.token).code == 0

@@ -85,6 +85,8 @@ def gated(tmp_path):
         (stopped(), leaning(), (1, 1)),
         (leaning(), leaning(clauses=["read.snapshot"]), (1, 1)),
         (leaning(), leaning(symptom="crash"), (1, 1)),
+        (leaning(expected="page 1"), leaning(expected="page 2"), (0, 0)),
+        (leaning(expected="page 1"), leaning(expected="a refusal"), (1, 1)),
     ],
 )
 def test_a_known_failure_excuses_only_the_consequences_that_were_recorded(gated, before, after, codes):
@@ -94,6 +96,23 @@ def test_a_known_failure_excuses_only_the_consequences_that_were_recorded(gated,
 @pytest.mark.parametrize("change", [{"clauses": ["file.round-trip"]}, {"symptom": "crash"}])
 def test_a_known_check_that_fails_otherwise_is_a_new_failure(gated, change):
     assert gated([root()], [root(**change)]) == (1, 1)
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "code"),
+    [
+        ("a refusal", "no change", 1),
+        ("a refusal of `limit` 0", "a refusal of `offset` 0", 1),
+        ('"abc"', "a successful result", 1),
+        ('"a \\"b\\" c"', '"d"', 0),
+        ('{"a": [1, true]}', "[]", 0),
+        ("each of 1,200 records once", "each of 7 records once", 0),
+        ("the staged text of a/t0f1.sv in the commit", "the staged text of top.sv in the commit", 0),
+        ("", "no change", 0),
+    ],
+)
+def test_a_failure_is_known_by_its_assertion_and_not_by_its_values(gated, before, after, code):
+    assert gated([root(expected=before)], [root(expected=after)]) == (code, code)
 
 
 @pytest.mark.parametrize("consequence", [leaning, stopped])

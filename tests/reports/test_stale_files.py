@@ -42,6 +42,17 @@ def test_a_run_with_no_verdict_replaces_green_files(green, arguments):
     assert_no_verdict(green)
 
 
+@pytest.mark.parametrize("rest", [["missing"], ["alticheck-out", "--bad"]])
+def test_a_diff_that_cannot_be_made_replaces_green_files(green, rest):
+    assert alticheck(green.parent, "diff", green, green, "--out", "d").code == 0
+
+    assert alticheck(green.parent, "diff", green, *rest, "--out", "d").code == 2
+
+    for name in ("diff.md", "diff.html"):
+        text = (green.parent / "d" / name).read_text("utf-8")
+        assert ("Not comparable" in text, "No regression" in text) == (True, False)
+
+
 def test_a_run_that_is_killed_leaves_no_green_files(green):
     (green.parent / "house.py").write_text("import os\nos._exit(9)")
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from alticheck.errors import NoVerdict
-from alticheck_reports import diff, diff_text, disk, files
+from alticheck_reports import diff, diff_text, files
 from alticheck_reports.errors import BadFile
 from alticheck_reports.pages import diff as diff_page
 
@@ -31,8 +31,7 @@ def command(old: Path, new: Path, form: str, out: Path | None) -> int:
     try:
         result = diff.compare(files.read(old), files.read(new))
         if out:
-            disk.write_text(out / "diff.md", diff_text.markdown(result))
-            disk.write_text(out / "diff.html", diff_page.render(result))
+            files.write_diff(result, out)
     except BadFile as error:
         raise NoVerdict(str(error)) from None
     if form in renderers:

@@ -20,18 +20,20 @@ _NO_RUN = {"--dry-run", "--list", "--schema", "--help", "-h"}
 def replace_reports(arguments: list[str], cause: str) -> None:
     """The arguments are read here, and not by click, as they may be what is wrong. `cause` must hold no secret."""
     command, *words = arguments or [""]
-    if command not in SUBJECTS or not _NO_RUN.isdisjoint(words):
+    out, others = _split_out(words, "" if command == "diff" else DEFAULT_OUT)
+    if not out or not _NO_RUN.isdisjoint(words):
         return
-    out, others = _split_out(words)
     with suppress(BadFile, OSError, ValueError):
-        target = (out / "report.json").resolve()
+        target = Path(out, "report.json").resolve()
         is_input = command == "report" and any(files.locate(each).resolve() == target for each in others)
-        if not is_input and any((out / name).exists() for name in files.NAMES):
+        if command == "diff":
+            files.replace_diff(Path(out), cause)
+        elif command in SUBJECTS and not is_input and any(Path(out, name).exists() for name in files.NAMES):
             files.write_no_verdict(out, SUBJECTS[command], cause)
 
 
-def _split_out(words: list[str]) -> tuple[Path, list[str]]:
-    out, others, rest = DEFAULT_OUT, [], iter(words)
+def _split_out(words: list[str], out: str) -> tuple[str, list[str]]:
+    others, rest = [], iter(words)
     for word in rest:
         if word == "--out":
             out = next(rest, out)
@@ -39,4 +41,4 @@ def _split_out(words: list[str]) -> tuple[Path, list[str]]:
             out = word.removeprefix("--out=")
         else:
             others.append(word)
-    return Path(out), others
+    return out, others

@@ -82,6 +82,7 @@ class StandIn:
     """Also leave out the configured headers and the URL's query."""
     tool: str | None = None
     """The full name of the one tool whose calls it is for. None: every request."""
+    scheme: str = "Bearer"
 
     def applies_to(self, params: Mapping[str, object]) -> bool:
         return self.tool in (None, params.get("name"))

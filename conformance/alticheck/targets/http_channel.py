@@ -143,12 +143,12 @@ class HttpChannel:
         if stand_in is None or not stand_in.applies_to(params):
             return self
         sender, own = copy.copy(self), self.token
-        sender._token, sender._source = stand_in.token, None
+        sender._token = None
         sender._fixed_headers = {
             name: value
             for name, value in self._fixed_headers.items()
             if name in _PLAIN_HEADERS or not (stand_in.bare or name == "Authorization" or (own and own in value))
-        }
+        } | ({} if stand_in.token is None else {"Authorization": f"{stand_in.scheme} {stand_in.token}"})
         path, _, query = self._endpoint.path.partition("?")
         kept = [
             pair

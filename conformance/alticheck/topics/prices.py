@@ -10,7 +10,9 @@ from alticheck.resources.runtime_states import places
 
 _NUMBER = re.compile(r"[^\d-]{0,5}(\d[\d,._ ]*(?:[eE][-+]?\d+)?)([^\d]{0,24})")
 _IN_PROSE = re.compile(r"(\d[\d,.]*) ?credits?\b", re.IGNORECASE)
-_MONEY = re.compile(r"\b(?:\w*credit|cost|price|pricing|amount|charge|fee|cent|usd|eur|dollar|money|tariff)s?\b|[$€£¥]")
+_MONEY = re.compile(
+    r"\b(?:\w*credit|cost|price|pricing|amount|(?:sur)?charge|fee|cent|usd|eur|dollar|money|tariff)s?\b|[$€£¥]"
+)
 _OTHER_MEASURES = re.compile(
     r"\b(?:ms|m?sec|(?:milli)?second|min(?:ute)?s|minute|hour|day|duration|time|timeout|eta|ttl|latency|wait|queue"
     r"|byte|[kmg]i?b|size|count|file|line|core|v?cpu|memory|token|window|priority|rank|index|order|position"
@@ -18,12 +20,12 @@ _OTHER_MEASURES = re.compile(
 )
 _NOT_WHAT_IS_PAID = re.compile(
     r"\b(?:balance|remaining|available|after|budget|refund\w*|discount|saving|saved|original|included|cached?"
-    r"|policy|term|quota|daily|monthly)s?\b"
+    r"|account|wallet|allowance|policy|term|quota|daily|monthly)s?\b"
 )
-_WHOLE = re.compile(r"\b(?:total|max|maximum|upper|final|cap|ceiling)\b")
-_PART_OR_RATE = re.compile(
-    r"\b(?:per|rates?|unit|min|minimum|lower|base|list|breakdown|items?|display|formatted|label)\b"
-)
+_CURRENCY = re.compile(r"\b(?:cent|usd|eur|gbp|jpy|krw|cny|inr|dollar)s?\b|[$€£¥]")
+_CEILING = re.compile(r"\b(?:max|maximum|upper|cap|ceiling|worst|up to|at most)\b")
+_PART = re.compile(r"\b(?:min|minimum|lower|base|breakdown|items?)\b")
+_NO_SUM = re.compile(r"\b(?:per|rates?|unit|list|display|formatted|label)\b")
 _RATE = re.compile(r"\bper\b|^(?:input|output|prompt|completion) tokens?$")
 _LABEL = re.compile(r"\b(?:id|version|at|percent|seconds?|ms)$")
 _FRACTIONS = {"cent": 2, "minor": 2, "milli": 3, "micro": 6, "nano": 9}
@@ -66,7 +68,7 @@ def says_unusable(item: object) -> bool:
 
 
 def price_in(item: object, configured: Path | None = None, *, by_elimination: bool = False) -> float | None:
-    """In whole credits, or whole units of a currency. Where it comes in parts, their sum.
+    """In whole credits, or whole units of a currency. Of parts, their sum; of several amounts, the most.
 
     `configured` is the path from the settings' `[dialect]` table, and may start above the item.
     With `by_elimination`, a price in prose will do, or the only number that measures nothing else.
@@ -79,9 +81,12 @@ def price_in(item: object, configured: Path | None = None, *, by_elimination: bo
     ]
     if configured is not None:
         return next((amount for path, amount, _, _ in found if path and configured[-len(path) :] == path), None)
-    ranked = [(_preference(name, unit), amount) for path, amount, name, unit in found if _is_price(path, name, unit)]
-    if ranked:
-        return sum({amount for rank, amount in ranked if rank == min(ranked)[0]})
+    prices = [(amount, name, unit) for path, amount, name, unit in found if _is_price(path, name, unit)]
+    if ranked := [(_preference(name, unit), amount) for amount, name, unit in prices]:
+        # A currency beside credits is the same price again, unless it is a ceiling.
+        sums = [(amount, f"{name} {unit}") for amount, name, unit in prices if not _NO_SUM.search(name)]
+        due = [amount for amount, words in sums if _CEILING.search(words) or not _CURRENCY.search(words)]
+        return max([sum({amount for rank, amount in ranked if rank == min(ranked)[0]}), *due])
     said = [_number(each) for text in leaves(item) if kinds.text(text) for each in _IN_PROSE.findall(text)]
     if by_elimination and any(said):
         return max(each[0] for each in said if each)
@@ -136,6 +141,7 @@ def _is_price(path: Path, name: str, unit: str) -> bool:
     return not _LABEL.search(own) and bool(_MONEY.search(own) or not _OTHER_MEASURES.search(own))
 
 
-def _preference(name: str, unit: str) -> tuple[bool, bool, bool]:
-    """Lower is better: a total comes before a rate or a part, and credits come before a currency."""
-    return bool(_PART_OR_RATE.search(name)), "credit" not in f"{name} {unit}", not _WHOLE.search(name)
+def _preference(name: str, unit: str) -> tuple[bool, ...]:
+    """Lower is better: a whole comes before a rate or a part, credits before a currency, a ceiling before a total."""
+    is_part, is_total = bool(_PART.search(name) or _NO_SUM.search(name)), re.search(r"\b(?:total|final)\b", name)
+    return is_part, "credit" not in f"{name} {unit}", not _CEILING.search(name), not is_total

@@ -3,6 +3,7 @@
 import atexit
 import json
 import os
+import re
 import signal
 from collections.abc import Callable
 from typing import cast
@@ -92,6 +93,10 @@ def _is_method(*methods: str) -> Callable[[Request, Json, str], bool]:
     return lambda request, message, tool: message.get("method") in methods
 
 
+def _has_header(start: str) -> Callable[[Request, Json, str], bool]:
+    return lambda request, message, tool: bool(re.match(start, request.headers.get("authorization", "").strip()))
+
+
 def _is_call(request: Request, message: Json, tool: str) -> bool:
     return bool(message.get("params", {}).get("name") == tool)
 
@@ -109,6 +114,11 @@ plant(
     "Tokens are compared only as far as the shorter one goes.",
     _accepts(lambda sent, known: bool(sent) and known.startswith(sent)),
 )
+for name, description, start in (
+    ("empty-token-is-the-owner", "`Bearer` with nothing after it is served.", "Bearer$"),
+    ("other-scheme-is-the-owner", "Only a `Bearer` header is verified, and any other is served.", "(?!Bearer)."),
+):
+    plant(name, description, _skips_token(_has_header(start)), transport="http")
 plant("bad-token-gets-403", "A missing or unknown token gets HTTP 403.", _forbids)
 # What concerns no tool is reported under the first one.
 plant = topic.on("cloud.identity", "access.token")

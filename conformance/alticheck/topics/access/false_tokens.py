@@ -14,6 +14,7 @@ from alticheck.targets.jsonrpc import encode
 from alticheck.topics.access.other_requests import is_served, list_tools, settled
 
 NONE, ALTERED = "no token", "a token with other last characters"
+EMPTY, BASIC = "an empty token", "made-up Basic credentials"
 
 _JWT = re.compile(r"eyJ[\w-]+\.([\w-]+)\.[\w-]+")
 _ALPHABETS = (string.digits, "abcdef", "ABCDEF", string.ascii_lowercase[6:], string.ascii_uppercase[6:])
@@ -34,14 +35,16 @@ class FalseTokens:
 
     def of(self, channel: Channel, tool: str | None = None) -> dict[str, StandIn]:
         """The false tokens, by their description."""
-        own = bearing(channel).token or ""
-        tokens = {NONE: None, **made_up_like(own)}
+        tokens = {NONE: None, **made_up_like(bearing(channel).token or ""), EMPTY: ""}
         for token in filter(None, tokens.values()):
             self._session.secrets.add(token)  # most of it is the real one
-        return {name: StandIn(token, self._bare, tool) for name, token in tokens.items()}
+        basic = StandIn(
+            base64.b64encode(f"alticheck:{secrets.token_hex()}".encode()).decode(), self._bare, tool, "Basic"
+        )
+        return {name: StandIn(token, self._bare, tool) for name, token in tokens.items()} | {BASIC: basic}
 
     def answer(self, channel: Channel, stand_in: StandIn, send: Callable[[], Exchange]) -> Exchange:
-        """Send a request that calls no tool with the false token, and again if the session had expired."""
+        """Send a request that changes nothing with the false token, and again if the session had expired."""
 
         def attempt() -> Exchange:
             with bearing(channel).presenting(stand_in):

@@ -1,9 +1,12 @@
 """Repositories with known content, each prepared once for many checks."""
 
+import re
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 from typing import TypeVar
 
+from alticheck.calls.reply import Reply
 from alticheck.outcomes import Untested
 from alticheck.resources.existing import other_projects
 from alticheck.resources.files import Project
@@ -11,11 +14,17 @@ from alticheck.resources.prepared import prepared
 from alticheck.resources.session import Session
 from alticheck.text import numbered_text, utf16_length
 from alticheck.topics.git.driver import COMMITS, ChangedFiles, Repository, token
+from alticheck_contract.codes import NDA_PROTECTED
 from alticheck_contract.limits import GIT_CHUNK_UNITS, GIT_PAGE_ITEMS, HISTORY_DEFAULT_ITEMS, STAGE_PATHS
 
 # Fifty paths in one of these folders exceed 32 KiB. A server may refuse such paths, so each folder is tried in turn.
 _LONG_FOLDERS = ("/".join(["回路" * 38] * 3), "/".join(["long" * 45] * 4))
 _PROJECTS_TO_TRY = 12
+_NOTHING_TO_READ = (
+    r"runtime|running|provision|stopped|suspended|archived|not.?(?:ready|active|started|initiali)|inactive|uninitiali"
+    r"|(?<![a-z])(?:no|not.an?|any|empty).(?:git.)?(?:repo|commits|history)|unborn|default revision|unknown revision"
+    r"|repo(?:sitory)?.(?:is.|does.)?(?:not.?(?:found|exist)|missing|empty)"
+)
 
 
 class Sample:
@@ -137,22 +146,42 @@ def _write_many(project: Project) -> dict[str, str]:
     return files | probe
 
 
-def existing_repository(session: Session) -> Repository | None:
-    """The first with commits that the run did not create. Looking further might touch a project under NDA."""
-    projects = islice(other_projects(session), 1 if session.plan.depth == "smoke" else _PROJECTS_TO_TRY)
-    histories = ((git, git.call("history", limit=1)) for git in map(Repository, projects))
-    return next((git for git, history in histories if history.succeeded and history.get(COMMITS)), None)
-
-
 def readable_repository(session: Session) -> Repository:
     """An existing repository, which may change meanwhile, or else a prepared one."""
-    return existing_repository(session) or sample(session, SampleHistory).git
+    with suppress(Untested):
+        if found := _existing_repository(session):
+            return found
+    other = sample_or_existing(session)
+    return other.git if isinstance(other, SampleHistory) else other
 
 
 def sample_or_existing(session: Session) -> SampleHistory | Repository:
     try:
         return sample(session, SampleHistory)
     except Untested:
-        if found := existing_repository(session):
+        if found := _existing_repository(session):
             return found
         raise
+
+
+def need_no_other_refusal(replies: list[Reply], lack: str) -> None:
+    """A refusal passes for a missing fixture only if it says that the project lacks something."""
+    for reply in (each for each in replies if not each.succeeded and not each.has_code(NDA_PROTECTED)):
+        text = reply.error.text[:2000] if reply.error else ""
+        if not (reply.refused and re.search(lack, text, re.IGNORECASE)):
+            code = "".join(re.findall(r"(?m)^[A-Z]+(?:_[A-Z]+)+(?=:|$)", text)[:1])  # the rest may be private
+            why = f"{reply.tool.short} of an existing project got {reply.describe()} {code}".strip()
+            raise Untested(why, remedy="add `write` to --allow, or name another project as `fixtures.project`")
+
+
+def _existing_repository(session: Session) -> Repository | None:
+    """The first with commits that the run did not create. Looking further might touch a project under NDA."""
+    histories = []
+    for git in map(
+        Repository, islice(other_projects(session), 1 if session.plan.depth == "smoke" else _PROJECTS_TO_TRY)
+    ):
+        histories.append(history := git.call("history", limit=1))
+        if history.succeeded and history.get(COMMITS):
+            return git
+    need_no_other_refusal(histories, _NOTHING_TO_READ)
+    return None

@@ -12,6 +12,7 @@ from alticheck.topics.git.pages import entries, entry_path
 from alticheck.topics.git.samples import (
     SampleHistory,
     ScratchRepository,
+    need_no_other_refusal,
     readable_repository,
     sample,
     sample_or_existing,
@@ -76,6 +77,9 @@ def diff(session: Session) -> ValidCall:
     listed = found.listing("status")
     tried = [*_try_files(found, "diff", listed, staged=False), *_try_files(found, "diff", listed, staged=True)]
     if not any(each.succeeded for each in tried):
+        need_no_other_refusal(
+            tried, "binary|text|utf|track|stage|change|large|limit|director|not.?found|no.?(?:such|diff)"
+        )
         session.guard.need("write")
         raise NoFixture("no existing project has a changed text file", remedy="name one as `fixtures.project`")
     return ValidCall(found.project, _of_the_longest(tried))

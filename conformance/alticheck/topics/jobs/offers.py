@@ -7,6 +7,7 @@ from typing import Any
 from alticheck.calls.reply import Reply
 from alticheck.dialect import kinds
 from alticheck.dialect.fields import Path, is_named
+from alticheck.resources.runtime_states import places as objects
 from alticheck.resources.session import Session
 from alticheck.topics.prices import OFFER_TIERS, price_in, says_unusable, tier_of
 
@@ -36,11 +37,13 @@ def cheapest_offer(session: Session, estimate: Reply, any_offer: object) -> obje
 
     def price(offer: _Place) -> float | None:
         """A price may be in the offer, beside its id in another list, under its id, or anywhere for a single offer."""
-        items = [offer.item, *(each.item for each in places if each.value == offer.value and len(offers) > 1)]
+        # What holds the list of offers, and names one as recommended, holds the others' prices too.
+        named = (each.item for each in places if each.value == offer.value)
+        items = [offer.item, *(each for each in named if not any(inner is offer.item for _, inner in objects(each)))]
         items += [{"price": each.value} for each in places if each.path[-1:] == (offer.value,)]
         items += [estimate.data] if len(offers) == 1 else []
-        found = (price_in(each, configured) for each in items if each is not estimate.data or len(offers) == 1)
-        return next((each for each in found if each is not None), price_in(offer.item, configured, by_elimination=True))
+        found = (amount for each in items if (amount := price_in(each, configured)) is not None)
+        return max(found, default=price_in(offer.item, configured, by_elimination=True))
 
     prices = {each.value: price(each) for each in offers if kinds.scalar(each.value)}
     if set(prices.values()) == {None}:  # one price may stand for all
