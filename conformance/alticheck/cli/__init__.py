@@ -1,13 +1,18 @@
 """The `alticheck` command. A subcommand's module is imported only when it runs."""
 
 import sys
+from collections.abc import Callable
 from importlib import import_module
+from typing import Any, TypeVar
 
 import click
 
 from alticheck import __version__
 from alticheck.errors import NoVerdict
 from alticheck.redaction import SECRETS, in_arguments
+from alticheck_reports.errors import BadFile
+
+F = TypeVar("F", bound=Callable[..., object])
 
 COMMANDS = {
     "check": "Judge a server: the simulator, a URL or a stdio command.",
@@ -21,6 +26,15 @@ COMMANDS = {
     "list": "List tools, clauses or checks.",
     "cleanup": "Remove what a killed run left behind.",
 }
+
+
+def all_of(*options: Callable[[Any], Any]) -> Callable[[F], F]:
+    def apply(function: F) -> F:
+        for option in reversed(options):
+            function = option(function)
+        return function
+
+    return apply
 
 
 class LazyGroup(click.Group):
@@ -50,7 +64,7 @@ def main() -> None:
     except click.ClickException as error:
         SECRETS.add_all(in_arguments(sys.argv[1:]))  # the message may quote a word of a command that was left unquoted
         _complain(error.format_message())
-    except NoVerdict as error:
+    except (NoVerdict, BadFile) as error:
         _complain(str(error))
     except click.Abort:
         _complain("interrupted")

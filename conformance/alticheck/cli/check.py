@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from alticheck.cli.gating import Gate, gate_options
+from alticheck.cli.gating import decide, gate_options
 from alticheck.cli.options import plan_from, selection_options, target_options
 from alticheck.plan import Plan
 from alticheck.runner.interrupts import INTERRUPTS
@@ -31,7 +31,7 @@ def command(baseline_file: Path | None, write_baseline: Path | None, out: Path, 
         return 0
     notice = "interrupted; cleaning up. If that is cut short, `alticheck cleanup` with the same target finishes it"
     INTERRUPTS.handle(notice if plan.allow and not plan.embedded else "")
-    return Gate(out, baseline_file, write_baseline).decide(lambda: _run_with_progress(plan))
+    return decide(lambda: _run_with_progress(plan), out, baseline_file, write_baseline)
 
 
 def _run_with_progress(plan: Plan) -> Report:

@@ -10,7 +10,7 @@ from typing import Any
 
 import click
 
-from alticheck.cli.gating import Gate, gate_options
+from alticheck.cli.gating import decide, gate_options
 from alticheck.client import report as client_report
 from alticheck.client.scenario import select
 from alticheck.client.verdicts import ELSEWHERE, checks_of
@@ -66,8 +66,7 @@ def command(
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     SECRETS.add_all(in_command(client), in_environment(os.environ))
     run = client_report.new_run(SECRETS.redact(client), "http", strict=strict, label=label)
-    play = partial(_play, client, run, globs, out / "journals", options)
-    return Gate(out, baseline_file, write_baseline).decide(play)
+    return decide(partial(_play, client, run, globs, out / "journals", options), out, baseline_file, write_baseline)
 
 
 def _play(client: str, run: model.Run, globs: tuple[str, ...], folder: Path, options: dict[str, Any]) -> model.Report:

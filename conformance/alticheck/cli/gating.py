@@ -1,12 +1,11 @@
 """What `check`, `client` and `judge` share: the options of a gate, and the way from a report to an exit code."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
 
 import click
 
+from alticheck.cli import all_of
 from alticheck.cli.stale import DEFAULT_OUT, SUBJECTS
 from alticheck.errors import NoVerdict
 from alticheck.redaction import SECRETS
@@ -18,40 +17,31 @@ from alticheck_reports.text import printable
 _FILE = click.Path(path_type=Path)
 
 
-def gate_options(function: Callable[..., Any]) -> Callable[..., Any]:
-    for option in (
-        click.option("--label", default="", help="Names what was tested in the report, such as a commit."),
-        click.option("--strict", is_flag=True, help="An untested check gives exit 2."),
-        click.option("--write-baseline", type=_FILE, help="Record this run's failures as a baseline."),
-        click.option("--baseline", "baseline_file", type=_FILE, help="Known failures to excuse."),
-        click.option("--out", type=click.Path(file_okay=False, path_type=Path), default=DEFAULT_OUT, show_default=True),
-    ):
-        function = option(function)
-    return function
+gate_options = all_of(
+    click.option("--out", type=click.Path(file_okay=False, path_type=Path), default=DEFAULT_OUT, show_default=True),
+    click.option("--baseline", "baseline_file", type=_FILE, help="Known failures to excuse."),
+    click.option("--write-baseline", type=_FILE, help="Record this run's failures as a baseline."),
+    click.option("--strict", is_flag=True, help="An untested check gives exit 2."),
+    click.option("--label", default="", help="Names what was tested in the report, such as a commit."),
+)
 
 
-@dataclass(frozen=True)
-class Gate:
-    out: Path
-    baseline_file: Path | None
-    write_baseline: Path | None
-
-    def decide(self, make_report: Callable[[], Report]) -> int:
-        """A bad baseline or folder is refused before the run begins."""
-        try:
-            known_failures = baseline.load(self.baseline_file) if self.baseline_file else None
-            if self.write_baseline:
-                baseline.load_draft(self.write_baseline)
-            # Whatever ends the run, even a kill, the files of an earlier one are gone.
-            files.write_no_verdict(self.out, _subject(), "the run did not finish")
-            report = make_report()
-        except BadFile as error:
-            raise NoVerdict(str(error)) from error
-        except OSError as error:
-            raise NoVerdict(f"{error.filename}: {error.strerror}") from error
-        _redact(report)
-        gate.conclude(report, known_failures)
-        return publish(report, self.out, self.write_baseline)
+def decide(
+    make_report: Callable[[], Report], out: Path, baseline_file: Path | None, write_baseline: Path | None
+) -> int:
+    """A bad baseline or folder is refused before the run begins."""
+    try:
+        known_failures = baseline.load(baseline_file) if baseline_file else None
+        if write_baseline:
+            baseline.load_draft(write_baseline)
+        # Whatever ends the run, even a kill, the files of an earlier one are gone.
+        files.write_no_verdict(out, SUBJECTS[str(click.get_current_context().info_name)], "the run did not finish")
+        report = make_report()
+    except OSError as error:
+        raise NoVerdict(f"{error.filename}: {error.strerror}") from error
+    _redact(report)
+    gate.conclude(report, known_failures)
+    return publish(report, out, write_baseline)
 
 
 def publish(report: Report, out: Path, write_baseline: Path | None) -> int:
@@ -87,8 +77,3 @@ def _redact(report: Report) -> None:
         for name in fields.split():
             if value := getattr(part, name):
                 setattr(part, name, SECRETS.redact_all(value))
-
-
-def _subject() -> Literal["server", "client"]:
-    context = click.get_current_context(silent=True)
-    return SUBJECTS.get(str(context.info_name) if context else "", "server")

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from alticheck.cli.gating import Gate, gate_options
+from alticheck.cli.gating import decide, gate_options
 from alticheck.client import report as client_report
 from alticheck.client.brief import Outcome, Status
 from alticheck.client.judge import judge_file
@@ -43,4 +43,4 @@ def command(journals: tuple[Path, ...], outcomes: tuple[Status, ...], strict: bo
         report.summary.seconds = round(sum(each.seconds for each in runs), 2)
         return report
 
-    return Gate(**gate).decide(judge)
+    return decide(judge, **gate)

@@ -15,7 +15,7 @@ from alticheck.targets.oauth import default_store, sign_in
 @click.option("--config", type=click.Path(path_type=Path), help="Settings.  [default: alticheck.toml, if present]")
 def command(url: str | None, config: Path | None) -> int:
     """Sign in with OAuth in a browser. Later runs without ALTICHECK_TOKEN use the sign-in, and refresh it."""
-    settings = plan_from(url=url, stdio=None, control_url=None, config=config).settings
+    settings = plan_from(url=url, config=config).settings
     if settings.url is None:
         raise NoVerdict("name the server to sign in to, with --url")
     try:

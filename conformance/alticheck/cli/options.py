@@ -2,14 +2,14 @@
 
 import os
 import re
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 from urllib.parse import urlsplit
 
 import click
 
 from alticheck import settings as settings_file
+from alticheck.cli import all_of
 from alticheck.errors import NoVerdict
 from alticheck.plan import DEFAULT_MAX_BILLABLE, DEFAULT_MAX_CREDITS, DEPTHS, PERMISSIONS, Plan, Selection, matches_tool
 from alticheck.redaction import SECRETS
@@ -17,21 +17,10 @@ from alticheck.targets.base import REVISIONS
 from alticheck.targets.choice import learn_secrets
 from alticheck_contract import CLAUSES, TOOLS
 
-F = TypeVar("F", bound=Callable[..., Any])
-
 DEFAULT_SETTINGS = Path("alticheck.toml")
 
 
-def _all_of(*options: Callable[[Any], Any]) -> Callable[[F], F]:
-    def apply(function: F) -> F:
-        for option in reversed(options):
-            function = option(function)
-        return function
-
-    return apply
-
-
-target_options = _all_of(
+target_options = all_of(
     click.option("--url", help="The server's Streamable HTTP endpoint."),
     click.option("--stdio", metavar="COMMAND", help="The command that starts a stdio server."),
     click.option("--control-url", help="The control API of a test build. Its token: ALTICHECK_CONTROL_TOKEN."),
@@ -44,7 +33,7 @@ target_options = _all_of(
     click.option("--rate", type=click.FloatRange(0, min_open=True), help="The most calls a second."),
 )
 
-selection_options = _all_of(
+selection_options = all_of(
     click.option("--allow", metavar="LIST", help=f"What may be changed: {', '.join(PERMISSIONS)}, all or none."),
     click.option("--tool", "tools", metavar="GLOB", multiple=True, help="Only these tools."),
     click.option("--clause", "clauses", metavar="ID", multiple=True, help="Only the checks of this clause."),
@@ -77,8 +66,8 @@ selection_options = _all_of(
 def plan_from(
     *,
     url: str | None,
-    stdio: str | None,
-    control_url: str | None,
+    stdio: str | None = None,
+    control_url: str | None = None,
     config: Path | None,
     allow: str | None = None,
     tools: tuple[str, ...] = (),

@@ -8,7 +8,6 @@ from alticheck.cli.gating import publish
 from alticheck.cli.stale import DEFAULT_OUT
 from alticheck.errors import NoVerdict
 from alticheck_reports import baseline, disk, files, gate, history, schema, shards
-from alticheck_reports.errors import BadFile
 from alticheck_reports.model import Report
 from alticheck_reports.pages import history as history_page
 
@@ -41,22 +40,22 @@ def command(
         raise NoVerdict("name at least one report.json, or a folder that holds one")
     if baseline_path and write_baseline and baseline_path.resolve() != write_baseline.resolve():
         raise NoVerdict("--baseline and --write-baseline name different files; give one of them")
-    try:
-        named = [(files.locate(path), files.read(path)) for path in paths]
-        if any(report.run.shard for _, report in named):
-            report = _merge(named, out)
-        elif len(named) == 1:
-            report = named[0][1]
-        elif baseline_path or write_baseline or strict:
-            raise NoVerdict("--baseline, --write-baseline and --strict apply to one run, and these are several")
-        else:
-            return _history([report for _, report in named], out)
-        report.run.strict |= strict
-        if write_baseline:
-            baseline.load_draft(write_baseline)
-        _judge(report, None if write_baseline else baseline_path)
-    except BadFile as error:
-        raise NoVerdict(str(error)) from None
+    named = [(files.locate(path), files.read(path)) for path in paths]
+    if any(report.run.shard for _, report in named):
+        report = _merge(named, out)
+    elif len(named) == 1:
+        report = named[0][1]
+    elif baseline_path or write_baseline or strict:
+        raise NoVerdict("--baseline, --write-baseline and --strict apply to one run, and these are several")
+    else:
+        return _history([report for _, report in named], out)
+    report.run.strict |= strict
+    if write_baseline:
+        baseline.load_draft(write_baseline)
+    if baseline_path and not write_baseline:
+        gate.conclude(report, baseline.load(baseline_path))
+    else:
+        gate.conclude(report, baseline.stored(report), report.baseline.applied if report.baseline else None)
     return publish(report, out, write_baseline)
 
 
@@ -66,13 +65,6 @@ def _merge(named: shards.Named, out: Path) -> Report:
         if path.resolve() == (out / "report.json").resolve():
             raise NoVerdict(f"the merged report would overwrite the shard {path}; choose another --out")
     return report
-
-
-def _judge(report: Report, baseline_path: Path | None) -> None:
-    if baseline_path:
-        gate.conclude(report, baseline.load(baseline_path))
-    else:
-        gate.conclude(report, baseline.stored(report), report.baseline.applied if report.baseline else None)
 
 
 def _history(reports: list[Report], out: Path) -> int:
