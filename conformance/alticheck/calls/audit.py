@@ -1,6 +1,7 @@
 """The clauses that every reply is judged on, whichever check made the call."""
 
 import json
+import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 
@@ -143,8 +144,4 @@ def _named_generations(places: Iterable[tuple[Path, object]]) -> list[object]:
 
 
 def _counts(values: Iterable[object]) -> list[int]:
-    return [int(each) for each in values if isinstance(each, int | str) and _is_count(str(each))]
-
-
-def _is_count(text: str) -> bool:
-    return len(text) < 20 and text.isascii() and text.isdigit()
+    return [int(each) for each in values if isinstance(each, int | str) and re.fullmatch(r"[0-9]{1,19}", str(each))]

@@ -7,7 +7,7 @@ from typing import Any
 
 from alticheck.dialect import kinds
 from alticheck.dialect.fields import leaves
-from alticheck.redaction import Secrets
+from alticheck.redaction import SECRETS
 
 _SHOWN_CHARACTERS = 120
 _SHOWN_ITEMS = 6
@@ -19,12 +19,12 @@ _PLAIN_VALUE = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}|utf-8|base64|[a-z]{1,12}(?
 class Disclosure:
     """Renders values for one check. Of a server's text it shows only the words that the check itself sent."""
 
-    def __init__(self, secrets: Secrets, own_arguments: Iterable[object]) -> None:
-        self._secrets = secrets
+    def __init__(self, own_arguments: Iterable[object]) -> None:
         self._own = "\n".join(_ends(each) for each in leaves(list(own_arguments)) if isinstance(each, str))
 
     def line(self, text: str, limit: int = 400) -> str:
-        return _cut(self._secrets.redact(text), limit)
+        text = SECRETS.redact(text)
+        return text if len(text) <= limit else text[:limit] + "…"
 
     def ours(self, value: object) -> str:
         return self._render(value, masked=False)
@@ -57,7 +57,7 @@ class Disclosure:
         return self._text(str(key), masked and not re.fullmatch(r"[A-Za-z_]{1,30}\d{0,3}", str(key)))
 
     def _text(self, text: str, masked: bool) -> str:
-        shown = self._secrets.redact(text[:8192])[:_SHOWN_CHARACTERS]
+        shown = SECRETS.redact(text[:8192])[:_SHOWN_CHARACTERS]
         if masked and not (kinds.uuid(shown) or kinds.timestamp(shown) or _PLAIN_VALUE.fullmatch(shown)):
             shown = _WORD.sub(lambda word: word[0] if word[0] == "secret" or word[0] in self._own else "▒", shown)
         return shown + (f"… ({len(text):,} characters)" if len(text) > _SHOWN_CHARACTERS else "")
@@ -65,7 +65,3 @@ class Disclosure:
 
 def _ends(text: str) -> str:
     return text if len(text) <= 65_536 else text[:32_768] + text[-32_768:]
-
-
-def _cut(text: str, limit: int) -> str:
-    return text if len(text) <= limit else text[:limit] + "…"

@@ -25,20 +25,12 @@ class Quota:
         self._calls_before_limit = 0
 
     @property
-    def billable_calls(self) -> int:
-        return self._spending.own_calls
-
-    @property
     def seconds_left(self) -> float:
         return float("inf") if self._plan.max_time is None else self._plan.began + self._plan.max_time - time.time()
 
-    @property
-    def billable_left(self) -> float:
-        return float("inf") if self._plan.embedded else self._plan.max_billable - self._spending.totals()[0]
-
-    def need_time(self) -> None:
-        if self.seconds_left <= 0:
-            raise CutShort("the run's time was up", remedy="raise --max-time")
+    def out_of_time(self) -> CutShort | None:
+        """The reason to give for what is left undone, once the time is up."""
+        return CutShort("the run's time was up", remedy="raise --max-time") if self.seconds_left <= 0 else None
 
     def before_call(self, tool: Tool, sent: Mapping[str, object] | None = None) -> int | None:
         """Wait for the call's turn, and give its charge if it is billable."""

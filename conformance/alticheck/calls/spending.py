@@ -56,6 +56,10 @@ class Spending:
             calls, credits = database.execute(_TOTALS).fetchone()
         return int(calls), credits
 
+    @property
+    def calls_left(self) -> float:
+        return math.inf if self._plan.embedded else self._plan.max_billable - self.totals()[0]
+
     def quote(self, offer_id: object, credits: float | None) -> None:
         self._prices[str(offer_id)] = credits if credits is not None and 0 <= credits < math.inf else None
 

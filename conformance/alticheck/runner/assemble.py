@@ -2,13 +2,14 @@
 
 import statistics
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import product
 
 from alticheck import __version__
 from alticheck.calls.audit import RULES
 from alticheck.calls.discovery import Catalogue
 from alticheck.plan import Plan
+from alticheck.runner.cases import Case
 from alticheck.runner.results import audit_id
 from alticheck.runner.scoping import set_scope
 from alticheck.runner.worker import Tally
@@ -63,19 +64,20 @@ def _tool(plan: Plan, tool: Tool, clauses: list[str], transport: str, catalogue:
 
 
 def add_results(
-    report: model.Report, plan: Plan, checks: list[model.Check], tallies: list[Tally], known: list[str]
+    report: model.Report, plan: Plan, checks: list[model.Check], tallies: list[Tally], cases: Iterable[Case]
 ) -> None:
+    """`cases` are all that were collected, whether or not they ran."""
     report.checks = sorted([*report.checks, *checks, *_merged_audits(plan, tallies)], key=lambda check: check.id)
     report.checks += list(_missing_audits(report, plan, [check for tally in tallies for check in tally.unshown]))
     set_scope(report, plan)
     ran = {check.id for check in report.checks}
+    known = [subject.id for case in cases for subject in case.subjects]
     audit_ids = [audit_id(clause, tool.name) for clause in RULES for tool in CLAUSES[clause].tools]
     report.run.known_checks = sorted({*known, *audit_ids} - ran)
     seconds: defaultdict[str, list[float]] = defaultdict(list)
     for tally in tallies:
         report.dialect |= tally.dialect
         report.run.problems += [each for each in tally.problems if each not in report.run.problems]
-        report.summary.billable_calls += tally.billable_calls
         for tool, samples in tally.latencies.items():
             seconds[tool] += samples
     for tool, samples in seconds.items():

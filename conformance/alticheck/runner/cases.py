@@ -9,6 +9,7 @@ from types import CodeType
 
 import pytest
 
+from alticheck.calls.audit import RULES
 from alticheck.marks import ATTRIBUTE, Spec
 from alticheck.outcomes import Untested
 from alticheck.plan import DEPTHS, Plan
@@ -44,16 +45,13 @@ class Case:
         return f"{Path(file).name}:{lines[-1]}"
 
 
-def id_stem(file: Path, function: str) -> str:
-    return f"{file.stem.removeprefix('test_')}/{function.removeprefix('test_')}".replace("_", "-")
-
-
 def case_of(item: pytest.Item) -> Case | None:
     if not isinstance(item, pytest.Function) or not hasattr(item.function, ATTRIBUTE):
         return None
     spec: Spec = getattr(item.function, ATTRIBUTE)
     name = item.originalname.removeprefix("test_")
-    case_id = id_stem(item.path, item.originalname) + item.name[len(item.originalname) :]
+    stem = f"{item.path.stem.removeprefix('test_')}/{name}".replace("_", "-")
+    case_id = stem + item.name[len(item.originalname) :]
     if spec.each:
         tool = item.callspec.params["tool"]
         assert isinstance(tool, Tool)
@@ -68,14 +66,14 @@ def case_of(item: pytest.Item) -> Case | None:
     return Case(case_id, spec, tuple(subjects), name.replace("_", " "), code, shipped)
 
 
-def case_selected(plan: Plan, case: Case, audited: frozenset[str]) -> bool:
-    """`audited` are the clauses that every reply is judged on: selecting one runs the checks that get replies."""
+def case_selected(plan: Plan, case: Case) -> bool:
+    """Selecting a clause that every reply is judged on runs the checks that get replies."""
     selection = plan.selection
     if selection.shard and zlib.crc32(case.id.encode()) % selection.shard[1] != selection.shard[0] - 1:
         return False
     if any(subject_selected(plan, each) for each in case.subjects):
         return case.own or is_deep_enough(plan, case)
-    return is_deep_enough(plan, case) and any(_gets_replies(plan, each.tool, audited) for each in case.subjects)
+    return is_deep_enough(plan, case) and any(_gets_replies(plan, each.tool) for each in case.subjects)
 
 
 def is_deep_enough(plan: Plan, case: Case) -> bool:
@@ -84,7 +82,7 @@ def is_deep_enough(plan: Plan, case: Case) -> bool:
     return named or DEPTHS.index(case.spec.depth) <= DEPTHS.index(plan.depth)
 
 
-def _gets_replies(plan: Plan, tool: Tool, audited: frozenset[str]) -> bool:
+def _gets_replies(plan: Plan, tool: Tool) -> bool:
     by_id = [each for each in plan.selection.checks if f"{each}/".startswith(AUDIT_PREFIX)]
     asked = any("[" not in each or each.endswith(f"[{tool.short}]") for each in by_id)
-    return tool_selected(plan, tool) and (asked or not audited.isdisjoint(plan.selection.clauses))
+    return tool_selected(plan, tool) and (asked or not RULES.keys().isdisjoint(plan.selection.clauses))

@@ -5,8 +5,8 @@ import os
 import shlex
 import signal
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import msgspec
@@ -28,7 +28,7 @@ class Collector:
     """The pytest plugin that gathers results, from this process or from workers."""
 
     def __init__(self, plan: Plan, on_total: Callable[[int], None], on_check: Callable[[Check], None]) -> None:
-        self._plan = plan
+        self.plan = plan
         self._on_total = on_total
         self._on_check = on_check
         self.checks: list[Check] = []
@@ -64,7 +64,7 @@ class Collector:
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: Any) -> None:
-        plan = self._plan
+        plan = self.plan
         shares = len(node.nodemanager.specs) if plan.gateways else 1  # remote workers cannot share a count
         credits = min(plan.max_credits / shares, sys.float_info.max)  # JSON has no infinity
         plan = msgspec.structs.replace(plan, max_billable=plan.max_billable // shares, max_credits=credits)
@@ -84,36 +84,36 @@ class Collector:
             self.problems.append(f"a worker was lost: {str(error).strip().splitlines()[-1]}")
 
 
-def run_here(plan: Plan, worker: Worker, collector: Collector, *options: str) -> None:
-    _pytest(plan, [worker, collector], collector, ["-p", "no:terminal", *options])
-
-
 def collect(plan: Plan) -> list[Case]:
     """Every check, without connecting to anything."""
     worker = Worker(plan)
-    run_here(plan, worker, Collector(plan, lambda total: None, lambda check: None), "--collect-only")
+    run_pytest(Collector(plan, lambda total: None, lambda check: None), worker, "--collect-only")
     return list(worker.cases.values())
 
 
-def run_on_workers(plan: Plan, collector: Collector) -> None:
-    gateways = [f"--tx={each}" for each in plan.gateways] or [f"--tx={plan.workers}*popen"]
-    options = ["-p", "xdist.plugin", "-p", "no:terminal", "--dist=worksteal", "--max-worker-restart=0", *gateways]
-    _pytest(plan, [collector], collector, options)
+def run_pytest(collector: Collector, worker: Worker | None, *options: str) -> None:
+    """With no `worker` in this process, the checks run on xdist's.
 
-
-def _pytest(plan: Plan, plugins: list[object], collector: Collector, options: list[str]) -> None:
-    """No argument is a path, because a remote worker has the suites elsewhere. The plugin finds them."""
+    No argument is a path, because a remote worker has the suites elsewhere. The plugin finds them.
+    """
+    plan = collector.plan
+    if worker is None:
+        gateways = [f"--tx={each}" for each in plan.gateways] or [f"--tx={plan.workers}*popen"]
+        options += ("-p", "xdist.plugin", "--dist=worksteal", "--max-worker-restart=0", *gateways)
     unused = ("cacheprovider", "doctest", "faulthandler", "junitxml", "logging", "pastebin", "stepwise", "unittest")
     arguments = [
         *(f"--config-file={os.devnull}", "--noconftest", "--disable-plugin-autoload", "--capture=no"),
         *("-o", f"python_files={_check_files(plan)}", "-o", "python_classes=", "-o", "filterwarnings=ignore"),
-        *("--import-mode=importlib", "-p", "alticheck.runner.plugin"),
+        *("--import-mode=importlib", "-p", "alticheck.runner.plugin", "-p", "no:terminal"),
         *(word for name in (*unused, "unraisableexception", "threadexception") for word in ("-p", f"no:{name}")),
         *options,
     ]
     require_assertions()
-    with _without_users_variables():
-        code = pytest.main(arguments, plugins)
+    users_variables = {name: os.environ.pop(name) for name in _USERS_VARIABLES if name in os.environ}
+    try:
+        code = pytest.main(arguments, [worker, collector] if worker else [collector])
+    finally:
+        os.environ.update(users_variables)
     if collector.load_errors:
         raise NoVerdict(collector.load_errors[0])
     finished = (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED, pytest.ExitCode.NO_TESTS_COLLECTED)
@@ -130,12 +130,3 @@ def _check_files(plan: Plan) -> str:
     """pytest recompiles each imported module that matches, so a plain `*.py` would cost seconds for the libraries."""
     folders = [*(f"*/{name.replace('.', '/')}" for name in SUITES), *map(glob.escape, plan.extra_checks)]
     return shlex.join(f"{folder}/*.py" for folder in folders)
-
-
-@contextmanager
-def _without_users_variables() -> Iterator[None]:
-    removed = {name: os.environ.pop(name) for name in _USERS_VARIABLES if name in os.environ}
-    try:
-        yield
-    finally:
-        os.environ.update(removed)

@@ -14,6 +14,7 @@ from alticheck.calls.guard import permission_for
 from alticheck.calls.record import Event, Record
 from alticheck.calls.reply import Reply
 from alticheck.outcomes import Blocked, Crashed, CutShort, Finding, NoFixture, StartOver, Unequal, Untested, Violation
+from alticheck.redaction import SECRETS
 from alticheck.resources.session import Session
 from alticheck.runner.assertions import assertion_of
 from alticheck.runner.cases import AUDIT_PREFIX, Case, TooShallow
@@ -46,13 +47,13 @@ def result_of(session: Session, case: Case, subject: Subject, error: BaseExcepti
     if subject is case.subjects[0]:
         check.calls = len(record.replies) + record.dropped_replies
         check.seconds = round(time.monotonic() - record.started, 4)
-        check.advice = [session.secrets.redact(each) for each in dict.fromkeys(record.advice)]
+        check.advice = [SECRETS.redact(each) for each in dict.fromkeys(record.advice)]
     if error is None:
         check.clauses = [each for each in check.clauses if each in record.judged.get(tool.name, check.clauses)]
         check.verified = case.spec.verifies and any(reply.succeeded for reply in own)
         return check
     if isinstance(error, Untested):
-        check.verdict, check.message, check.remedy = "untested", session.secrets.redact(str(error)), error.remedy
+        check.verdict, check.message, check.remedy = "untested", SECRETS.redact(str(error)), error.remedy
         check.withheld_permission = error.permission
         check.lacks = next((lack for kind, lack in _LACKS.items() if isinstance(error, kind)), None)
         check.incidental = not case.spec.calls_its_tool and session.catalogue.offers(tool)
@@ -103,7 +104,7 @@ def _symptom(check: Check, error: BaseException, replies: list[Reply]) -> str:
 def _explain(session: Session, check: Check, case: Case, subject: Subject, error: BaseException) -> None:
     example = session.record.transcripts.get(subject.tool.name)
     record = session.record if example is None else Record(events=example)
-    show = Disclosure(session.secrets, (dict(reply.sent) for reply in record.replies if not reply.private))
+    show = Disclosure(dict(reply.sent) for reply in record.replies if not reply.private)
     culprit = error.tool if isinstance(error, Violation) else getattr(error, "needs", None)
     check.rerun = rerun_line(session, subject.id)
     steps = _EXAMPLE_STEPS if isinstance(error, Finding) else _TRANSCRIPT_STEPS
@@ -193,12 +194,11 @@ def audit_checks(session: Session) -> list[Check]:
     """A result for each tool and each clause that its replies were judged on."""
     results = []
     for (clause, tool), seen in session.audit.observations.items():
-        check = Check(
-            id=audit_id(clause, tool), tool=tool, clauses=[clause], verdict="pass", advice=sorted(seen.advice)
-        )
+        check = Check(id=audit_id(clause, tool), tool=tool, clauses=[clause], verdict="pass")
+        check.advice = sorted(seen.advice)
         if seen.flaw:
             flaw, reply, during = seen.flaw
-            show = Disclosure(session.secrets, [dict(reply.sent)])
+            show = Disclosure([dict(reply.sent)])
             check.verdict, check.message = "fail", f"A reply broke this clause, during {during or 'clean-up'}."
             check.sent, check.expected, check.got = _sent(reply, show), CLAUSES[clause].text, show.line(flaw)
             check.rerun = rerun_line(session, during or check.id)
@@ -216,4 +216,4 @@ def rerun_line(session: Session, check_id: str) -> str:
     words = ["alticheck", "check", *plan.target_options, "--seed", str(plan.seed), "--check", check_id]
     if plan.depth != "standard":
         words += ["--depth", plan.depth]
-    return session.secrets.redact(shlex.join(words))
+    return SECRETS.redact(shlex.join(words))

@@ -14,7 +14,7 @@ from alticheck.resources.scratch import Scratch
 from alticheck.resources.session import Session
 from alticheck.runner.assemble import add_results, outline
 from alticheck.runner.interrupts import INTERRUPTS, drop_closed_outputs, say
-from alticheck.runner.launch import INTERRUPTED, Collector, run_here, run_on_workers
+from alticheck.runner.launch import INTERRUPTED, Collector, run_pytest
 from alticheck.runner.worker import Worker
 from alticheck.selection import id_selected
 from alticheck.targets.base import ConnectFailed
@@ -54,11 +54,11 @@ def _run_suites(session: Session, started: str, collector: Collector) -> Report:
     try:
         try:
             if spread:
-                run_on_workers(plan, collector)
+                run_pytest(collector, None)
                 for tally in collector.tallies:
                     session.spending.add(*tally.unshared_spending)
             if not collector.problems:
-                run_here(plan, worker, collector)
+                run_pytest(collector, worker)
         finally:
             INTERRUPTS.cleaning_up = True
     except KeyboardInterrupt:
@@ -73,7 +73,7 @@ def _run_suites(session: Session, started: str, collector: Collector) -> Report:
     remove_files(session)
     report.run.problems += collector.problems
     report.checks = tool_list_checks(session)
-    add_results(report, plan, collector.checks, tallies, worker.known_ids)
+    add_results(report, plan, collector.checks, tallies, worker.cases.values())
     report.summary.billable_calls, report.summary.credits = spent
     _reject_unknown_ids(plan, report)
     return report

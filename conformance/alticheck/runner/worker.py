@@ -12,7 +12,6 @@ from typing import Literal
 import msgspec
 import pytest
 
-from alticheck.calls.audit import RULES
 from alticheck.calls.guard import permission_for
 from alticheck.calls.record import Record
 from alticheck.errors import NoVerdict
@@ -22,7 +21,7 @@ from alticheck.plan import Plan
 from alticheck.resources.scratch import Scratch
 from alticheck.resources.session import Session
 from alticheck.runner import own_checks
-from alticheck.runner.cases import SUITES, Case, TooShallow, case_of, case_selected, id_stem, is_deep_enough
+from alticheck.runner.cases import SUITES, Case, TooShallow, case_of, case_selected, is_deep_enough
 from alticheck.runner.interrupts import INTERRUPTS
 from alticheck.runner.order import turn
 from alticheck.runner.results import audit_checks, result_of, summary_of
@@ -42,7 +41,6 @@ class Tally(msgspec.Struct):
 
     audits: list[Check]
     latencies: dict[str, list[float]]
-    billable_calls: int
     dialect: dict[str, str]
     problems: list[str]
     unshown: list[Check]
@@ -58,7 +56,6 @@ class Worker:
         self._session = session
         self._alone = alone
         self.cases: dict[str, Case] = {}
-        self.known_ids: list[str] = []
         self._unshown: list[Check] = []
         self._is_running = False
         self._all_loaded = True
@@ -77,7 +74,6 @@ class Worker:
         return Tally(
             audits=audit_checks(session),
             latencies=session.latencies,
-            billable_calls=session.quota.billable_calls,
             dialect=session.dialect.describe(),
             problems=[*session.problems, *([str(session.health.lost)] if session.health.lost else [])],
             unshown=self._unshown,
@@ -94,21 +90,11 @@ class Worker:
         session.config.args = [*(folder for suite in suites for folder in suite), *self._plan.extra_checks]
 
     @pytest.hookimpl(tryfirst=True)
-    def pytest_pycollect_makeitem(
-        self, collector: pytest.Collector, name: str, obj: object
-    ) -> list[pytest.Item] | None:
-        """A smoke run needs only the ids of the rules across tools, which are most of the items."""
-        plan, spec = self._plan, getattr(obj, ATTRIBUTE, None)
-        if isinstance(collector, pytest.Module) and self._is_own(collector.path):
-            if mistake := own_checks.mistake_in(name, obj, collector.obj.__name__):
-                raise collector.CollectError(mistake)
-            return None
-        if not spec or plan.depth != "smoke" or plan.selection.checks or plan.extra_checks:
-            return None
-        if spec.depth == "smoke" or not spec.each or hasattr(obj, "pytestmark"):
-            return None
-        self.known_ids += (f"{id_stem(collector.path, name)}[{TOOLS[each].short}]" for each in spec.subjects)
-        return []
+    def pytest_pycollect_makeitem(self, collector: pytest.Collector, name: str, obj: object) -> None:
+        if not isinstance(collector, pytest.Module) or not self._is_own(collector.path):
+            return
+        if mistake := own_checks.mistake_in(name, obj, collector.obj.__name__):
+            raise collector.CollectError(mistake)
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         """After an error in collection the run has no verdict, so it makes no call."""
@@ -130,14 +116,8 @@ class Worker:
         if self._plan.extra_checks:
             for place, mistake in own_checks.mistakes_among(self._plan, own, (case for _, case in found)):
                 items[0].ihook.pytest_collectreport(report=pytest.CollectReport(place, "failed", mistake, None))
-        self.known_ids += [subject.id for case in self.cases.values() for subject in case.subjects]
-        audited = frozenset(RULES)
-        chosen = {
-            nodeid: case
-            for nodeid, case in self.cases.items()
-            if case_selected(self._plan, case, audited) and self._alone in (None, case.spec.alone)
-        }
-        items[:] = [item for item, _ in turns if item.nodeid in chosen and self._all_loaded]
+        mine = (item for item, case in turns if self._all_loaded and self._alone in (None, case.spec.alone))
+        items[:] = [item for item in mine if case_selected(self._plan, self.cases[item.nodeid])]
         if self._plan.shuffle is not None:
             random.Random(self._plan.shuffle).shuffle(items)
 
@@ -214,7 +194,8 @@ class Worker:
             session.guard.need(permission_for(case.subjects[0].tool))
             session.health.ensure(case.subjects[0].tool)
         session.control.need(*case.spec.needs)
-        session.quota.need_time()
+        if late := session.quota.out_of_time():
+            raise late
 
     def _attempt(self, item: pytest.Item, nextitem: pytest.Item | None) -> BaseException | None:
         """Set up, call and tear down, and give the first error."""

@@ -20,12 +20,12 @@ _SHRINK_BILLABLE = 12
 class Budget:
     def __init__(self, session: Session, waiting: Sequence[type[Machine]]) -> None:
         """`waiting` are this machine and those that have yet to run, which share a deep run's time and money."""
-        plan, quota = session.plan, session.quota
+        plan, spending = session.plan, session.spending
         self._session = session
         left = plan.began + (1 - _TIME_RESERVE) * (plan.max_time or DEEP_SECONDS) - time.time()
         share = min(1.0, plan.workers / len(waiting))
         self._deadline = time.monotonic() + (share * left if plan.depth == "deep" else 0)
-        self._billed_at_most = quota.billable_calls + (quota.billable_left - _BILLABLE_RESERVE) / len(waiting)
+        self._billed_at_most = spending.own_calls + (spending.calls_left - _BILLABLE_RESERVE) / len(waiting)
         self._shrink_calls = self._shrink_billable = 0
         self._failure_calls = 0
 
@@ -36,8 +36,8 @@ class Budget:
 
     def affords(self, kind: type[Machine]) -> bool:
         """Whether a further example fits. Its project may have to be provisioned."""
-        quota, cost = self._session.quota, kind.billable + 1
-        return quota.billable_calls + cost <= self._billed_at_most and quota.billable_left - cost >= _BILLABLE_RESERVE
+        spending, cost = self._session.spending, kind.billable + 1
+        return spending.own_calls + cost <= self._billed_at_most and spending.calls_left - cost >= _BILLABLE_RESERVE
 
     def may_replay(self, kind: type[Machine], events: Sequence[Event]) -> bool:
         """On an outside server, a failure is not replayed if that would pay for its jobs or starts again."""

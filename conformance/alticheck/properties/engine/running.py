@@ -62,10 +62,10 @@ class MachineRun:
         def take(step: Step) -> bool:
             if self._is_active(step.rule):
                 self._take(step)
-            if number == 0 and self._session.quota.seconds_left <= 0:
-                self._cut_short |= {each.tool.name: _out_of_time() for each in rules}
-            in_time = self._budget.has_extra_time or number <= _CATCH_UP_EXAMPLES
-            return in_time and self._session.quota.seconds_left > 0
+            late = self._session.quota.out_of_time()
+            if late and number == 0:
+                self._cut_short |= {each.tool.name: late for each in rules}
+            return not late and (self._budget.has_extra_time or number <= _CATCH_UP_EXAMPLES)
 
         rounds = 1 if 0 < number <= _CATCH_UP_EXAMPLES else self._kind.rounds
         if any(map(self._is_active, rules)) and self._session.quota.seconds_left > 0:
@@ -157,8 +157,8 @@ class MachineRun:
         return Finding(violation, len(smallest or steps), len(steps), reproduced=smallest is not None)
 
     def _replay(self, example: Example, steps: list[Step]) -> tuple[Violation | None, list[Event]]:
-        record, quota = self._session.record, self._session.quota
-        events, billed = len(record.events), quota.billable_calls
+        record, spending = self._session.record, self._session.spending
+        events, billed = len(record.events), spending.own_calls
         try:
             for step in steps:
                 example.take(step)
@@ -168,7 +168,7 @@ class MachineRun:
             pass
         finally:
             example.end()
-            self._budget.note_replay(len(record.events) - events, quota.billable_calls - billed)
+            self._budget.note_replay(len(record.events) - events, spending.own_calls - billed)
         return None, []
 
     def _is_active(self, rule: Rule) -> bool:
@@ -182,11 +182,5 @@ class MachineRun:
             # A deep run always ends at a bound.
             cut = None if self._session.plan.depth == "deep" else self._cut_short.get(tool.name)
             return self._failures.get(tool.name) or self._blocked.get(tool.name) or cut
-        if self._session.quota.seconds_left <= 0:
-            return _out_of_time()
         unreached = Untested(f"no step tested {tool.short}", remedy="try another --seed, or --depth deep")
-        return self._untested.get(tool.name, unreached)
-
-
-def _out_of_time() -> CutShort:
-    return CutShort("the run's time was up", remedy="raise --max-time")
+        return self._session.quota.out_of_time() or self._untested.get(tool.name, unreached)
