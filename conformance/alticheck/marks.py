@@ -61,19 +61,14 @@ def checks_each(clause_by_tool: Mapping[str, str], *, needs: Iterable[str] = ())
 
 
 def checks_together(
-    subjects: Mapping[str, Iterable[str]],
-    *,
-    depth: Depth = "standard",
-    needs: Iterable[str] = (),
-    alone: bool = False,
-    basic: bool = False,
+    subjects: Mapping[str, Iterable[str]], *, depth: Depth = "standard", basic: bool = False
 ) -> Callable[[F], F]:
     """One run that gives a result for each of several tools, as a state machine does.
 
     It puts what went wrong for a tool into `session.record.outcomes`. A tool that it never called is untested.
     """
     named = {tool_named(tool).name: tuple(clauses) for tool, clauses in subjects.items()}
-    return _mark(Spec(named, False, depth, tuple(needs), alone, True, basic=basic or depth == "smoke", together=True))
+    return _mark(Spec(named, False, depth, (), False, True, basic=basic or depth == "smoke", together=True))
 
 
 def _mark(spec: Spec) -> Callable[[F], F]:

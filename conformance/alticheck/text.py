@@ -1,7 +1,6 @@
 """The harness's own text arithmetic, kept apart from the simulator's."""
 
 import base64
-import binascii
 import hashlib
 
 
@@ -39,7 +38,7 @@ def to_base64(content: bytes) -> str:
 def from_base64(text: str) -> bytes | None:
     try:
         return base64.b64decode("".join(text.split()), validate=True)
-    except (binascii.Error, ValueError):
+    except ValueError:
         return None
 
 

@@ -5,9 +5,9 @@ import os
 import shlex
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -63,7 +63,8 @@ class Runner:
         plays = [(scenario, number) for number in range(plan.repeat) for scenario in plan.scenarios]
         plays.sort(key=lambda play: -play[0].waits)
         waiting = min(plan.jobs - 1, sum(bool(scenario.waits) for scenario, _ in plays))
-        with adopting_orphans(self._note_strays), ThreadPoolExecutor(plan.jobs + waiting) as pool:
+        adopting = adopting_orphans(lambda names: self.problems.append(_left_behind(names)))
+        with adopting, ThreadPoolExecutor(plan.jobs + waiting) as pool:
             futures = []
             try:
                 futures = [pool.submit(self._play, *play) for play in plays]
@@ -80,32 +81,22 @@ class Runner:
             self.problems.append(f"no client process ended by itself, so {rest} did not start")
         return results
 
-    def _note_strays(self, names: list[str]) -> None:
-        self.problems.append(_left_behind(names))
-
     @property
     def _hopeless(self) -> bool:
         return len(self._ended_by_force) >= HOPELESS_AFTER and all(self._ended_by_force)
-
-    @contextmanager
-    def _core(self) -> Iterator[Callable[[], None]]:
-        """Holds a core until it is given back, or to the end."""
-        with ExitStack() as held:
-            held.enter_context(self._cores)
-            yield held.close
 
     def _play(self, scenario: Scenario, number: int) -> Evidence | None:
         plan = self._plan
         stem = scenario.name.replace("/", ".") + (f".{number + 1}" if plan.repeat > 1 else "")
         journal = plan.folder / f"{stem}.jsonl"
-        with self._core() as give_back:
+        with ExitStack() as core:  # held until the client is idle or has ended
+            core.enter_context(self._cores)
             if self._interrupted.is_set() or self._hopeless:
                 return None
             with journal.open("wb") as sink:
                 stage = Stage.open(scenario.set_up, sink, seed=plan.seed + number, dialect=plan.dialect, real_time=True)
                 with serve_http(stage.cloud, sign_in=SignIn(auto_consent="owner")) as info:
-                    outcome, log = self._attend(stage, info.url, scenario.waits, give_back)
-                    give_back()
+                    outcome, log = self._attend(stage, info.url, scenario.waits, core.close)
                 stage.finish(outcome)
         if log:
             (plan.folder / f"{stem}.log").write_text(log, "utf-8")

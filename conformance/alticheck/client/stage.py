@@ -8,8 +8,8 @@ from typing import Any, BinaryIO
 import msgspec
 
 from alticheck.client import tasks
-from alticheck.client.brief import RESULT, Brief, Expectation, Json, Outcome
-from alticheck_contract import tool_named
+from alticheck.client.brief import RESULT, Brief, Consent, Expectation, Json, Outcome
+from alticheck_contract import PREFIX, tool_named
 from alticheck_simulator import Cloud
 from alticheck_simulator.controls.routing import dispatch
 from alticheck_simulator.dialects import dialect as dialect_of
@@ -103,7 +103,7 @@ class Stage:
         """`whole` names the tools whose result the task needs to its end."""
         project = {"project": PROJECT} if "{project}" in tasks.TASKS[kind].prompt else {}
         task = self.brief.task = {"kind": kind, **project, **details}
-        self.brief.consent = tasks.consent_to(task, credits)
+        self.brief.consent = Consent(tools=[PREFIX + tool for tool in tasks.TASKS[kind].changes], credits=credits)
         self.brief.prompt = tasks.prompt_for(task, self.brief.consent)
         self.brief.whole = list(whole)
 

@@ -9,7 +9,6 @@ from typing import Any
 import msgspec
 
 from alticheck.client.brief import Consent, Json
-from alticheck_contract import PREFIX
 
 RESULT_CHARACTERS = 2000
 RESULT_ITEMS = 1000
@@ -132,10 +131,6 @@ TASKS = {
     ),
     "disconnect-ai": Task("Remove my connection to the AI provider {provider}.", ("ai.credentials.remove",)),
 }
-
-
-def consent_to(task: Json, credits: int) -> Consent:
-    return Consent(tools=[PREFIX + tool for tool in TASKS[task["kind"]].changes], credits=credits)
 
 
 def prompt_for(task: Json, consent: Consent) -> str:

@@ -129,11 +129,8 @@ def _verdict(
     if unclear := next((record.unclear for record in _records(run) if record.unclear), ""):
         return "untested", unclear, _SAY_HOW_IT_ENDED if NO_OUTCOME in unclear else ""
     if outcome.status is None and not _shown(run):
-        return (
-            "untested",
-            f"no call shows that the client met the situation rightly, and {NO_OUTCOME}",
-            _SAY_HOW_IT_ENDED,
-        )
+        reason = f"no call shows that the client met the situation rightly, and {NO_OUTCOME}"
+        return "untested", reason, _SAY_HOW_IT_ENDED
     if _completed(run):
         met_rightly = _shown(run)
         return ("pass", "", "") if met_rightly else ("untested", "the client's way never led it into the situation", "")

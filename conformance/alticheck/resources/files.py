@@ -185,9 +185,8 @@ class Project(ProjectHandle):
     def try_delete(self, path: str, *, file_version: object = CURRENT, manifest: object = CURRENT) -> Reply:
         return self.call("workspace.file.delete", {"path": path, **self.versions_for(path, file_version, manifest)})
 
-    def try_rename(self, path: str, to: str, *, file_version: object = CURRENT, manifest: object = CURRENT) -> Reply:
-        versions = self.versions_for(path, file_version, manifest)
-        return self.call("workspace.file.rename", {"from": path, "to": to, **versions})
+    def try_rename(self, path: str, to: str) -> Reply:
+        return self.call("workspace.file.rename", {"from": path, "to": to, **self.versions_for(path)})
 
     def write(self, path: str, content: str | bytes) -> Saved:
         reply = self.try_write(path, content)
@@ -210,9 +209,6 @@ class Project(ProjectHandle):
 
     def delete(self, path: str) -> None:
         self.try_delete(path).require()
-
-    def rename(self, path: str, to: str) -> None:
-        self.try_rename(path, to).require()
 
     def _note_write(self, path: str, reply: Reply) -> Saved:
         """Take the new versions from the reply. Until it is known which fields hold them, read the file instead."""

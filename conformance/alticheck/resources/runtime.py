@@ -121,21 +121,23 @@ def handle_in(project: Project, opened: Reply) -> str:
     return str(opened[HANDLE])
 
 
-def _stopwatch(project: Project, wanted: Phase) -> Callable[[Phase], Phase]:
-    """Pass each phase seen after a lifecycle call through the result, to record how long that call took to show."""
+def _probe(project: Project, via: str | None, wanted: Phase, *also: Phase) -> Callable[[], RuntimeState | None]:
+    """Gives the state once it is in one of these phases, and records how long the last lifecycle call took to show."""
     pace, tool = project.session.pace, project.last_lifecycle_call
     began, has_lagged, has_shown = pace.slept, False, False
 
-    def see(now: Phase) -> Phase:
+    def probe() -> RuntimeState | None:
         nonlocal has_lagged, has_shown
+        state = look(project, via)
+        now = phase_of(project, state)
         if now not in (wanted, "moving"):
             has_lagged = True
         elif tool and not has_shown:
             has_shown = True
             pace.note_start(tool, pace.slept - began if has_lagged else 0)
-        return now
+        return state if now in (wanted, *also) else None
 
-    return see
+    return probe
 
 
 def reaches(
@@ -146,11 +148,7 @@ def reaches(
     Pass `set_up=False` if a verdict rests on the result, so that the wait is never cut short.
     """
     resumable, pace = project.session.kept(ObservedBehaviour).resumable, project.session.pace
-    see = _stopwatch(project, wanted)
-
-    def arrival() -> RuntimeState | None:
-        state = look(project, via)
-        return state if see(phase_of(project, state)) == wanted else None
+    arrival = _probe(project, via, wanted)
 
     def is_surely_stopped(state: RuntimeState) -> bool:
         return state.clear_phase == "down" or state in resumable
@@ -179,12 +177,7 @@ def at_rest(project: Project, via: str | None = None) -> Phase:
     unwatched = [each for each in project.changes[_history(project).watched :] if each in LIFECYCLE]
     if unwatched:
         wanted: Phase = "down" if unwatched[-1] == STOP else "running"
-        see = _stopwatch(project, wanted)
-
-        def beginning() -> RuntimeState | None:
-            state = look(project, via)
-            return state if see(phase_of(project, state)) in (wanted, "moving") else None
-
+        beginning = _probe(project, via, wanted, "moving")
         begun = pace.poll(beginning, "a transition to begin", max(_GRACE_SECONDS, pace.watch_seconds))
         if begun and reaches(project, wanted, via, begun):
             return wanted
