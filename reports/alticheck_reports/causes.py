@@ -20,7 +20,7 @@ def restore(checks: list[Check]) -> None:
 
 
 def blame(checks: list[Check]) -> None:
-    """A tool that fails its plainest use is no witness against another, unless each was the other's witness."""
+    """A tool that fails its basic use is no witness against another, unless each was the other's witness."""
     failed = [check for check in checks if check.verdict == "fail"]
     unsound: dict[str, list[Check]] = {}
     for check in sorted((each for each in failed if each.rank is not None), key=lambda each: each.rank or 0):
@@ -35,7 +35,7 @@ def blame(checks: list[Check]) -> None:
         root = next((each for each in suspects(check) if each.tool in culprits), None)
         if root and check.tool not in culprits:
             check.verdict, check.blocked_by, check.needs = "blocked", root.id, root.tool
-            check.message = f"{RELIES}{short(root.tool)}, which fails its plainest check. {check.message}"
+            check.message = f"{RELIES}{short(root.tool)}, which fails its basic check. {check.message}"
 
 
 def _may_explain(root: Check, failure: Check) -> bool:

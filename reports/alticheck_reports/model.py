@@ -60,7 +60,7 @@ class Check(Record, kw_only=True):
     relies_on: list[str] = []
     """The other tools that a check had called when it failed. If it is blocked, one of their failures explains it."""
     rank: int | None = None
-    """For a failure in a tool's plainest use, its place among the checks. Only these can explain other failures."""
+    """For a failure in a tool's basic use, its place among the checks. Only these can explain other failures."""
     symptom: str = ""
     """What the tool, or the one that was needed, did last: `crash`, `refusal`, `result`, `acceptance` of a call that
     it should have refused, or the id of the clause that it broke during set-up."""

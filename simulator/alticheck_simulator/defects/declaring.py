@@ -28,7 +28,7 @@ class Defect:
     token_alone: bool = True
     """Whether the owner's token can reveal it in the default world, changing only projects that it created."""
     transport: Transport = "embedded"
-    """The plainest transport on which it shows."""
+    """The simplest transport on which it shows."""
 
     def __call__(self, cloud: Cloud) -> None:
         name = self.tool if self.tool == WHOLE_SERVER else tool_named(self.tool).name
