@@ -58,7 +58,7 @@ def test_stopped_run_leaves_nothing_unnamed(serve, seed):
         assert server.run("cleanup", *controls).code == 0
     elif way == "lost server" and scratch(server):
         assert all(each.id in output for each in scratch(server) if is_running(each))
-        assert all(each.id in output or "any other project named" in output for each in scratch(server))
+        assert all(each.id in output or "perhaps a project named" in output for each in scratch(server))
         printed = next(line for line in output.splitlines() if ": alticheck cleanup " in line)
         ran = alticheck(
             server.folder, *shlex.split(printed.rpartition(": alticheck ")[2]), ALTICHECK_TOKEN=server.token

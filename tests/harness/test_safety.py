@@ -125,6 +125,7 @@ def test_project_that_a_broken_creation_returns_is_not_taken_as_scratch(serve):
         return
 
     server = serve(return_an_old_project)
+    (server.folder / "alticheck.toml").write_text("transition_seconds = 4\n")
     victim = server.cloud.world.named_projects["main"]
 
     ran = server.check("--depth", "smoke")

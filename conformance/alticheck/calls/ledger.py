@@ -1,9 +1,12 @@
 """What a run has made or changed on a server, written beforehand, so that a killed run can be cleaned up."""
 
 import os
+import re
+import time
 from collections import Counter, defaultdict
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import msgspec
 
@@ -16,7 +19,7 @@ FORMAT = 2
 Event = Literal[
     "account",  # who the caller is; `detail` has a digest
     "creating",
-    "answered",  # a creation got its reply; `detail` says if it was "refused"
+    "answered",  # the tool replied to a creation, or the run discarded that; `detail` is "refused" if none is to show
     "created",
     "runtime",
     "job",
@@ -43,6 +46,9 @@ class Entry(msgspec.Struct, omit_defaults=True):
     detail: str = ""
     began: float = 0.0
     """When the run began. This tells it from a later process that was given the same id."""
+    name: str = ""
+    """What ties a project to its creation: the names with the run's marker that it carries."""
+    at: float = 0.0
 
 
 class Ledger:
@@ -55,13 +61,10 @@ class Ledger:
         """By project, how often the server would not put a setting back. This is not written to the file."""
         self.path = None if plan.embedded else plan.state_file("jsonl")
 
-    def note(
-        self, event: Event, caller: str, project: str = "", job: str = "", patch: str = "", detail: str = ""
-    ) -> None:
-        plan = self._plan
-        entry = Entry(
-            FORMAT, event, self._target, plan.process, caller, project.lower(), job, patch, detail, plan.began
-        )
+    def note(self, event: Event, caller: str, project: str = "", job: str = "", **more: Any) -> None:
+        process, began = self._plan.process, self._plan.began
+        entry = Entry(FORMAT, event, self._target, process, caller, project.lower(), job, began=began, **more)
+        entry.at = time.time()
         self._take(entry)
         if self.path is None:
             return
@@ -90,15 +93,25 @@ class Ledger:
         """The accounts that created projects. A limited connection (`account/what`) may be unable to delete them."""
         return list(dict.fromkeys(each.caller.partition("/")[0] for each in self.about("", "creating")))
 
-    def knows_all_creations(self) -> bool:
-        """Whether every `projects.create` either was refused or gave a project that is recorded."""
-        refused = sum(each.detail == "refused" for each in self.about("", "answered"))
-        made = sum(bool(self.about(project, "created")) for project in self._by_project)
-        return 0 < len(self.about("", "creating")) <= refused + made
+    def names_in(self, *values: object) -> list[str]:
+        return list(dict.fromkeys(re.findall(rf"{self._plan.marker}(?:-[0-9a-f]{{8}})?", str(values))))
 
-    def unanswered_creations(self) -> int:
-        sent = [each for each in self.about("", "creating") if each.format > 1]
-        return len(sent) - len(self.about("", "answered"))
+    def unaccounted(self) -> Iterator[tuple[Entry, float]]:
+        """The creations that were not refused and have no recorded project, each with the time by which it must show.
+
+        One with no answer from the tool may still be at work. For the others, only the list may lag.
+        """
+        sent, answers = self.about("", "creating"), self.about("", "answered")
+        unanswered = Counter(each.name for each in sent) - Counter(each.name for each in answers)
+        known = Counter(each.name for each in answers if each.detail == "refused")
+        known.update(
+            name for key in self._by_project for each in self.about(key, "created") for name in each.name.split()
+        )
+        seconds = self._plan.settings.transition_seconds if self.path else 0
+        for each in sent:
+            known[each.name] -= 1
+            if known[each.name] < 0:
+                yield each, each.at + seconds / (2 if unanswered[each.name] else 4)
 
     def standing(self) -> list[Entry]:
         """The `created` entries of the projects that have not been removed."""

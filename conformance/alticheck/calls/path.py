@@ -1,5 +1,6 @@
 """What all calls of one worker share, whoever makes them: the guard, the limits, the ledger and the record."""
 
+import re
 from collections import defaultdict
 from collections.abc import Mapping
 from typing import Literal
@@ -30,6 +31,8 @@ Mode = Literal["normal", "large", "unauthorized", "limited", "raw", "abandon"]
 
 NOT_BY_A_TOOL = "control"
 """In a project's `changes`: a change that the control API or the server itself made."""
+
+_TIMED_OUT = re.compile(r"timed?.?out|deadline", re.IGNORECASE)
 
 
 class CallPath:
@@ -95,7 +98,7 @@ class CallPath:
     def _note_in_ledger(self, caller: str, tool: Tool, sent: Mapping[str, object]) -> None:
         project = str(next(leaves(sent.get("projectId")), None))
         if tool.short == "projects.create":
-            self.ledger.note("creating", caller)
+            self.ledger.note("creating", caller, name=self._name_of(sent))
         elif not self.guard.may_change(project):
             return
         elif tool.short == "workspace.jobs.submit":
@@ -117,15 +120,27 @@ class CallPath:
                 self.change_count += 1
         if charge is not None:
             self.spending.settle(charge, reply, under_nda=self._is_under_nda(str(project).lower()))
-        broken = reply.exchange.broken
-        if tool.short == "projects.create" and not (broken and broken.kind == "timeout"):
-            self.ledger.note("answered", caller, detail="refused" if reply.refused else "")
+        if tool.short == "projects.create" and (outcome := _outcome_of_creation(reply, mode)):
+            self.ledger.note("answered", caller, detail=outcome, name=self._name_of(reply.sent))
         if tool.short == "projects.delete" and reply.succeeded:
             self.ledger.note("deleting", caller, str(next(leaves(project))))
         self.latencies[tool.name].append(seconds)
         self.record.add(caller, reply)
         self.health.note(reply)
 
+    def _name_of(self, creation: Mapping[str, object]) -> str:
+        return next(iter(self.ledger.names_in(creation.get("name"), creation.get("slug"), creation)), "")
+
     def _is_under_nda(self, project_id: str) -> bool:
         fixture = self.plan.settings.fixtures.nda_project
         return project_id in self.protected or (fixture is not None and fixture.id.lower() == project_id)
+
+
+def _outcome_of_creation(reply: Reply, mode: Mode) -> str | None:
+    """None if the server may still be at work on it. A check that plants a drop looks for the project itself."""
+    if broken := reply.exchange.broken:
+        is_void = broken.kind in ("unreachable", "session") or (broken.kind, mode) == ("dropped", "raw")
+        return "refused" if is_void else "abandoned" if broken.kind == "abandoned" else None
+    if reply.error is None or reply.error.kind == "crash":
+        return "ran"
+    return None if reply.uncertain or _TIMED_OUT.search(reply.error.text) else "refused"

@@ -8,9 +8,11 @@ from alticheck.calls.path import Mode
 from alticheck.calls.reply import Reply
 from alticheck.dialect import Node
 from alticheck.dialect.fields import Path, leaves, walk
+from alticheck.errors import NoVerdict
 from alticheck.outcomes import NoFixture, Untested
 from alticheck.resources.files import Project
-from alticheck.resources.projects import id_of, listed_projects
+from alticheck.resources.projects import id_of, is_listed, listed_projects
+from alticheck.resources.removal import aside
 from alticheck.resources.scratch import Scratch
 from alticheck.resources.session import Session
 from alticheck_contract import Tool
@@ -20,6 +22,7 @@ _PROJECTS_TO_TRY = 12
 _PROJECTS_TO_SCAN = 500
 _NDA_WORD = re.compile(r"(?<![a-z])(?:nda|confidential)(?![a-z])|^protected$", re.IGNORECASE)
 _NDA_KEY = re.compile(r"(?:^|[_.-])(?i:nda)(?:$|[_.-]|[A-Z])|[a-z](?:Nda|NDA)|(?<![Uu]n)(?i:protect|confidential)")
+_NDA_OFF = re.compile(r"(?:(?<![A-Za-z])nda(?![a-z])|Nda|NDA)[^=]*=(?i:false|none|open|off|disabled|unprotected)$")
 _SWITCHED_ON = re.compile(r"active|enabled|enforced|required|signed|on|yes|true", re.IGNORECASE)
 _DENIAL = re.compile(r"^(?:no|non|not|without)[\W_]", re.IGNORECASE)
 
@@ -30,6 +33,31 @@ class _ExistingProject(Project):
         if reply.has_code(NDA_PROTECTED):
             self.session.guard.under_nda.add(self.id.lower())
         return reply
+
+
+def verify_fixtures(session: Session) -> None:
+    """Raises `NoVerdict` for a project setting that the server's own answers contradict, as checks would blame it."""
+    for setting in ("project", "nda_project"):
+        if fixture := getattr(session.plan.settings.fixtures, setting):
+            with aside(session):
+                if flaw := _flaw_of(Project(session.owner, fixture.id), under_nda=setting == "nda_project"):
+                    raise NoVerdict(f"`fixtures.{setting}.id` names {flaw}; correct it in alticheck.toml")
+
+
+def _flaw_of(project: Project, *, under_nda: bool) -> str | None:
+    session, listing = project.session, "workspace.files.list"
+    tool = next(filter(session.offers, ("workspaces.get", listing)), None)
+    shown = project.call(tool) if tool else None
+    if shown is None or (shown.refused and not shown.has_code(NDA_PROTECTED)):
+        ids = (project.id, project.id.lower())
+        is_known = any(is_listed(project.home, each) for each in ids) if session.offers("workspaces.list") else not tool
+        return None if is_known else "no project that this token can open or list"
+    if not under_nda:
+        return "a project under NDA" if project.call(listing).has_code(NDA_PROTECTED) else None
+    # Unless the details say so, an open project cannot be told from a protection that does not work.
+    is_off = any(_NDA_OFF.search(f"{'.'.join(path)}={value}") for path, value in walk(shown.data))
+    is_open = is_off and not _hints_at_nda(shown) and project.call(listing).succeeded
+    return "a project that, by its details, is not under NDA" if is_open else None
 
 
 def any_project(session: Session) -> Project:

@@ -1,8 +1,8 @@
 """The clean-up after a run: remove all that its ledger lists, verify that, and report what is left."""
 
 import json
-import re
 import shlex
+import time
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from functools import cache
@@ -12,7 +12,7 @@ from alticheck.calls.reply import Reply
 from alticheck.errors import NoVerdict
 from alticheck.plan import Plan
 from alticheck.resources.files import Project
-from alticheck.resources.projects import is_gone, project_pages
+from alticheck.resources.projects import is_gone, lingers, project_pages
 from alticheck.resources.removal import (
     MADE_USER,
     SETUP_ERRORS,
@@ -30,7 +30,7 @@ from alticheck.resources.session import Connection, Session
 from alticheck.settings import secret
 
 _LIST_ATTEMPTS = 4
-_UNDER_WAY = re.compile(r"deleting|being|pending|progress", re.IGNORECASE)
+_LOOK_AGAIN_SECONDS = 3.0
 _REACHING_OPTIONS = ("--url", "--stdio", "--control-url", "--config", "--revision", "--rate")
 
 
@@ -73,25 +73,22 @@ class Sweep:
         self._projects: dict[str, Project] = {}
         self.unlisted: dict[str, str] = {}
         """By account, why its projects could not be listed."""
-        self._late = 0
+        self._looked_at = 0.0
         self.listed: set[str] = set()
         """The run's projects that the server listed."""
         self.removed = 0
 
     def find(self) -> None:
         """A creation whose reply was lost shows only in the list, and one that was interrupted may show late."""
-        session, known = self._session, len(self._ledger.standing())
-        if not session.offers("workspaces.list"):
-            return
+        session, self._looked_at = self._session, time.time()
         for name, connection in self._creators.items():
-            if connection is None:
-                self.unlisted[name] = f"`{name}` cannot be signed in"
+            if connection is None or not session.offers("workspaces.list"):
+                self.unlisted[name] = "it is not offered" if connection else f"`{name}` cannot be signed in"
                 continue
             for attempt in range(_LIST_ATTEMPTS):
                 if self._find_by(name, connection) or session.health.lost:
                     break
                 session.target.sleep(attempt / 2)
-        self._late = self._ledger.unanswered_creations() - (len(self._ledger.standing()) - known)
 
     def clear(self, hidden: Collection[str] = ()) -> None:
         """Projects that may be `hidden` from this caller are left alone, as their absence would prove nothing."""
@@ -109,9 +106,10 @@ class Sweep:
             return all([*map(remove, self._projects.values()), *map(self._is_idle, fixtures)])
 
         ask()
-        if self._late > 0:
-            self._await_late_creations()
-            self._take_standing(hidden)
+        while (wait := self._wait_for_creations()) > 0 and not session.health.lost:
+            session.target.sleep(min(wait, _LOOK_AGAIN_SECONDS))
+            self.find()
+        self._take_standing(hidden)
         until(session, ask)
         retried: set[str] = set()
         if not until(session, lambda: self._verify(retried)):
@@ -121,33 +119,31 @@ class Sweep:
             ledger.path.unlink(missing_ok=True)
 
     def left(self) -> list[str]:
-        left = list(describe_leftovers(self._ledger))
-        if self.unlisted and not self._ledger.knows_all_creations():
-            cause = next(iter(self.unlisted.values()))
-            left.append(f"any other project named {self._session.plan.marker}-…, as the list cannot be read ({cause})")
-        return left
+        left, marker = list(describe_leftovers(self._ledger)), self._session.plan.marker
+        for each, due in self._ledger.unaccounted():
+            if (cause := self.unlisted.get(each.caller.partition("/")[0])) or due > self._looked_at:
+                why = f"the list cannot be read ({cause})" if cause else "it may yet show"
+                left.append(f"perhaps a project named {each.name or marker}, as its creation is in doubt and {why}")
+        if self.unlisted and not self._ledger.creators() and self._session.offers("workspaces.list"):
+            left.append(f"any project named {marker}-…, as the list cannot be read ({self.unlisted['owner']})")
+        return list(dict.fromkeys(left))
 
     def _find_by(self, name: str, connection: Connection) -> bool:
-        marker = self._session.plan.marker
         try:
-            for project_id in marked_ids(connection, marker):
-                self.listed.add(adopt(connection, project_id).id.lower())
+            for project_id, entry in marked_ids(connection, self._session.plan.marker).items():
+                self.listed.add(adopt(connection, project_id, entry).id.lower())
         except SETUP_ERRORS as error:
             self.unlisted[name] = str(error)
             return False
         self.unlisted.pop(name, None)
         return True
 
-    def _await_late_creations(self) -> None:
-        session, known = self._session, len(self._ledger.standing())
-
-        def have_shown() -> bool:
-            for name, connection in self._creators.items():
-                if connection:
-                    self._find_by(name, connection)
-            return len(self._ledger.standing()) - known >= self._late
-
-        until(session, have_shown, session.plan.timeout)
+    def _wait_for_creations(self) -> float:
+        """How long after the last look a project may still show, in a list that can be read."""
+        awaited = (
+            due for each, due in self._ledger.unaccounted() if each.caller.partition("/")[0] not in self.unlisted
+        )
+        return max(awaited, default=0.0) - self._looked_at
 
     def _take_standing(self, hidden: Collection[str]) -> None:
         for entry in self._ledger.standing():
@@ -193,7 +189,7 @@ def _has_vanished(project: Project, listing: list[Reply]) -> bool:
     if any(page.holds(project.id) for page in listing) or not project.session.offers("workspaces.get"):
         return False
     details = project.details()
-    return details.refused and details.error is not None and not _UNDER_WAY.search(details.error.text)
+    return details.refused and not lingers(project, details)
 
 
 def _connection_of(session: Session, caller: str) -> Connection | None:

@@ -13,7 +13,7 @@ from alticheck.calls.reply import Reply
 from alticheck.dialect import Field, Node, kinds, stated
 from alticheck.dialect.fields import Path, is_named, walk
 from alticheck.outcomes import Violation
-from alticheck.resources.session import Connection
+from alticheck.resources.session import Connection, Session
 from alticheck_contract import TOOLS, Tool, tool_named
 
 LIFECYCLE = frozenset(tool.short for tool in TOOLS.values() if tool.topic == "runtime" and tool.changes)
@@ -25,7 +25,14 @@ _DELETION = re.compile(r"delet|remov|purg|destr|eras|trash|tombston|tear.?down",
 _UNFINISHED = re.compile(r"ing(?![a-z])|queued|progress|requested|scheduled|accepted|marked|fail|error", re.I)
 _FINISHED = re.compile(r"(?:\w*[_ -])?(?:deleted|removed|purged|destroyed|erased|trashed|tombstoned?|gone)", re.I)
 _DONE = re.compile(r"completed?|succe(?:eded|ss)|done|finished", re.I)
-_STILL_DELETING = re.compile(r"deleting|being.deleted|pending.delet|deletion.(?:is.)?(?:pending|in.progress)", re.I)
+_STILL_THERE = re.compile(
+    r"(?:delet|remov|purg|destroy|eras)ing|^(?!.*(?:deleted|removed|gone|found|exist)).*(?<![a-z])(?:locked|stuck|busy)"
+    r"|(?:fail(?:ed)?|unable|(?:could|can).?not|not.(?:yet|fully)|being|pending|awaiting|scheduled|marked|queued"
+    r"|stuck|partial(?:ly)?|incomplete)(?:.?(?:to|for|be|in|project))*[ _-]?(?:delet|remov|purg|destr|tear.?down)"
+    r"|(?:delet(?:ion|e(?!d))|remov(?:al|e(?!d))|purge(?!d)|tear.?down|clean.?up)[^.;\n]{0,70}?(?:fail|error|stuck|stall"
+    r"|pending|progress|under.?way|queued|scheduled|incomplete|abort|timed|blocked|not.(?:yet.)?(?:compl|finish|succe))",
+    re.IGNORECASE | re.DOTALL,
+)
 
 PROJECTS = Field("projects", kinds.array, ("projects", "workspaces", "items"))
 PROJECT_ID = Field("id", kinds.uuid, ("projectid", "project.id", "id", "uuid", "workspaceid"), never=_OTHER_IDS)
@@ -215,12 +222,27 @@ def is_gone(project: ProjectHandle, before: Mapping[Path, object] | None = None)
             return said
         has_moved = before is not None and states != before
         return not _serves_files(project) and (has_moved or _list_entry(project) is None)
-    if details is not None and details.error and _STILL_DELETING.search(details.error.text):
+    if details is not None and lingers(project, details):
         return False
     if (entry := _list_entry(project)) is None:
         return True
     said = _says_gone(_states_in(entry.data), None)
     return details is not None if said is None else said
+
+
+def lingers(project: ProjectHandle, refusal: Reply) -> bool:
+    """Whether a refusal speaks of a failed or unfinished deletion, in words that an unknown project does not get."""
+    said = _wording(refusal)
+    return _STILL_THERE.search(said) is not None and said != project.session.kept(_wording_for_no_project)
+
+
+def _wording_for_no_project(session: Session) -> str:
+    return _wording(session.owner.call("workspaces.get", {"projectId": session.guard.unused_id()}))
+
+
+def _wording(refusal: Reply) -> str:
+    """Without the ids and times."""
+    return re.sub(r"[\w-]*\d[\w-]*", "", refusal.error.text[:2000]) if refusal.error else ""
 
 
 def shows_deletion(project: ProjectHandle) -> bool:

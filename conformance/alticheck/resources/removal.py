@@ -38,11 +38,11 @@ def aside(session: Session) -> Iterator[None]:
         session.record = record
 
 
-def until(session: Session, is_done: Callable[[], bool], seconds: float | None = None) -> bool:
+def until(session: Session, is_done: Callable[[], bool]) -> bool:
     """Try for `transition_seconds`. The pauses grow, as one try may take a call for each of many projects."""
     waited = 0.0
     while not is_done():
-        left = (seconds or session.plan.settings.transition_seconds) - waited
+        left = session.plan.settings.transition_seconds - waited
         if left <= 0 or session.health.lost:
             return False
         pause = min(max(_FIRST_PAUSE, waited), _LONGEST_PAUSE, left)
@@ -67,19 +67,19 @@ def account_of(connection: Connection) -> str:
     return ""
 
 
-def adopt(connection: Connection, project_id: str) -> Project:
-    """Record a project as this run's own."""
+def adopt(connection: Connection, project_id: str, shown: object = None) -> Project:
+    """Record a project as this run's own. `shown` holds its name."""
     session = connection.session
     session.guard.projects.add(project_id.lower())
     if not session.ledger.about(project_id, "created"):
-        session.ledger.note("created", connection.name, project_id)
+        session.ledger.note("created", connection.name, project_id, name=" ".join(session.ledger.names_in(shown)))
     return Project(connection, project_id)
 
 
-def marked_ids(connection: Connection, text: str) -> list[str]:
-    """The listed projects that mention `text`, which must hold the run's marker."""
+def marked_ids(connection: Connection, text: str) -> dict[str, object]:
+    """By id, the list's entries that mention `text`, which must hold the run's marker."""
     assert connection.session.plan.marker in text
-    return list(dict.fromkeys(id_of(each, connection) for each in listed_projects(connection) if each.mentions(text)))
+    return {id_of(each, connection): each.data for each in listed_projects(connection) if each.mentions(text)}
 
 
 def remove(project: Project) -> bool:
@@ -114,9 +114,7 @@ def wind_down(project: Project) -> None:
             if reply.succeeded or reply.refused:
                 project.idle_jobs.add(job)
     if project.last_lifecycle_call == STOP:
-        with suppress(
-            *SETUP_ERRORS
-        ):  # a second stop could restart a slow one, so send it only if the first did nothing
+        with suppress(*SETUP_ERRORS):  # a second stop could restart a slow one, so see that the first did nothing
             if look(project).clear_phase == "running":
                 stop(project)
     elif project.session.ledger.about(project.id, "runtime"):

@@ -35,6 +35,8 @@ class Scratch:
         self._need_removal()
         self._session.need_tool(tool_named("projects.create"))
         self._session.guard.need("write")
+        if mode == "abandon":  # only the list can then show what to remove
+            self._session.need_tool(tool_named("workspaces.list"))
         self._make_room()
         self._note_account(connection)
         self._self_starts.look()
@@ -103,7 +105,8 @@ class Scratch:
     def find(self, text: str, by: Connection | None = None) -> list[Project]:
         """The listed projects that mention `text`, which must hold the run's marker."""
         connection = by or self._session.owner
-        return [self._live.get(each) or self._register(each, connection) for each in marked_ids(connection, text)]
+        found = marked_ids(connection, text)
+        return [self._live.setdefault(each, adopt(connection, each, entry)) for each, entry in found.items()]
 
     def end_check(self, *, clean: bool) -> None:
         for key in self._leased:
@@ -190,14 +193,10 @@ class Scratch:
         shown = details if details and details.succeeded else creation
         if not (shown.mentions(marker) or (creation.mentions(marker) and _same_name(creation, shown))):
             return
-        project = self._register(project_id, connection)
+        project = self._live[project_id] = adopt(connection, project_id, creation.sent)
         if shown is details:
             project.note_details(details)
         self._self_starts.note_new(project)
-
-    def _register(self, project_id: str, connection: Connection) -> Project:
-        self._live[project_id] = adopt(connection, project_id)
-        return self._live[project_id]
 
 
 def _same_name(creation: Reply, details: Reply) -> bool:

@@ -9,6 +9,7 @@ from pathlib import Path
 from alticheck.calls.record import Record
 from alticheck.errors import NoVerdict
 from alticheck.plan import Plan
+from alticheck.resources.existing import verify_fixtures
 from alticheck.resources.leftovers import Sweep, cleanup_command, describe_leftovers
 from alticheck.resources.scratch import Scratch
 from alticheck.resources.session import Session
@@ -36,6 +37,8 @@ def run(
     except ConnectFailed as error:
         return _unusable_server(plan, started, error)
     try:
+        if not plan.rehearsal:
+            verify_fixtures(session)
         report = _run_suites(session, started, Collector(plan, on_total, on_check))
     finally:
         session.close()
@@ -75,6 +78,7 @@ def _run_suites(session: Session, started: str, collector: Collector) -> Report:
     report.checks = tool_list_checks(session)
     add_results(report, plan, collector.checks, tallies, worker.cases.values())
     report.summary.billable_calls, report.summary.credits = spent
+    report.run.problems = list(dict.fromkeys(report.run.problems))
     _reject_unknown_ids(plan, report)
     return report
 

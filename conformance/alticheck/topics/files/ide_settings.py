@@ -3,13 +3,13 @@
 import json
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import Any
 
-from alticheck.calls.record import Record
 from alticheck.dialect.fields import Path, is_named, leaves, walk
-from alticheck.outcomes import Blocked, StartOver, Untested
+from alticheck.outcomes import Untested
 from alticheck.resources.files import Project
+from alticheck.resources.removal import aside
 from alticheck.resources.session import Session
 from alticheck.topics.files import settings
 from alticheck.topics.files.settings import OWN_KEY, Merging, ObservedSettings
@@ -25,7 +25,6 @@ _HAS_CONSEQUENCES = re.compile(
 _MASKED = re.compile(r"\*{3}|•|redacted", re.IGNORECASE)
 _KEYS_TO_TRY = 6
 _SETTLING_SECONDS = 5
-_ERRORS = (Blocked, Untested, StartOver, AssertionError)
 
 
 def is_real_user(project: Project) -> bool:
@@ -151,15 +150,10 @@ def _restore(project: Project, root: Path, before: Patch, restoring: Patch) -> b
         is_same = all(now.get(key) == value and (key in now) == (key in before) for key, value in restoring.items())
         return is_same and before.keys() <= now.keys()
 
-    session = project.session
-    record, session.record = session.record, Record(session.record.check_id)  # keeps these calls out of the report
-    try:
-        with suppress(*_ERRORS):
-            settings.try_update(project, "ide", restoring)
-        with suppress(*_ERRORS):
-            if before.keys() - _read(project, root).keys():  # a patch replaced more than it named
-                settings.try_update(project, "ide", before)
-            return bool(session.pace.poll(is_as_before, "settings to be as before", _SETTLING_SECONDS))
-        return False
-    finally:
-        session.record = record
+    with aside(project.session):
+        settings.try_update(project, "ide", restoring)
+    with aside(project.session):
+        if before.keys() - _read(project, root).keys():  # a patch replaced more than it named
+            settings.try_update(project, "ide", before)
+        return bool(project.session.pace.poll(is_as_before, "settings to be as before", _SETTLING_SECONDS))
+    return False
