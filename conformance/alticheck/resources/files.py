@@ -80,7 +80,7 @@ class Project(ProjectHandle):
         listing = list(self.file_pages())
         paths = sorted(path for page in listing for path in self.paths_on(page))
         known, manifest = self._known, listing[0][LIST_MANIFEST]
-        unchanged = manifest == known.manifest and known.changes == len(self.changes)
+        unchanged = manifest == known.manifest and self._is_known
         known.versions = {path: known.versions.get(path) if unchanged else None for path in paths}
         known.manifest, known.changes, known.check = manifest, len(self.changes), self.session.record.check_id
         return manifest, paths
@@ -100,8 +100,12 @@ class Project(ProjectHandle):
         return [each for each in paths if len(each) >= 10] + [each for each in beginnings if len(set(each)) >= 10]
 
     @property
+    def _is_known(self) -> bool:
+        return (self._known.changes, self._known.check) == (len(self.changes), self.session.record.check_id)
+
+    @property
     def manifest(self) -> str:
-        if (self._known.changes, self._known.check) != (len(self.changes), self.session.record.check_id):
+        if not self._is_known:
             self.snapshot()
         return self._known.manifest
 

@@ -37,7 +37,7 @@ def test_account_and_organization(call: ValidCall) -> None:
     )
 
 
-@checks(CLAUSE, tool=["workspaces.list"])
+@checks(CLAUSE, tool=["workspaces.list"], basic=True)
 def test_projects(session: Session, call: ValidCall) -> None:
     unless: Untested | None = nothing_to_show("project", _LET_IT_WRITE)
     with suppress(Untested, Blocked):
@@ -60,7 +60,7 @@ def _any_project_at_all(session: Session) -> Project:
         raise
 
 
-@checks(CLAUSE, tool=["workspaces.get"])
+@checks(CLAUSE, tool=["workspaces.get"], basic=True)
 def test_project_and_workspace(session: Session) -> None:
     version = r"version|generation|revision|epoch|etag|(^|\.)(rev|gen)$"
     # The project has a state of its own, which may or may not stand for the workspace's.
