@@ -156,7 +156,7 @@ def crowded(serve, projects, *, come_running):
     return server, made
 
 
-@pytest.mark.parametrize(("present", "come_running", "needed"), [(45, False, 7), (95, False, 7), (60, True, 1)])
+@pytest.mark.parametrize(("present", "come_running", "needed"), [(45, False, 7), (95, False, 6), (60, True, 1)])
 def test_paging_makes_only_the_projects_that_it_needs(serve, present, come_running, needed):
     server, made = crowded(serve, present, come_running=come_running)
 

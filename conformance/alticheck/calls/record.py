@@ -32,6 +32,8 @@ class Record:
     """For a state machine: the clauses that its steps tested, by full name."""
     transcripts: dict[str, list[Event]] = field(default_factory=dict)
     """For a state machine: the example in which it went wrong for a tool, by full name."""
+    borrowed: set[str] = field(default_factory=set)
+    """The tools with which an earlier check prepared the call that this one reuses, by full name."""
     dropped_replies: int = 0
     _counts: Counter[str] = field(default_factory=Counter)
 

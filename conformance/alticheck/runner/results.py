@@ -63,7 +63,7 @@ def result_of(session: Session, case: Case, subject: Subject, error: BaseExcepti
     replies = [event.reply for event in events if event.reply]
     check.symptom = _symptom(check, error, replies or record.replies)
     if check.verdict == "fail":
-        check.relies_on = sorted({reply.tool.name for reply in replies} - {tool.name})
+        check.relies_on = sorted({*record.borrowed, *(reply.tool.name for reply in replies)} - {tool.name})
         check.rank = case.rank if case.spec.basic and case.spec.calls_its_tool else None
     return check
 

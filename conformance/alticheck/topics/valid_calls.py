@@ -179,6 +179,7 @@ class ReusableCall:
         self._proven: set[str] = set()
         self._call: ValidCall | None = None
         self._made_at: tuple[int, int | None] = (-1, None)
+        self._made_with: set[str] = set()
 
     def of(self, tool: Tool) -> ValidCall:
         call = self.take(tool)
@@ -191,7 +192,9 @@ class ReusableCall:
         self.prove(tool)
         if self._call is None or self._call.tool is not tool or not self._is_still_valid(self._call):
             self._call = None
-        return self._call or valid_call(self._session, tool)
+            return valid_call(self._session, tool)
+        self._session.record.borrowed |= self._made_with
+        return self._call
 
     def prove(self, tool: Tool) -> None:
         """Send a valid call, unless one has succeeded."""
@@ -209,6 +212,7 @@ class ReusableCall:
     def _keep(self, call: ValidCall) -> None:
         call.state_before = call.read_state()
         self._call, self._made_at = call, self._moment(call)
+        self._made_with = {reply.tool.name for reply in self._session.record.replies}
 
     def _is_still_valid(self, call: ValidCall) -> bool:
         if call.is_spent:
