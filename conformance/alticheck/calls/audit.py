@@ -76,6 +76,8 @@ class Audit:
         yield "message.response-size", self._size_flaw(reply)
         if "result" in exchange.response:
             yield "protocol.result", "; ".join(tool_result_flaws(reply.result, revision))
+            # The same set, as a check adds to it when it reads the reply later.
+            self._observation("protocol.result", reply).advice = reply.dialect.advice[reply.tool.name]
             yield from self._schema_findings(reply)
         if reply.succeeded and reply.tool.echoes:
             yield from _echo_findings(reply)

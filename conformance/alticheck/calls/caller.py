@@ -3,15 +3,17 @@
 import time
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 from alticheck.calls.discovery import Catalogue, discover
-from alticheck.calls.origin import retry_after
+from alticheck.calls.origin import input_required, retry_after, wanted_of_the_client
 from alticheck.calls.path import CallPath, Mode
 from alticheck.calls.reply import Reply
 from alticheck.outcomes import Blocked, StartOver, Untested
+from alticheck.protocol.forms import tool_result_flaws
 from alticheck.targets.base import Channel, ConnectFailed, TokenSource
+from alticheck.targets.jsonrpc import MODERN
 from alticheck_contract import Tool, tool_named
 from alticheck_contract.codes import NDA_UNVERIFIED, RATE_LIMITED, STORAGE_LIMIT
 from alticheck_contract.limits import RATE_LIMIT_WAIT_SECONDS
@@ -67,6 +69,7 @@ class Caller:
             broken = reply.exchange.broken
             if broken and broken.kind == "session":
                 continue  # it did not run, and the channel has a new session now
+            self._need_nothing_of_the_client(reply)
             is_handed_over = _is_handed_over(reply, mode)
             if not is_handed_over and self._recover(reply, call):
                 continue
@@ -76,6 +79,13 @@ class Caller:
             if is_handed_over or not self._must_repeat(reply):
                 return reply
         raise Blocked(f"{_ATTEMPTS} calls in a row got {reply.describe()}", remedy="lower the pace with --rate")
+
+    def _need_nothing_of_the_client(self, reply: Reply) -> None:
+        path = self._path
+        if wanted := wanted_of_the_client(reply.exchange, path.catalogue.definitions.get(reply.tool.name, {})):
+            if reply.result is not None and (flaws := tool_result_flaws(reply.result, self.channel.revision)):
+                path.audit.note(reply, [("protocol.result", "; ".join(flaws))])
+            raise Untested(f"{reply.tool.short} needs {wanted}", remedy="let the tool answer a plain call")
 
     def _recover(self, reply: Reply, call: object) -> bool:
         """After a reply that says nothing of the tool, give True to send the call again; False once it keeps coming."""
@@ -160,12 +170,15 @@ class Caller:
             channel = self.channel  # a call that cannot be sent must not be charged or recorded
             charge = path.before_call(self.name, tool, sent)
             started = time.perf_counter()
-            exchange = channel.request(
-                "tools/call",
-                {"name": tool.name, "arguments": sent, **({"_meta": meta} if meta else {})},
-                input_schema=path.catalogue.declared(tool),
-                abandon=mode == "abandon",
-            )
+            params = {"name": tool.name, "arguments": sent, **({"_meta": meta} if meta else {})}
+            request = partial(channel.request, "tools/call", input_schema=path.catalogue.declared(tool))
+            exchange, waited = request(params, abandon=mode == "abandon"), 0.0
+            while channel.revision == MODERN and waited < path.plan.timeout:
+                unfinished = input_required(exchange)
+                if unfinished.get("inputRequests") or not isinstance(unfinished.get("requestState"), str):
+                    break
+                path.target.sleep(pause := min(waited + 0.05, 1))
+                exchange, waited = request(params | {"requestState": unfinished["requestState"]}), waited + pause
         except ConnectFailed as error:
             raise Blocked(f"`{self.name}` cannot connect: {error}") from error
         reply = Reply(tool, sent, exchange, path.dialect)

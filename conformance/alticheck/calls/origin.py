@@ -20,6 +20,7 @@ ErrorKind = Literal[
 ]
 
 _UNCAUGHT_CODES = (-32603, 0)  # the Python SDK's low-level server uses 0
+_CAPABILITY_CODES = (-32021, -32042)  # the second asks for an elicitation by URL
 _GATEWAY_STATUSES = (407, 408, 421, 499, 502, 503, 504, *range(520, 531))
 _TEXT_LIMIT = 256 * 1024
 _NAMED = re.compile(rf"(?<![A-Za-z0-9_])({'|'.join(codes.NAMED)})(?![A-Za-z0-9_])")
@@ -77,6 +78,8 @@ def error_in(exchange: Exchange, *, billable: bool = False) -> Error | None:
         parts = [response["error"]]
     elif isinstance(result, dict) and result.get("isError") is True:
         parts = [result.get("structuredContent"), *map(parse_text, text_blocks(result)), _own_meta(result)]
+    elif input_required(exchange):
+        return Error("uncertain", "input_required", status, frozenset())
     elif status is not None and status >= 400:
         parts = [parse_text(exchange.body), result]
     else:
@@ -88,6 +91,25 @@ def error_in(exchange: Exchange, *, billable: bool = False) -> Error | None:
     if billable and not named and _may_be_billed(exchange, kind, text[:4000]):
         kind = "uncertain"
     return Error(kind, text, status, named)
+
+
+def input_required(exchange: Exchange) -> dict[str, Any]:
+    """The result, if it is not the tool's answer yet."""
+    result = (exchange.response or {}).get("result")
+    return result if isinstance(result, dict) and result.get("resultType") == "input_required" else {}
+
+
+def wanted_of_the_client(exchange: Exchange, definition: dict[str, Any]) -> str | None:
+    """What a call needs that the harness, which declares no capabilities, does not give."""
+    code = (exchange.response or {}).get("error", {}).get("code")
+    if code in _CAPABILITY_CODES:
+        return "a client capability"
+    if unfinished := input_required(exchange):
+        return "input from the client" if unfinished.get("inputRequests") else "more retries than --timeout allows"
+    execution = definition.get("execution")
+    if isinstance(execution, dict) and execution.get("taskSupport") == "required" and (error := error_in(exchange)):
+        return "task execution" if code in (-32600, -32601) or "task" in error.text.lower() else None
+    return None
 
 
 def retry_after(exchange: Exchange) -> int | None:

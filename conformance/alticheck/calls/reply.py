@@ -7,7 +7,7 @@ from typing import Any, Self
 
 from alticheck.calls.origin import error_in, is_page
 from alticheck.dialect import Dialect, Node
-from alticheck.dialect.blocks import parse_text, text_blocks
+from alticheck.dialect.blocks import json_inside, parse_text, text_blocks
 from alticheck.dialect.fields import leaves
 from alticheck.masking import without_names
 from alticheck.outcomes import Blocked, Crashed, Untested
@@ -76,7 +76,8 @@ class Reply(Node):
 
     def reveals(self, text: str) -> bool:
         """Whether the text is anywhere in the message, be it a result or an error."""
-        return text in self.exchange.body or Node(self.exchange.response, self.tool, self.dialect, {}).mentions(text)
+        message = Node([self.exchange.response, self.payload], self.tool, self.dialect, {})
+        return text in self.exchange.body or message.mentions(text)
 
     def require(self) -> Self:
         """Go on only if this set-up call succeeded."""
@@ -94,10 +95,13 @@ class Reply(Node):
         """One copy of the result: the structured one, else the JSON in a text block, else the prose."""
         if not isinstance(self.result, dict):
             return None
-        if (structured := self.result.get("structuredContent")) is not None:
-            return structured
-        parsed = [parse_text(block) for block in text_blocks(self.result)]
-        return next((each for each in parsed if not isinstance(each, str)), parsed[0] if parsed else None)
+        if (sent := self.result.get("structuredContent")) is None:
+            parsed = [parse_text(block) for block in text_blocks(self.result)]
+            sent = next((each for each in parsed if not isinstance(each, str)), parsed[0] if parsed else None)
+        if (inner := json_inside(sent)) is None:
+            return sent
+        self.dialect.advice[self.tool.name].add("The result is JSON inside a string, which a client must parse again.")
+        return inner
 
     @property
     def data(self) -> Any:

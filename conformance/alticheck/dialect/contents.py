@@ -9,7 +9,6 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from alticheck.dialect.blocks import parse_text
 from alticheck.dialect.fields import Path, leaves
 from alticheck.dialect.nodes import Node
 from alticheck.outcomes import NoFixture, Untested, Violation
@@ -87,11 +86,7 @@ class Part:
 
 
 def leaves_of(reply: Node) -> list[Leaf]:
-    data = reply.data
-    if isinstance(data, dict) and data.keys() == {"result"} and isinstance(data["result"], str):
-        inner = parse_text(data["result"])
-        data = inner if isinstance(inner, dict | list) else data
-    return list(_leaves(data))
+    return list(_leaves(reply.data))
 
 
 def _leaves(data: object) -> Iterator[Leaf]:
@@ -143,8 +138,8 @@ def nothing_to_show(what: str, remedy: str) -> NoFixture:
 
 def _locate(part: Part, reply: Node, every: Sequence[Leaf], places: Sequence[Leaf]) -> list[Leaf]:
     path = reply.dialect.configured.get(f"{reply.tool.short}:{part.key}")
-    if path is not None and (found := [each for each in every if each.path[: len(path)] == path]):
-        return [each for each in found if each.is_filled or part.kind(each)]
+    if path is not None:
+        return [each for each in every if each.path[: len(path)] == path and (each.is_filled or part.kind(each))]
     allowed = [each for each in places if not each.is_named(part.never)]
     known = [each for each in allowed if part.known(each)]
     return known + [each for each in allowed if each.is_named(part.names) and part.kind(each)]

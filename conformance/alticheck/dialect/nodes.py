@@ -1,5 +1,6 @@
 """Reading a reply, or one item of a list in it, by fields."""
 
+from collections import defaultdict
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -18,6 +19,8 @@ class Dialect:
         self.configured = {key: tuple(filter(None, path.split("."))) for key, path in overrides.items()}
         self.calibrated: dict[str, Path] = {}
         self.inferred: dict[str, Path] = {}
+        self.advice: defaultdict[str, set[str]] = defaultdict(set)
+        """By full tool name, the habits that the harness reads past and other clients may not."""
         self.last_read: tuple[str, object] = ("", _ABSENT)
         """Lets a failure name the field that it compared."""
 
@@ -60,7 +63,12 @@ class Node:
         return self._part(field, self[field])
 
     def items(self, field: Field) -> list["Node"]:
-        return [] if self._shows_no_items(field) else [self._part(field, item) for item in self[field]]
+        if not self._shows_no_items(field):
+            return [self._part(field, item) for item in self[field]]
+        known = (self.dialect.inferred | self.dialect.calibrated | self.dialect.configured).get(self._key(field))
+        if any(value is None and (path == known or is_named(path, field.names)) for path, value in walk(self.data)):
+            self.dialect.advice[self.tool.name].add("An empty list is sent as null, which a client may not expect.")
+        return []
 
     def holds(self, value: object) -> bool:
         """Whether this exact scalar stands anywhere, under whatever name."""
@@ -72,7 +80,7 @@ class Node:
     def candidates(self, field: Field) -> list[tuple[Path, Any]]:
         """Every place that the field could be, likeliest first: for calibration by trial."""
         if (path := self.dialect.configured.get(self._key(field))) is not None:
-            return [(path, value)] if field.kind(value := _at(self.data, path)) else []
+            return [] if (value := self._find(field)) is _ABSENT else [(path, value)]
         return sorted(self._of_kind(field), key=lambda found: _rank(field, found[0]))
 
     def knows(self, field: Field) -> bool:
@@ -123,12 +131,14 @@ class Node:
         return not any(_could_hold_items(field, path, value) for path, value in walk(self.data))
 
     def _find(self, field: Field) -> Any:
+        key = self._key(field)
+        path = self.dialect.configured.get(key)
+        # A line can say where a field that the contract names stands, but cannot rename it.
+        if path is not None and (field.clause is None or path[-1:] == (field.key,)):
+            return value if field.kind(value := _at(self.data, path)) else _ABSENT
         if field.clause is not None:
             named = (value for path, value in walk(self.data) if path[-1:] == (field.key,))
             return next(filter(field.kind, named), _ABSENT)
-        key = self._key(field)
-        if (path := self.dialect.configured.get(key)) is not None:
-            return value if field.kind(value := _at(self.data, path)) else _ABSENT
         if (path := self.dialect.calibrated.get(key)) is not None:
             value = _at(self.data, path)
             if value is not _ABSENT and field.kind(value):

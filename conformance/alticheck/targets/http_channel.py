@@ -13,6 +13,7 @@ from alticheck.json_types import Json
 from alticheck.targets import jsonrpc, negotiation
 from alticheck.targets.base import Break, ConnectFailed, Exchange, StandIn, TokenSource
 from alticheck.targets.connection import Connection, Deadline, Reply
+from alticheck.targets.cookies import Cookies
 from alticheck.targets.endpoint import Endpoint
 from alticheck.targets.events import EventStream
 from alticheck.targets.jsonrpc import MODERN, Broken
@@ -48,6 +49,7 @@ class HttpChannel:
         self._ids = itertools.count(1)
         self._session: str | None = None
         self._session_lost = False
+        self._cookies = Cookies(endpoint.address.origin)
         self._stand_in: StandIn | None = None
 
     @property
@@ -113,6 +115,7 @@ class HttpChannel:
 
     def repeat_handshake(self) -> Exchange:
         sender = copy.copy(self._sender({}))
+        sender._cookies = Cookies(self._endpoint.address.origin)
         if self.revision == MODERN:
             return sender._call("server/discover", {}, self._timeout)
         sender._session = None
@@ -144,6 +147,8 @@ class HttpChannel:
             return self
         sender, own = copy.copy(self), self.token
         sender._token = None
+        # Cookies go with the session, and may no more stand in for a token. A 401 that clears them clears a copy.
+        sender._cookies = self._cookies.without(own)
         sender._fixed_headers = {
             name: value
             for name, value in self._fixed_headers.items()
@@ -187,6 +192,7 @@ class HttpChannel:
             headers["MCP-Protocol-Version"] = self.revision
         if self._session:
             headers["Mcp-Session-Id"] = self._session
+        self._cookies.add_to(headers)
         return headers
 
     def _prepare(
@@ -231,6 +237,7 @@ class HttpChannel:
                 "POST", *self._prepare(id, method, params, input_schema), deadline, self._path
             )
             exchange.status, exchange.headers = reply.status, reply.headers
+            self._cookies.take(reply.headers)
             if method == "initialize" and reply.status < 400:
                 self._session = _session_id(reply)
             if _is_event_stream(reply):
@@ -312,6 +319,7 @@ class HttpChannel:
         """Send something that has no JSON-RPC response."""
         try:
             reply = connection.send(method, self._headers(), body, deadline)
+            self._cookies.take(reply.headers)
             reply.wait_at_most(_LINGER)
             with suppress(Broken):
                 reply.read()

@@ -124,16 +124,25 @@ def as_response(id: int, message: object, *, refused: bool = False) -> dict[str,
 
 def _parse(body: bytes) -> object:
     try:
-        return msgspec.json.decode(body)
+        return _DECODER.decode(body)
     except msgspec.DecodeError:
         # Only the standard library reads lone surrogate escapes, which a chunk cut inside an emoji has.
         return json.loads(body.decode(), parse_constant=_finite, parse_float=_finite)
 
 
+def read_number(text: str) -> float:
+    """`1.0` is an integer, as in JSON Schema."""
+    number = float(text)
+    return int(number) if number.is_integer() and abs(number) <= 2**53 else number
+
+
 def _finite(text: str) -> float:
-    if not math.isfinite(number := float(text)):
+    if not math.isfinite(number := read_number(text)):
         raise ValueError("it has NaN or an infinite number")
     return number
+
+
+_DECODER = msgspec.json.Decoder(float_hook=_finite)
 
 
 def _has_too_many_values(body: bytes) -> bool:

@@ -4,6 +4,7 @@ import itertools
 import os
 import re
 import shlex
+import threading
 import time
 from collections.abc import Mapping
 from contextlib import suppress
@@ -21,6 +22,8 @@ PROBE_TIMEOUT = 3.0
 MIN_START_TIMEOUT = 10.0
 """Starting a process may take longer than any call."""
 
+_IDLE_LOOK = 0.1
+_MOST_WAITING_LINES = 1000
 _MAX_FLAWS = 3
 _STDERR_QUOTE = 400
 _PLAIN_WORD = re.compile(r"-m|[\w./@][\w./@-]*")
@@ -134,6 +137,7 @@ class StdioChannel:
         self._last_id = 0
         self._unanswered: set[int] = set()
         self._starting = True
+        self._turn = threading.RLock()
 
     @property
     def is_gone(self) -> bool:
@@ -156,6 +160,7 @@ class StdioChannel:
             self.handshake = exchange
             if revision != MODERN and not self.is_gone:
                 self._process.send(negotiation.INITIALIZED)
+                threading.Thread(target=self._answer_while_idle, daemon=True).start()
         return agreement, exchange
 
     def request(
@@ -174,13 +179,15 @@ class StdioChannel:
         return exchange
 
     def close(self) -> None:
-        self._process.stop()
+        with self._turn:
+            self._process.stop()
 
     def shut_down(self, *, by_signal: bool) -> Exchange:
         """End the process. The exchange has the flaws of what it wrote after its last reply."""
-        if by_signal:
-            self._process.terminate()
-        self._process.stop()
+        with self._turn:
+            if by_signal:
+                self._process.terminate()
+            self._process.stop()
         exchange = Exchange()
         while self._process.lines:
             with suppress(Broken):  # a message that the exit cut short
@@ -189,15 +196,31 @@ class StdioChannel:
         return exchange
 
     def kill(self) -> None:
-        self._process.stop(grace=0)
+        with self._turn:
+            self._process.stop(grace=0)
+
+    def _answer_while_idle(self) -> None:
+        """A server may hang up on a client that ignores its pings. Other lines wait for the next call to judge them."""
+        lines = self._process.lines
+        while not self.is_gone:
+            time.sleep(_IDLE_LOOK)
+            with self._turn, suppress(Broken):
+                has_room = len(lines) < _MOST_WAITING_LINES and sum(map(len, lines)) < jsonrpc.MAX_BYTES
+                if has_room and self._process.pump(0):
+                    for line in [lines.popleft() for _ in range(len(lines))]:
+                        if _is_call(line):
+                            self._take(line, Exchange())
+                        else:
+                            lines.append(line)
 
     def _call(self, method: str, params: Mapping[str, object], timeout: float, *, abandon: bool = False) -> Exchange:
         self._last_id += 1
         self._unanswered.add(self._last_id)
         exchange = Exchange()
         try:
-            self._process.send(jsonrpc.encode_request(self._last_id, method, params, self.revision))
-            self._await_response(exchange, timeout, abandon)
+            with self._turn:
+                self._process.send(jsonrpc.encode_request(self._last_id, method, params, self.revision))
+                self._await_response(exchange, timeout, abandon)
         except Broken as broken:
             if exchange.response is None:
                 exchange.broken = broken.reason
@@ -265,12 +288,19 @@ class StdioChannel:
         return None
 
     def _exit_message(self) -> str:
-        how, stderr = self._process.exit_details()
+        with self._turn:
+            how, stderr = self._process.exit_details()
         stderr = " ".join(" ".join(map(without_names, SECRETS.redact(stderr).splitlines())).split())
         if len(stderr) > _STDERR_QUOTE:
             stderr = "… " + stderr[-_STDERR_QUOTE:].partition(" ")[2]
         quoted = f"; its stderr ends: {negotiation.one_line(stderr, 2 * _STDERR_QUOTE)}" if stderr else ""
         return f"the server process {how}{quoted}"
+
+
+def _is_call(line: bytes) -> bool:
+    with suppress(Broken):
+        return jsonrpc.is_call(jsonrpc.decode(line))
+    return False
 
 
 def _stray_output(exchange: Exchange) -> str | None:
