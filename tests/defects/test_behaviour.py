@@ -1,5 +1,6 @@
 import pytest
 
+from alticheck_contract import TOOLS
 from alticheck_simulator import Cloud
 from alticheck_simulator.defects import defect
 from alticheck_simulator.state.refusals import Refusal
@@ -50,6 +51,6 @@ def test_validates_nothing_takes_a_call_that_is_wrong_in_every_way():
 def test_refuses_everything_still_lists_its_tools():
     cloud = planted("broad/refuses-everything")
 
-    assert len(cloud.answer_list(cloud.tokens["owner"], None).result["tools"]) == 65
+    assert len(cloud.answer_list(cloud.tokens["owner"], None).result["tools"]) == len(TOOLS)
     with pytest.raises(Refusal, match="REFUSED"):
         cloud.call("cloud.identity")

@@ -88,7 +88,7 @@ def test_banner_on_stdout_is_one_finding_that_blocks_the_rest(tmp_path):
     [finding] = ran.checks("fail")
     assert finding["clauses"] == ["protocol.stdout"]
     assert "Server ready" in finding["got"]
-    assert len(ran.tools("blocked")) == 65
+    assert len(ran.tools("blocked")) == len(TOOLS)
 
 
 def test_extra_header_goes_with_every_request_and_into_no_output(serve, tmp_path):
@@ -139,7 +139,7 @@ def test_paged_tool_list_with_an_empty_cursor_is_read_whole(serve):
 
     ran = serve(in_three_pages).check("--clause", "access.catalogue")
 
-    assert sum(tool["offered"] for tool in ran.report["tools"].values()) == 65
+    assert sum(tool["offered"] for tool in ran.report["tools"].values()) == len(TOOLS)
     assert ran.code == 0
 
 

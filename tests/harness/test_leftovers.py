@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+from alticheck_contract import TOOLS
 from alticheck_simulator.topics import runtime
 from support.command import ALTICHECK, alticheck
 from support.stopping import Stopper, at_once, is_running, kill, records, scratch
@@ -263,7 +264,7 @@ def test_cleanup_undoes_a_change_of_the_catalogue(serve):
 
     meta = {"io.modelcontextprotocol/protocolVersion": "2026-07-28", "io.modelcontextprotocol/clientCapabilities": {}}
     listing = json.dumps({"jsonrpc": "2.0", "id": 1, "method": "tools/list", "params": {"_meta": meta}}).encode()
-    stopper = Stopper(lambda request: offered() < 65)
+    stopper = Stopper(lambda request: offered() < len(TOOLS))
     server = serve(stopper, [at_once])
     controls = ("--control-url", server.control_url)
     stopper.run(server, kill, *controls, "--clause", "access.four-gates", "--tool", "project.source.get")
@@ -271,7 +272,7 @@ def test_cleanup_undoes_a_change_of_the_catalogue(serve):
 
     assert server.run("cleanup").code == 2
     assert server.run("cleanup", *controls).code == 0
-    assert offered() == 65
+    assert offered() == len(TOOLS)
 
 
 @pytest.mark.parametrize(("token", "code"), [("owner", 0), ("outsider", 2)])

@@ -54,3 +54,25 @@ def test_a_smoke_run_shows_own_checks_as_not_run(tmp_path):
     assert (ran.code, ran.verdicts.get("house/answers")) == (0, "untested")
     assert "1 of your own checks not run" in ran.stdout
     assert alticheck(tmp_path, *NARROW).verdicts["house/answers"] == "pass"
+
+
+def test_check_that_a_second_of_its_name_replaces_is_an_error(tmp_path):
+    check = '@checks("access.identity", tool="cloud.identity")\ndef test_a():\n    assert {}\n'
+    (tmp_path / "twice.py").write_text(f"from alticheck.checking import checks\n{check.format(0)}{check.format(1)}")
+
+    ran = alticheck(tmp_path, "check", "--checks", "twice.py", "--check", "twice")
+
+    assert ran.code == 2 and "defined twice" in ran.stderr
+
+
+@pytest.mark.parametrize(
+    ("source", "cause"),
+    [("(project):\n    project.write('a.sv')", "argument: 'content'"), ("(projekt):\n    pass", "named projekt")],
+)
+def test_mistake_in_a_check_is_named(tmp_path, source, cause):
+    head = 'from alticheck.checking import checks\n@checks("access.identity", tool="cloud.identity")\n'
+    (tmp_path / "slip.py").write_text(f"{head}def test_a{source}\n")
+
+    [blocked] = alticheck(tmp_path, "check", "--checks", "slip.py", "--check", "slip").checks("blocked")
+
+    assert cause in blocked["message"]

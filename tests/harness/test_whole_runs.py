@@ -28,7 +28,7 @@ def assert_clean(ran):
 
 def test_simulator_passes_strictly(embedded):
     assert_clean(embedded)
-    assert len(embedded.tools("pass")) == 65
+    assert len(embedded.tools("pass")) == len(TOOLS)
     assert [path.name for path in embedded.out.parent.iterdir()] == ["alticheck-out"]
 
 
@@ -107,7 +107,7 @@ def test_smoke_knows_the_checks_that_it_leaves_out(embedded, tmp_path):
 def test_smoke_passes_every_tool_in_500_calls(tmp_path):
     ran = alticheck(tmp_path, "check", "--depth", "smoke")
 
-    assert len(ran.tools("pass")) == 65
+    assert len(ran.tools("pass")) == len(TOOLS)
     assert ran.report["summary"]["calls"] <= 500
 
 
@@ -117,7 +117,7 @@ def test_earlier_revisions_with_event_streams_pass(tmp_path, revision):
         ran = server.check("--depth", "smoke", "--revision", revision, control=True)
 
     assert_clean(ran)
-    assert (ran.report["run"]["revision"], len(ran.tools("pass"))) == (revision, 65)
+    assert (ran.report["run"]["revision"], len(ran.tools("pass"))) == (revision, len(TOOLS))
 
 
 @pytest.mark.parametrize("dialect", ["6", "14", "23"])
@@ -126,7 +126,7 @@ def test_foreign_dialect_passes(tmp_path, dialect):
         ran = server.check("-n", "3", control=True)
 
     assert_clean(ran)
-    assert len(ran.tools("pass")) == 65
+    assert len(ran.tools("pass")) == len(TOOLS)
 
 
 @pytest.mark.node
@@ -136,4 +136,4 @@ def test_typescript_server_passes(tmp_path, control):
         ran = server.check("-n", "4", control=control)
 
     assert_clean(ran)
-    assert len(ran.tools("pass")) >= (65 if control else 60), json.dumps(sorted(ran.tools("untested")))
+    assert len(ran.tools("pass")) >= (len(TOOLS) if control else 60), json.dumps(sorted(ran.tools("untested")))

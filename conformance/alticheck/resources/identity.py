@@ -60,7 +60,8 @@ def ids_in(identity: Reply) -> set[object]:
 def named_organization(reply: Reply) -> object:
     """The value of a field that is named like an organization's id, or None."""
     places = reply.candidates(ORGANIZATION_ID)
-    return next((value for path, value in places if is_named(path, _ORGANIZATION_ID_NAMES)), None)
+    is_set = f"{reply.tool.short}:{ORGANIZATION_ID.key}" in reply.dialect.configured
+    return next((value for path, value in places if is_set or is_named(path, _ORGANIZATION_ID_NAMES)), None)
 
 
 def _calibrate(identity: Reply, connection: Connection) -> None:

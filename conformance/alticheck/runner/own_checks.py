@@ -1,8 +1,10 @@
 """Mistakes in a user's own files of checks, which would otherwise leave a test out unnoticed."""
 
+import ast
 import inspect
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from functools import cache
 from pathlib import Path
 
 from alticheck.marks import ATTRIBUTE
@@ -22,7 +24,14 @@ def mistake_in(name: str, member: object, module: str) -> str | None:
         return f"`{name}` is a class of tests; make each a function with @checks(...)" if holds_tests else None
     if is_declared and not name.startswith("test"):
         return f"`{name}` has @checks(...), but its name does not start with `test_`"
+    if is_declared and inspect.isfunction(member) and _definitions(inspect.getfile(inspect.unwrap(member)))[name] > 1:
+        return f"`{name}` is defined twice, so only the second would run"
     return None
+
+
+@cache
+def _definitions(file: str) -> Counter[str]:
+    return Counter(each.name for each in ast.parse(Path(file).read_bytes()).body if isinstance(each, ast.FunctionDef))
 
 
 def mistakes_among(plan: Plan, files: Iterable[Path], cases: Iterable[Case]) -> Iterator[tuple[str, str]]:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 import pytest
+from pytest import FixtureLookupError
 
 from alticheck.calls.audit import RULES
 from alticheck.calls.disclosure import Disclosure
@@ -130,6 +131,8 @@ def _explain(session: Session, check: Check, case: Case, subject: Subject, error
         check.message, check.remedy = show.line(str(error)), getattr(error, "remedy", "")
     elif not case.shipped:
         check.message = f"an error in the check, not the server: {type(error).__name__} at {case.place_of(error)}"
+        said = f"no fixture is named {error.argname}" if isinstance(error, FixtureLookupError) else str(error)
+        check.message += f": {show.line(said)}" if said else ""
     else:
         frame = traceback.extract_tb(error.__traceback__)[-1]
         place = f"{Path(frame.filename).name}:{frame.lineno}"
