@@ -29,7 +29,7 @@ HANDLE = Field(
     "session",
     kinds.text,
     ("sessionid", "session.id", "*sessionid", "*handle", "terminalid", "terminal.id", "session", "id", "*id"),
-    never=("projectid", "project.id", "name", "*at", "state", "status", "*cursor"),
+    never=("projectid", "project.id", "name", "*at", "state", "status", "*cursor", "*request*", "*trace*"),
 )
 
 _GRACE_SECONDS = 10.0
