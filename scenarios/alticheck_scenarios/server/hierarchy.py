@@ -246,7 +246,8 @@ def test_expansion_ends_at_depth_6(session: Session, project: Project) -> None:
 
 @checks("hierarchy.page", tool=HIERARCHY)
 def test_pages_give_every_entry_once(project: Project) -> None:
-    design = Design([*tree(103, 6).modules.values(), *tree(60, 7, "decoy").modules.values(), parent("top", "decoy_0")])
+    decoy = parent("a_top", "decoy_0")  # both preferred and first, so no default root is the one that is asked for
+    design = Design([decoy, *tree(103, 6).modules.values(), *tree(60, 7, "decoy").modules.values()])
     keep_only(project, design.files)
     listings = []
 
