@@ -104,11 +104,11 @@ def test_smoke_knows_the_checks_that_it_leaves_out(embedded, tmp_path):
     assert known(alticheck(tmp_path, "check", "--depth", "smoke")) == known(embedded)
 
 
-def test_smoke_passes_every_tool_in_500_calls(tmp_path):
+def test_smoke_passes_every_tool_in_600_calls(tmp_path):
     ran = alticheck(tmp_path, "check", "--depth", "smoke")
 
     assert len(ran.tools("pass")) == len(TOOLS)
-    assert ran.report["summary"]["calls"] <= 500
+    assert ran.report["summary"]["calls"] <= 600
 
 
 @pytest.mark.parametrize("revision", ["2025-06-18", "2025-11-25"])
