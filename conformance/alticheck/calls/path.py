@@ -49,7 +49,7 @@ class CallPath:
         self.record = Record()
         self.latencies: defaultdict[str, list[float]] = defaultdict(list)
         self.spending = Spending(plan)
-        self.target = open_target(plan, self.secrets)
+        self.target = open_target(plan)
         self.quota = Quota(plan, self.spending, self.target.sleep)
         self.ledger = Ledger(plan, self.secrets.redact(self.target.label))
         self.problems: list[str] = []

@@ -109,7 +109,7 @@ def plan_from(
         target_options=[*words, *(word for each in extra_checks for word in ("--checks", each))],
         **plain,
     )
-    learn_secrets(plan, SECRETS)
+    learn_secrets(plan)
     plan.target_options = [SECRETS.redact(each) for each in plan.target_options]  # before a shell's quoting hides one
     return plan
 

@@ -41,7 +41,7 @@ class Session(CallPath):
         self._kept: dict[object, Any] = {}
         self._kept_by_others: dict[str, dict[object, Any]] = {}
         try:
-            self.owner = self.connect("owner", credentials(plan, self.secrets))
+            self.owner = self.connect("owner", credentials(plan))
             self.begin(self.owner.catalogue)
             self.control = Control(self)
         except BaseException as error:

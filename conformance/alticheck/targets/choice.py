@@ -4,19 +4,19 @@ import os
 
 from alticheck import redaction
 from alticheck.plan import Plan
-from alticheck.redaction import Secrets
+from alticheck.redaction import SECRETS
 from alticheck.settings import secret
 from alticheck.targets.base import Target, TokenSource
 
 TOKEN_VARIABLE = "ALTICHECK_TOKEN"
 
 
-def learn_secrets(plan: Plan, secrets: Secrets) -> None:
+def learn_secrets(plan: Plan) -> None:
     """From every place in which a user can put one, whether or not the run comes to use it."""
     settings = plan.settings
     named = [TOKEN_VARIABLE, settings.control.token_env, *settings.headers.values()]
     named += [each.token_env for each in settings.identities.values()]
-    secrets.add_all(
+    SECRETS.add_all(
         (os.environ.get(variable, "").strip() for variable in named),
         redaction.in_environment(os.environ),
         redaction.in_url(f"{settings.url} {settings.control.url}"),
@@ -25,9 +25,9 @@ def learn_secrets(plan: Plan, secrets: Secrets) -> None:
     )
 
 
-def open_target(plan: Plan, secrets: Secrets) -> Target:
+def open_target(plan: Plan) -> Target:
     settings = plan.settings
-    learn_secrets(plan, secrets)
+    learn_secrets(plan)
     if settings.url is not None:
         from alticheck.targets.http import HttpTarget
 
@@ -50,11 +50,11 @@ def open_target(plan: Plan, secrets: Secrets) -> Target:
     return EmbeddedTarget(plan.seed, plan.simulator)
 
 
-def credentials(plan: Plan, secrets: Secrets) -> str | TokenSource | None:
+def credentials(plan: Plan) -> str | TokenSource | None:
     """The token in the environment, or else a saved OAuth sign-in."""
     token = None if plan.embedded else os.environ.get(TOKEN_VARIABLE, "").strip()
     if token or plan.settings.url is None:
         return token or None
     from alticheck.targets.oauth import default_store, saved_sign_in
 
-    return saved_sign_in(plan.settings.url, store=default_store(), ca_file=plan.settings.ca_file, on_token=secrets.add)
+    return saved_sign_in(plan.settings.url, store=default_store(), ca_file=plan.settings.ca_file, on_token=SECRETS.add)
